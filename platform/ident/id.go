@@ -1,0 +1,78 @@
+// Package ident defines the ids that vendloop makes and the names and text that it accepts.
+package ident
+
+import (
+	"bytes"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// ID names an order, payment, refund or command. It is a uuid in Postgres and 32 hex digits
+// elsewhere, the longest number that every payment provider takes. The zero ID is SQL NULL.
+type ID [16]byte
+
+var errMalformed = errors.New("an id is 32 hex digits")
+
+// Derive returns the id that belongs to a cause, so that repeating the cause repeats the id.
+func Derive(parts ...string) ID {
+	message := make([]byte, 0, 256)
+	for _, part := range parts {
+		// The length keeps ("ab", "c") apart from ("a", "bc").
+		message = binary.AppendUvarint(message, uint64(len(part)))
+		message = append(message, part...)
+	}
+	sum := sha256.Sum256(message)
+	return ID(sum[:len(ID{})])
+}
+
+// Random returns an id with no cause.
+func Random() ID {
+	var id ID
+	rand.Read(id[:])
+	return id
+}
+
+// Parse reads what String writes.
+func Parse(text string) (ID, error) {
+	var id ID
+	err := id.UnmarshalText([]byte(text))
+	return id, err
+}
+
+// Compare orders ids as Postgres does.
+func Compare(a, b ID) int { return bytes.Compare(a[:], b[:]) }
+
+// IsZero reports whether the id is absent.
+func (id ID) IsZero() bool { return id == ID{} }
+
+func (id ID) String() string { return hex.EncodeToString(id[:]) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (id ID) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, id[:]), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (id *ID) UnmarshalText(text []byte) error {
+	if len(text) != hex.EncodedLen(len(id)) {
+		return errMalformed
+	}
+	if _, err := hex.Decode(id[:], text); err != nil {
+		return errMalformed
+	}
+	return nil
+}
+
+// UUIDValue implements pgtype.UUIDValuer.
+func (id ID) UUIDValue() (pgtype.UUID, error) {
+	return pgtype.UUID{Bytes: id, Valid: !id.IsZero()}, nil
+}
+
+// ScanUUID implements pgtype.UUIDScanner.
+func (id *ID) ScanUUID(value pgtype.UUID) error {
+	*id = value.Bytes
+	return nil
+}
