@@ -1,0 +1,144 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"vendloop/payment"
+)
+
+// Client is the merchant's side of a sandbox [Server]. It is safe for concurrent use.
+type Client struct {
+	base   string
+	signer signer
+	http   *http.Client
+}
+
+var _ payment.Provider = (*Client)(nil)
+
+// NewClient returns a client of the sandbox at baseURL, where buyers must be able to reach it too.
+// The secret is the server's, of at least 16 bytes.
+func NewClient(baseURL, secret string) (*Client, error) {
+	base, err := parseBase(baseURL)
+	if err != nil {
+		return nil, err
+	}
+	signer, err := newSigner(secret)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{base: base, signer: signer, http: newHTTPClient(requestTimeout)}, nil
+}
+
+// Name returns "sandbox".
+func (c *Client) Name() string { return "sandbox" }
+
+// Create opens the charge, once per id. The same id with another order, amount or currency is an
+// error. The charge stays payable past its ExpiresAt, until it is closed.
+func (c *Client) Create(ctx context.Context, charge payment.Charge) (payment.Checkout, error) {
+	_, err := c.askStatus(ctx, createPath, createCall{
+		Payment:     charge.ID,
+		Order:       charge.Order,
+		Amount:      charge.Amount,
+		Currency:    charge.Currency,
+		CallbackURL: charge.CallbackURL,
+	})
+	if err != nil {
+		return payment.Checkout{}, err
+	}
+	return payment.Checkout{PayURL: c.base + payPath + charge.ID.String()}, nil
+}
+
+// Query reports where the charge stands.
+func (c *Client) Query(ctx context.Context, charge payment.Charge) (payment.Status, error) {
+	return c.askStatus(ctx, queryPath, paymentCall{Payment: charge.ID})
+}
+
+// Close makes the charge unpayable unless it is paid, and reports where it then stands.
+func (c *Client) Close(ctx context.Context, charge payment.Charge) (payment.Status, error) {
+	return c.askStatus(ctx, closePath, paymentCall{Payment: charge.ID})
+}
+
+// Refund asks for money to go back, once per number. It fails beyond what was paid, and the same
+// number with another payment or amount is an error.
+func (c *Client) Refund(ctx context.Context, credit payment.Credit) (payment.RefundState, error) {
+	return c.askRefund(ctx, refundPath, refundCall{Number: credit.Number, Payment: credit.Payment, Amount: credit.Amount})
+}
+
+// QueryRefund reports where the refund stands.
+func (c *Client) QueryRefund(ctx context.Context, credit payment.Credit) (payment.RefundState, error) {
+	return c.askRefund(ctx, queryRefundPath, queryRefundCall{Number: credit.Number})
+}
+
+// Verify checks a callback's signature, freshness and merchant, and reads it.
+func (c *Client) Verify(header http.Header, body []byte) (payment.Notice, error) {
+	if err := c.signer.verify(header, body); err != nil {
+		return payment.Notice{}, fmt.Errorf("%w: %w", payment.ErrUnverified, err)
+	}
+	var n notice
+	if err := json.Unmarshal(body, &n); err != nil {
+		return payment.Notice{}, fmt.Errorf("%w: %w", payment.ErrUnverified, err)
+	}
+	if n.Merchant != merchant {
+		return payment.Notice{}, fmt.Errorf("%w: it is for another merchant", payment.ErrUnverified)
+	}
+	if n.State != payment.Captured || !n.sound() {
+		return payment.Notice{}, fmt.Errorf("%w: it describes no capture", payment.ErrUnverified)
+	}
+	return payment.Notice{Payment: n.Payment, Status: n.status()}, nil
+}
+
+// Answer replies to a callback: 204 if it is stored, 400 if it did not verify, otherwise 503.
+func (c *Client) Answer(w http.ResponseWriter, err error) {
+	switch {
+	case err == nil:
+		w.WriteHeader(http.StatusNoContent)
+	case errors.Is(err, payment.ErrUnverified):
+		writeProblem(w, &problem{http.StatusBadRequest, "unverified", "the callback did not verify"})
+	default:
+		writeProblem(w, &problem{http.StatusServiceUnavailable, "busy", "the callback was not stored; send it again"})
+	}
+}
+
+func (c *Client) askStatus(ctx context.Context, path string, call any) (payment.Status, error) {
+	var reply statusReply
+	if err := c.post(ctx, path, call, &reply); err != nil {
+		return payment.Status{}, fmt.Errorf("sandbox %s: %w", path, err)
+	}
+	if !reply.sound() {
+		return payment.Status{}, fmt.Errorf("sandbox %s: the answer is not a payment's status", path)
+	}
+	return reply.status(), nil
+}
+
+func (c *Client) askRefund(ctx context.Context, path string, call any) (payment.RefundState, error) {
+	var reply refundReply
+	if err := c.post(ctx, path, call, &reply); err != nil {
+		return "", fmt.Errorf("sandbox %s: %w", path, err)
+	}
+	switch reply.State {
+	case payment.RefundPending, payment.RefundSucceeded, payment.RefundFailed, payment.RefundAbsent:
+		return reply.State, nil
+	default:
+		return "", fmt.Errorf("sandbox %s: the answer is not a refund's state", path)
+	}
+}
+
+func (c *Client) post(ctx context.Context, path string, call, reply any) error {
+	body, err := json.Marshal(call)
+	if err != nil {
+		return err
+	}
+	req, err := c.signer.request(ctx, c.base+path, path, body)
+	if err != nil {
+		return err
+	}
+	answer, err := exchange(c.http, req, maxBody)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(answer, reply)
+}

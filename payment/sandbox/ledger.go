@@ -1,0 +1,153 @@
+package sandbox
+
+import (
+	"cmp"
+	"sync"
+	"unique"
+
+	"vendloop/payment"
+	"vendloop/platform/ident"
+)
+
+// Nothing is ever forgotten, so these bound the process at a few hundred megabytes.
+const (
+	maxPayments = 1_000_000
+	maxRefunds  = 1_000_000
+)
+
+// ledger holds every payment and refund. Its methods return copies, to be read without the lock.
+type ledger struct {
+	maxPayments, maxRefunds int
+
+	mu       sync.Mutex
+	bills    map[ident.ID]*bill
+	sequence []*bill // oldest first
+	refunds  map[ident.ID]*refund
+}
+
+// bill is one payment. Its amounts are minor units.
+type bill struct {
+	id, order   ident.ID
+	currency    string
+	callbackURL unique.Handle[string] // nearly always the same one
+	state       payment.State
+	asked       int64
+	paid        int64
+	refunded    int64
+	promised    int64 // refunded, plus the pending refunds
+	refundMode  refundMode
+	pending     []*refund
+}
+
+func newLedger() *ledger {
+	return &ledger{
+		maxPayments: maxPayments,
+		maxRefunds:  maxRefunds,
+		bills:       map[ident.ID]*bill{},
+		refunds:     map[ident.ID]*refund{},
+	}
+}
+
+func (l *ledger) open(call createCall) (bill, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if b, ok := l.bills[call.Payment]; ok {
+		if b.order != call.Order || b.asked != call.Amount || b.currency != call.Currency {
+			return bill{}, conflict("that payment exists with another order, amount or currency")
+		}
+		return *b, nil
+	}
+	if len(l.bills) >= l.maxPayments {
+		return bill{}, busy("the books have no room for another payment; restart the sandbox")
+	}
+	b := &bill{
+		id:          call.Payment,
+		order:       call.Order,
+		currency:    call.Currency,
+		callbackURL: unique.Make(call.CallbackURL),
+		state:       payment.Open,
+		asked:       call.Amount,
+		refundMode:  refundsSucceed,
+	}
+	l.bills[b.id] = b
+	l.sequence = append(l.sequence, b)
+	return *b, nil
+}
+
+// find returns a bill, in the state Absent if there is none.
+func (l *ledger) find(id ident.ID) bill {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if b, ok := l.bills[id]; ok {
+		return *b
+	}
+	return bill{state: payment.Absent}
+}
+
+// close ends a bill that is open, and returns it as find does.
+func (l *ledger) close(id ident.ID) bill {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	b, ok := l.bills[id]
+	if !ok {
+		return bill{state: payment.Absent}
+	}
+	if b.state == payment.Open {
+		b.state = payment.Closed
+	}
+	return *b
+}
+
+// pay captures a bill, once. It hands the paid bill to announce under the lock, and changes
+// nothing if that fails, so money never moves without room for its callback.
+func (l *ledger) pay(id ident.ID, t trouble, announce func(bill) error) (bill, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	b, ok := l.bills[id]
+	if !ok {
+		return bill{}, noSuchPayment()
+	}
+	if b.state == payment.Closed && !t.force {
+		return bill{}, paymentClosed()
+	}
+	paid := *b
+	if paid.state != payment.Captured {
+		paid.state, paid.paid = payment.Captured, cmp.Or(t.amount, b.asked)
+	}
+	if err := announce(paid); err != nil {
+		return bill{}, err
+	}
+	*b = paid
+	if t.refunds != "" {
+		b.setRefundMode(t.refunds)
+	}
+	return *b, nil
+}
+
+func (l *ledger) books() Books {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	entries := make([]Entry, len(l.sequence))
+	for i, b := range l.sequence {
+		entries[i] = b.entry()
+	}
+	return Books{Payments: entries}
+}
+
+func (b *bill) entry() Entry {
+	state := string(b.state)
+	if b.state == payment.Captured {
+		state = paidState
+	}
+	return Entry{ID: b.id.String(), Order: b.order.String(), Amount: b.paid, State: state, Refunded: b.refunded}
+}
+
+func (b *bill) status() statusReply {
+	if b.state != payment.Captured {
+		return statusReply{State: b.state}
+	}
+	return statusReply{State: b.state, Amount: b.paid, Currency: b.currency, Reference: b.reference()}
+}
+
+// reference is the sandbox's own number for the capture.
+func (b *bill) reference() string { return "sbx_" + b.id.String() }

@@ -1,0 +1,53 @@
+package sandbox
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/currency"
+
+	"vendloop/payment"
+)
+
+const browser = "text/html,application/xhtml+xml,*/*;q=0.8"
+
+func TestBrowserPaysThroughThePage(t *testing.T) {
+	tr := startTrial(t)
+	charge, payURL := tr.open()
+	page := tr.fetch(http.MethodGet, payURL, browser, http.StatusOK)
+	require.Contains(t, page, "3.50 <small>CNY")
+	require.Contains(t, page, `<form method="post"><button>Pay</button>`)
+	require.Equal(t, payment.Open, tr.query(charge).State)
+
+	page = tr.fetch(http.MethodPost, payURL, browser, http.StatusOK)
+	require.Contains(t, page, ">Paid</h1>")
+	require.NotContains(t, page, "<button>")
+
+	tr.refund(creditOf(charge, 5), payment.RefundSucceeded)
+	require.Contains(t, tr.fetch(http.MethodGet, payURL, browser, http.StatusOK), "0.05 CNY has been refunded")
+}
+
+func TestBrowserCanReadRefusals(t *testing.T) {
+	tr := startTrial(t)
+	charge, payURL := tr.open()
+	tr.close(charge)
+	require.NotContains(t, tr.fetch(http.MethodGet, payURL, browser, http.StatusOK), "<button>")
+	require.Contains(t, tr.fetch(http.MethodPost, payURL, browser, http.StatusConflict), `"problem">the payment is closed`)
+	require.Contains(t, tr.fetch(http.MethodPost, payURL+"?%3Cb%3E=1", browser, http.StatusBadRequest), "&lt;b&gt;")
+}
+
+func TestFormatAmount(t *testing.T) {
+	for _, c := range []struct {
+		amount     int64
+		code, want string
+	}{
+		{350, "CNY", "3.50"},
+		{5, "USD", "0.05"},
+		{350, "JPY", "350"},
+		{350, "KWD", "0.350"},
+		{maxAmount, "EUR", "10000000000.00"},
+	} {
+		require.Equal(t, c.want, formatAmount(c.amount, currency.MustParseISO(c.code)))
+	}
+}
