@@ -1,0 +1,103 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+const defaultResendEvery = time.Second
+
+// Config describes a fleet. With only BrokerURL and Machines set, every vend succeeds at once.
+type Config struct {
+	// BrokerURL is tcp://HOST:PORT, or ssl://HOST:PORT for TLS. It may carry a user and password.
+	BrokerURL string
+	// Machines are the machines' ids.
+	Machines []string
+	// Seed fixes each machine's sequence of outcomes and lags, whatever the others do.
+	Seed uint64
+
+	// VendTime is how long the motor turns. Lag adds up to this much more, at random.
+	VendTime, Lag time.Duration
+	// JamRate and UnknownRate are the shares of vends that jam and that end unknown. SilenceRate is
+	// the share that goes unreported, whatever the outcome. Each is from 0 to 1.
+	JamRate, SilenceRate, UnknownRate float64
+
+	// ReconnectEvery is the mean time until a machine's link drops; 0 is never.
+	ReconnectEvery time.Duration
+	// Offline is how long such a link stays down.
+	Offline time.Duration
+	// ResendEvery is how long an event waits for its ack before it is sent again; 0 is a second.
+	ResendEvery time.Duration
+
+	// Script, if set, decides each vend instead of the rates; no Outcome means success. It is called
+	// as the motor starts, never for a repeated or expired command, and for several machines at
+	// once. It may block to hold the vend up.
+	Script func(Vend) Result
+}
+
+func (c *Config) validate() error {
+	return errors.Join(
+		checkBroker(c.BrokerURL),
+		checkMachines(c.Machines),
+		checkRates(c.JamRate, c.SilenceRate, c.UnknownRate),
+		checkSpan("VendTime", c.VendTime),
+		checkSpan("Lag", c.Lag),
+		checkSpan("ReconnectEvery", c.ReconnectEvery),
+		checkSpan("Offline", c.Offline),
+		checkSpan("ResendEvery", c.ResendEvery),
+	)
+}
+
+func checkBroker(address string) error {
+	u, err := url.Parse(address)
+	if err != nil || u.Port() == "" || !slices.Contains(plainSchemes, u.Scheme) && !slices.Contains(tlsSchemes, u.Scheme) {
+		// The URL is left out, as it may hold a password.
+		return errors.New("BrokerURL must be tcp://HOST:PORT or ssl://HOST:PORT")
+	}
+	return nil
+}
+
+func checkMachines(ids []string) error {
+	if len(ids) == 0 {
+		return errors.New("Machines must name at least one machine") //nolint:staticcheck // It starts with a field's name.
+	}
+	seen := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		if id == "" || !utf8.ValidString(id) || strings.ContainsAny(id, "/+#") || strings.ContainsFunc(id, unicode.IsControl) {
+			return fmt.Errorf("machine id %q must be text without /, +, # or control characters", id)
+		}
+		if seen[id] {
+			return fmt.Errorf("machine id %q is listed twice", id)
+		}
+		seen[id] = true
+	}
+	return nil
+}
+
+func checkRates(jam, silence, unknown float64) error {
+	err := errors.Join(checkRate("JamRate", jam), checkRate("SilenceRate", silence), checkRate("UnknownRate", unknown))
+	if err == nil && jam+unknown > 1 {
+		return fmt.Errorf("JamRate and UnknownRate must add up to at most 1, not %v", jam+unknown)
+	}
+	return err
+}
+
+func checkRate(name string, rate float64) error {
+	if rate >= 0 && rate <= 1 { // NaN is neither
+		return nil
+	}
+	return fmt.Errorf("%s must be from 0 to 1, not %v", name, rate)
+}
+
+func checkSpan(name string, span time.Duration) error {
+	if span < 0 {
+		return fmt.Errorf("%s must be 0 or more, not %v", name, span)
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package sim
+
+import (
+	"slices"
+	"time"
+)
+
+const journalLimit = 100_000
+
+// Vend is one command to dispense one unit.
+type Vend struct{ Machine, Slot, ID string }
+
+// Result is how a vend ended.
+type Result struct {
+	// Outcome is success, failure or unknown. Fault says why it failed: jam, motor, empty, expired.
+	Outcome, Fault string
+	// Silent keeps the result from the server, even when the command is repeated, until Speak.
+	Silent bool
+}
+
+// Entry is a line of a machine's journal. It has no Outcome while the vend waits or is under way.
+type Entry struct {
+	Vend
+	Result
+}
+
+type record struct {
+	Entry
+	expiresAt time.Time
+}
+
+// journal is what a machine remembers, and which of it the server has yet to acknowledge.
+type journal struct {
+	limit   int
+	records []*record // oldest first
+	byID    map[string]*record
+	unacked map[string]time.Time // when to send each result next
+}
+
+func newJournal() journal {
+	return journal{limit: journalLimit, byID: map[string]*record{}, unacked: map[string]time.Time{}}
+}
+
+// add reports false if the journal is full of records that are still needed.
+func (j *journal) add(r *record) bool {
+	if len(j.records) >= j.limit && !j.forgetOldest() {
+		return false
+	}
+	j.records = append(j.records, r)
+	j.byID[r.ID] = r
+	return true
+}
+
+// forgetOldest drops the oldest record that is acknowledged or silent. Silent ones are never
+// acknowledged, and in a long run would crowd out everything else.
+func (j *journal) forgetOldest() bool {
+	i := slices.IndexFunc(j.records, func(r *record) bool {
+		_, waiting := j.unacked[r.ID]
+		return r.Outcome != "" && !waiting
+	})
+	if i < 0 {
+		return false
+	}
+	delete(j.byID, j.records[i].ID)
+	// Moving the few before it is cheaper than moving the many after it.
+	copy(j.records[1:], j.records[:i])
+	j.records[0] = nil
+	j.records = j.records[1:]
+	return true
+}
+
+// due returns the results to send now, and when to ask again: the zero time if none is waiting.
+func (j *journal) due(now time.Time, resendEvery time.Duration) (events []event, next time.Time) {
+	for id, at := range j.unacked {
+		if !at.After(now) {
+			r := j.byID[id]
+			events = append(events, event{Type: typeResult, ID: id, Outcome: r.Outcome, Fault: r.Fault})
+			at = now.Add(resendEvery)
+			j.unacked[id] = at
+		}
+		if next.IsZero() || at.Before(next) {
+			next = at
+		}
+	}
+	return events, next
+}

@@ -1,0 +1,160 @@
+package sim
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+// maxQueued is far beyond the one command that the server should have out.
+const maxQueued = 1000
+
+// machine is the firmware: what it does with commands, and what it owes the server.
+type machine struct {
+	id     string
+	config *Config
+	dice   *rand.Rand // the motor's alone
+
+	hasWork, hasNews signal // for the motor and the modem
+
+	mu        sync.Mutex
+	journal   journal
+	queue     []*record // the motor turns for the first
+	delivered int
+	overlaps  int
+}
+
+type tally struct{ delivered, unacked, overlaps int }
+
+// signal wakes a goroutine and never blocks the sender.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+func newMachine(id string, config *Config) *machine {
+	return &machine{
+		id:      id,
+		config:  config,
+		dice:    newDice(config.Seed, id, "motor"),
+		hasWork: make(signal, 1),
+		hasNews: make(signal, 1),
+		journal: newJournal(),
+	}
+}
+
+// receive takes a message from the command topic, ignoring what it does not understand.
+// It never blocks, since that would stall the connection.
+func (m *machine) receive(payload []byte) {
+	var c command
+	if err := json.Unmarshal(payload, &c); err != nil || c.ID == "" {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch c.Type {
+	case typeDispense:
+		m.dispense(c)
+	case typeAck:
+		delete(m.journal.unacked, c.ID)
+	}
+}
+
+func (m *machine) dispense(c command) {
+	if r, ok := m.journal.byID[c.ID]; ok {
+		m.report(r)
+		return
+	}
+	r := &record{Entry: Entry{Vend: Vend{Machine: m.id, Slot: c.Slot, ID: c.ID}}, expiresAt: c.ExpiresAt}
+	if len(m.queue) >= maxQueued || !m.journal.add(r) {
+		return // as if it were lost on the way: the server sends it again
+	}
+	if len(m.queue) > 0 {
+		m.overlaps++
+	}
+	m.queue = append(m.queue, r)
+	if len(m.queue) == 1 {
+		m.advance()
+	}
+}
+
+// advance gives the motor the first command that is still in time, and refuses those before it.
+func (m *machine) advance() {
+	for len(m.queue) > 0 && !time.Now().Before(m.queue[0].expiresAt) {
+		m.settle(Result{Outcome: outcomeFailure, Fault: faultExpired})
+	}
+	if len(m.queue) > 0 {
+		m.hasWork.raise()
+	}
+}
+
+// settle ends the first command in the queue. It leaves the queue under the same lock that releases
+// its result, so the command that the server sends in reply is never taken for an overlap.
+func (m *machine) settle(result Result) {
+	r := m.queue[0]
+	m.queue = m.queue[1:]
+	r.Result = result
+	if result.Outcome == outcomeSuccess {
+		m.delivered++
+	}
+	m.report(r)
+}
+
+// report has the record's result sent now, if there is one to tell.
+func (m *machine) report(r *record) {
+	if r.Outcome != "" && !r.Silent {
+		m.journal.unacked[r.ID] = time.Time{}
+		m.hasNews.raise()
+	}
+}
+
+// current returns the vend that hasWork was raised for.
+func (m *machine) current() Vend {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.queue[0].Vend
+}
+
+func (m *machine) finish(result Result) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.settle(result)
+	m.advance()
+}
+
+func (m *machine) speak() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, r := range m.journal.records {
+		if r.Silent {
+			r.Silent = false
+			m.report(r)
+		}
+	}
+}
+
+func (m *machine) due(now time.Time) ([]event, time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.journal.due(now, m.config.ResendEvery)
+}
+
+func (m *machine) appendJournal(entries []Entry) []Entry {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, r := range m.journal.records {
+		entries = append(entries, r.Entry)
+	}
+	return entries
+}
+
+func (m *machine) tally() tally {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return tally{delivered: m.delivered, unacked: len(m.journal.unacked), overlaps: m.overlaps}
+}

@@ -1,0 +1,72 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"math/rand/v2"
+	"time"
+)
+
+// runMotor carries out the machine's vends, one at a time, until ctx ends.
+func (m *machine) runMotor(ctx context.Context) {
+	for {
+		select {
+		case <-m.hasWork:
+		case <-ctx.Done():
+			return
+		}
+		result := m.decide(ctx, m.current())
+		if !sleep(ctx, m.config.VendTime+upTo(m.dice, m.config.Lag)) {
+			return
+		}
+		m.finish(result)
+	}
+}
+
+func (m *machine) decide(ctx context.Context, vend Vend) Result {
+	if m.config.Script == nil {
+		return m.roll()
+	}
+	// Apart from the motor, so that a test that fails while it holds a vend up can still close.
+	decided := make(chan Result, 1)
+	go func() { decided <- m.config.Script(vend) }()
+	select {
+	case result := <-decided:
+		result.Outcome = cmp.Or(result.Outcome, outcomeSuccess)
+		return result
+	case <-ctx.Done():
+		return Result{}
+	}
+}
+
+func (m *machine) roll() Result {
+	result := Result{Outcome: outcomeSuccess, Silent: m.dice.Float64() < m.config.SilenceRate}
+	switch luck := m.dice.Float64(); {
+	case luck < m.config.JamRate:
+		result.Outcome, result.Fault = outcomeFailure, faultJam
+	case luck < m.config.JamRate+m.config.UnknownRate:
+		result.Outcome = outcomeUnknown
+	}
+	return result
+}
+
+// newDice gives each part of each machine its own sequence, so that timing cannot reorder the draws.
+func newDice(seed uint64, machine, part string) *rand.Rand {
+	key := sha256.Sum256(fmt.Appendf(nil, "%d/%s/%s", seed, machine, part))
+	return rand.New(rand.NewChaCha8(key)) //nolint:gosec // It must repeat.
+}
+
+func upTo(dice *rand.Rand, limit time.Duration) time.Duration {
+	return time.Duration(dice.Float64() * float64(limit))
+}
+
+// sleep reports whether ctx is still live afterwards.
+func sleep(ctx context.Context, span time.Duration) bool {
+	select {
+	case <-time.After(span):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,44 @@
+package sim
+
+import "time"
+
+// The protocol is spelled out here rather than shared with the server, so that a change on one side
+// breaks a test, as it would break a real machine.
+
+const (
+	typeDispense = "dispense"
+	typeAck      = "ack"
+	typeResult   = "result"
+
+	outcomeSuccess = "success"
+	outcomeFailure = "failure"
+	outcomeUnknown = "unknown"
+
+	faultJam     = "jam"
+	faultExpired = "expired"
+
+	statusOnline  = `{"online":true}`
+	statusOffline = `{"online":false}`
+)
+
+// command is a dispense or an ack.
+type command struct {
+	Type      string    `json:"type"`
+	ID        string    `json:"id"`
+	Slot      string    `json:"slot"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+type event struct {
+	Type    string `json:"type"`
+	ID      string `json:"id"`
+	Outcome string `json:"outcome"`
+	Fault   string `json:"fault,omitempty"`
+}
+
+type topics struct{ status, command, event string }
+
+func topicsOf(machine string) topics {
+	prefix := "vend/v1/" + machine
+	return topics{status: prefix + "/status", command: prefix + "/command", event: prefix + "/event"}
+}
