@@ -1,0 +1,76 @@
+// Package device owns machines, the MQTT link to them, their commands and their results.
+//
+// One command is out per machine. It is marked sent before it is published and resent under the
+// same id until it is answered or its deadline passes. An event is acknowledged after its commit.
+package device
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"vendloop/device/internal/db"
+	"vendloop/outbox"
+	"vendloop/platform/loop"
+	"vendloop/platform/postgres"
+)
+
+// Config is what a Fleet is built from.
+type Config struct {
+	Postgres  *postgres.DB
+	Outbox    *outbox.Outbox
+	Log       *slog.Logger
+	BrokerURL string
+	// DispenseTimeout runs from a command's first sending until silence counts as unknown.
+	DispenseTimeout time.Duration
+	// VendMargin is a vend's length plus clock skew: how long before that a command expires.
+	VendMargin time.Duration
+	// QueueTimeout is how long a command may wait for its turn.
+	QueueTimeout time.Duration
+	// PresenceGrace is how long a machine's last known status holds while the broker cannot confirm it.
+	PresenceGrace time.Duration
+}
+
+// Fleet is every machine.
+type Fleet struct {
+	pg       *postgres.DB
+	q        *db.Queries
+	outbox   *outbox.Outbox
+	log      *slog.Logger
+	timing   timing
+	link     *link
+	presence *presence
+	events   chan event
+}
+
+// New returns a Fleet that has not connected yet.
+func New(ctx context.Context, config Config) (*Fleet, error) {
+	f := &Fleet{
+		pg: config.Postgres, q: db.New(), outbox: config.Outbox, log: config.Log,
+		timing: newTiming(config), events: make(chan event, maxWaitingEvents),
+	}
+	lastKnown, err := f.q.OnlineMachines(ctx, f.pg)
+	if err != nil {
+		return nil, fmt.Errorf("read presence: %w", err)
+	}
+	f.presence = newPresence(lastKnown, config.PresenceGrace)
+	f.link, err = newLink(config.BrokerURL, config.Log, f.presence, f.receive)
+	return f, err
+}
+
+// Run talks to the machines until ctx ends.
+func (f *Fleet) Run(ctx context.Context) {
+	var tasks sync.WaitGroup
+	tasks.Go(func() { f.link.run(ctx) })
+	tasks.Go(func() { f.storeEvents(ctx) })
+	tasks.Go(func() {
+		loop.Loop{Name: "presence", Every: time.Second, Wake: f.presence.changed, Pass: f.storePresence}.Run(ctx, f.log)
+	})
+	tasks.Go(func() { loop.Loop{Name: "commands", Every: tickEvery, Pass: f.tick}.Run(ctx, f.log) })
+	tasks.Wait()
+}
+
+// Linked reports whether this replica can reach the broker.
+func (f *Fleet) Linked() bool { return f.link.up() }

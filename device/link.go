@@ -1,0 +1,199 @@
+package device
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"golang.org/x/time/rate"
+
+	"vendloop/platform/ident"
+	"vendloop/platform/loop"
+)
+
+const (
+	brokerTimeout     = 5 * time.Second
+	reconnectEvery    = 500 * time.Millisecond
+	keepAlive         = 10 * time.Second
+	disconnectGraceMS = 250
+	// Past this, messages are dropped. Commands and events are resent, so nothing is lost.
+	maxWaitingMessages  = 16_384
+	subscriptionRefused = 0x80
+	mqtt311             = 4
+)
+
+var brokerSchemes = []string{"tcp", "mqtt", "ssl", "tls", "mqtts", "ws", "wss"}
+
+// link is this replica's connection to the broker. Each connection is a new client with a clean
+// session, so that nothing stale is replayed; what is missed in between is resent by both sides.
+type link struct {
+	brokerURL  string
+	log        *slog.Logger
+	presence   *presence
+	receive    func(event)
+	outgoing   chan outgoing
+	complaints rate.Sometimes
+	// Nil unless connected and subscribed.
+	client atomic.Pointer[mqtt.Client]
+	lost   loop.Signal
+	// When the link last came up, or else when the process started.
+	upAt atomic.Pointer[time.Time]
+}
+
+type outgoing struct {
+	machine string
+	payload []byte
+}
+
+func newLink(brokerURL string, log *slog.Logger, presence *presence, receive func(event)) (*link, error) {
+	if parsed, err := url.Parse(brokerURL); err != nil || parsed.Host == "" || !slices.Contains(brokerSchemes, parsed.Scheme) {
+		// The parser's own message can quote the password.
+		return nil, errors.New("the MQTT URL is not valid: expected tcp://USER:PASSWORD@HOST:PORT, or tls:// for TLS")
+	}
+	l := &link{
+		brokerURL: brokerURL, log: log, presence: presence, receive: receive, lost: loop.NewSignal(),
+		outgoing: make(chan outgoing, maxWaitingMessages), complaints: rate.Sometimes{Interval: 10 * time.Second},
+	}
+	l.upAt.Store(new(time.Now()))
+	return l, nil
+}
+
+func (l *link) up() bool {
+	client := l.client.Load()
+	return client != nil && (*client).IsConnectionOpen()
+}
+
+func (l *link) run(ctx context.Context) {
+	var publisher sync.WaitGroup
+	publisher.Go(func() { l.publishAll(ctx) })
+	loop.Loop{Name: "broker link", Every: reconnectEvery, Wake: l.lost, Pass: l.keepUp}.Run(ctx, l.log)
+	publisher.Wait()
+	if client := l.client.Swap(nil); client != nil {
+		(*client).Disconnect(disconnectGraceMS)
+	}
+}
+
+func (l *link) keepUp(ctx context.Context) error {
+	if l.up() {
+		return nil
+	}
+	if l.client.Swap(nil) != nil {
+		l.presence.setLinked(false)
+	}
+	client := mqtt.NewClient(mqtt.NewClientOptions().AddBroker(l.brokerURL).
+		SetClientID("vendloop-" + ident.Random().String()[:12]).SetProtocolVersion(mqtt311).
+		SetConnectTimeout(brokerTimeout).SetWriteTimeout(brokerTimeout).
+		SetKeepAlive(keepAlive).SetPingTimeout(brokerTimeout).SetAutoReconnect(false).
+		SetConnectionLostHandler(func(_ mqtt.Client, err error) {
+			l.log.Warn("lost the broker", "error", err)
+			l.lost.Wake()
+		}))
+	client.AddRoute(statusFilter, l.onStatus)
+	client.AddRoute(eventFilter, l.onEvent)
+	if err := l.connect(ctx, client); err != nil {
+		client.Disconnect(0)
+		return err
+	}
+	l.upAt.Store(new(time.Now()))
+	l.client.Store(&client)
+	l.presence.setLinked(true)
+	return nil
+}
+
+func (l *link) connect(ctx context.Context, client mqtt.Client) error {
+	if err := await(ctx, client.Connect()); err != nil {
+		return fmt.Errorf("connect to the broker: %w", err)
+	}
+	// Statuses come at QoS 0: a whole fleet's arrive at once, and would overflow the broker's QoS 1 queue.
+	token := client.SubscribeMultiple(map[string]byte{statusFilter: 0, sharedEventFilter: 1}, nil)
+	if err := await(ctx, token); err != nil {
+		return fmt.Errorf("subscribe: %w", err)
+	}
+	if subscription, ok := token.(*mqtt.SubscribeToken); ok {
+		for filter, granted := range subscription.Result() {
+			if granted == subscriptionRefused {
+				return fmt.Errorf("the broker refuses a subscription to %s", filter)
+			}
+		}
+	}
+	return nil
+}
+
+func await(ctx context.Context, token mqtt.Token) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*brokerTimeout)
+	defer cancel()
+	select {
+	case <-token.Done():
+		return token.Error()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (l *link) onStatus(_ mqtt.Client, m mqtt.Message) {
+	machine, valid := speaker(m.Topic())
+	var status statusMessage
+	switch {
+	case valid && len(m.Payload()) == 0: // the retained status was cleared
+		l.presence.heard(machine, false)
+	case valid && decode(m, &status) && status.Online != nil:
+		l.presence.heard(machine, *status.Online)
+	default:
+		l.complain(m)
+	}
+}
+
+func (l *link) onEvent(_ mqtt.Client, m mqtt.Message) {
+	machine, valid := speaker(m.Topic())
+	e := event{machine: machine}
+	if !valid || !decode(m, &e.eventMessage) || e.ID == "" || len(e.ID) > maxEventIDBytes {
+		l.complain(m)
+		return
+	}
+	l.receive(e)
+}
+
+func decode[T statusMessage | eventMessage](m mqtt.Message, into *T) bool {
+	return len(m.Payload()) <= maxPayloadBytes && json.Unmarshal(m.Payload(), into) == nil
+}
+
+func (l *link) complain(m mqtt.Message) {
+	l.complaints.Do(func() {
+		l.log.Warn("ignored a malformed message", "topic", ident.Printable(m.Topic()), "bytes", len(m.Payload()))
+	})
+}
+
+// send never blocks.
+func send[T dispenseMessage | ackMessage](l *link, machine string, message T) {
+	payload, err := json.Marshal(message)
+	if err != nil {
+		l.log.Error("could not encode a message", "machine", machine, "error", err)
+		return
+	}
+	select {
+	case l.outgoing <- outgoing{machine, payload}:
+	default:
+	}
+}
+
+func (l *link) publishAll(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case message := <-l.outgoing:
+			if client := l.client.Load(); client != nil {
+				// The broker's receipt proves nothing about the machine, so it is not waited for.
+				(*client).Publish(commandTopic(message.machine), 1, false, message.payload)
+			}
+		}
+	}
+}

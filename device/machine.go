@@ -1,0 +1,85 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/device/internal/db"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/page"
+	"vendloop/platform/refusal"
+)
+
+// Profile is what an operator says about a machine.
+type Profile struct {
+	Name  string `json:"name"`
+	Site  string `json:"site" required:"false" doc:"Where it stands."`
+	Route string `json:"route" required:"false" doc:"The round on which it is refilled."`
+}
+
+// Machine is a registered machine.
+type Machine struct {
+	ID string `json:"id"`
+	Profile
+	Online     bool       `json:"online"`
+	PresenceAt *time.Time `json:"presence_at,omitempty" doc:"When online last changed."`
+}
+
+func (f *Fleet) viewOf(row db.Machine) Machine {
+	return Machine{
+		ID: row.ID, Profile: Profile{Name: row.Name, Site: row.Site, Route: row.Route},
+		Online: f.Online(row.ID), PresenceAt: row.PresenceAt,
+	}
+}
+
+// PutMachine registers a machine or replaces its profile.
+func (f *Fleet) PutMachine(ctx context.Context, id string, profile Profile) (Machine, error) {
+	if err := cmp.Or(
+		ident.CheckName("machine", id),
+		ident.CheckText("name", profile.Name),
+		ident.CheckOptionalText("site", profile.Site),
+		ident.CheckOptionalText("route", profile.Route),
+	); err != nil {
+		return Machine{}, err
+	}
+	row, err := f.q.PutMachine(ctx, f.pg, id, profile.Name, profile.Site, profile.Route)
+	if err != nil {
+		return Machine{}, err
+	}
+	f.presence.unstore(id) // it may have announced itself before it had a row
+	return f.viewOf(row), nil
+}
+
+// Machine returns one machine.
+func (f *Fleet) Machine(ctx context.Context, id string) (Machine, error) {
+	if err := ident.CheckName("machine", id); err != nil {
+		return Machine{}, err
+	}
+	row, err := f.q.GetMachine(ctx, f.pg, id)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Machine{}, refusal.New(refusal.NotFound, "there is no machine %s", id)
+	}
+	return f.viewOf(row), err
+}
+
+// Filter narrows a list of machines. An empty field matches all.
+type Filter struct {
+	Site  string `query:"site"`
+	Route string `query:"route"`
+}
+
+// Machines lists machines by id.
+func (f *Fleet) Machines(ctx context.Context, filter Filter, request page.Request) (page.Of[Machine], error) {
+	if err := cmp.Or(ident.CheckOptionalText("site", filter.Site), ident.CheckOptionalText("route", filter.Route)); err != nil {
+		return page.Of[Machine]{}, err
+	}
+	return page.Fetch(request, "", func(m Machine) string { return m.ID }, func(after string, limit int64) ([]Machine, error) {
+		rows, err := f.q.ListMachines(ctx, f.pg, after, filter.Site, filter.Route, limit)
+		return each.Map(rows, f.viewOf), err
+	})
+}

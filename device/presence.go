@@ -1,0 +1,146 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"vendloop/platform/loop"
+	"vendloop/platform/postgres"
+)
+
+// Anyone on the broker can announce a machine, so the number remembered needs a bound.
+const maxOnline = 1_000_000
+
+// presence is which machines are online, as this replica has heard it.
+//
+// A broker that restarts forgets retained statuses and sends no wills. So after the link breaks,
+// what was known holds for a grace period, and then only for machines that have been heard again.
+type presence struct {
+	grace   time.Duration
+	changed loop.Signal
+
+	mu sync.RWMutex
+	// For each machine online, whether the current link has confirmed it.
+	online   map[string]bool
+	unstored map[string]struct{}
+	linked   bool
+	// When the link last came up or went down.
+	since   time.Time
+	settled bool
+}
+
+func newPresence(lastKnown []string, grace time.Duration) *presence {
+	p := &presence{
+		grace: grace, changed: loop.NewSignal(), since: time.Now(),
+		online: map[string]bool{}, unstored: map[string]struct{}{},
+	}
+	for _, machine := range lastKnown {
+		p.online[machine] = false
+	}
+	return p
+}
+
+// Online reports, from memory, whether a machine can be expected to hear a command.
+func (f *Fleet) Online(machine string) bool { return f.presence.isOnline(machine) }
+
+func (p *presence) isOnline(machine string) bool {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	confirmed, online := p.online[machine]
+	return confirmed || online && time.Since(p.since) < p.grace
+}
+
+func (p *presence) setLinked(linked bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.linked, p.since, p.settled = linked, time.Now(), false
+	if !linked {
+		for machine := range p.online {
+			p.online[machine] = false
+		}
+	}
+	p.changed.Wake()
+}
+
+func (p *presence) heard(machine string, online bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, was := p.online[machine]
+	if len(p.unstored) >= maxOnline || !was && len(p.online) >= maxOnline {
+		return
+	}
+	if online {
+		p.online[machine] = true
+	} else {
+		delete(p.online, machine)
+	}
+	p.unstored[machine] = struct{}{}
+	p.changed.Wake()
+}
+
+// unstore has the machines' presence written to Postgres again.
+func (p *presence) unstore(machines ...string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, machine := range machines {
+		p.unstored[machine] = struct{}{}
+	}
+	p.changed.Wake()
+}
+
+// takeChanges returns what Postgres has yet to hear. A replica with no link has nothing to tell.
+func (p *presence) takeChanges() (online, offline []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.linked {
+		return nil, nil
+	}
+	if !p.settled && time.Since(p.since) >= p.grace {
+		maps.DeleteFunc(p.online, func(machine string, confirmed bool) bool {
+			if !confirmed {
+				p.unstored[machine] = struct{}{}
+			}
+			return !confirmed
+		})
+		p.settled = true
+	}
+	for machine := range p.unstored {
+		if _, is := p.online[machine]; is {
+			online = append(online, machine)
+		} else {
+			offline = append(offline, machine)
+		}
+	}
+	clear(p.unstored)
+	return online, offline
+}
+
+// storePresence tells Postgres, which decides whether a command can be sent, and gives each
+// machine that is back what it has missed.
+func (f *Fleet) storePresence(ctx context.Context) error {
+	online, offline := f.presence.takeChanges()
+	machines := slices.Concat(online, offline)
+	if len(machines) == 0 {
+		return nil
+	}
+	err := f.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		if err := f.q.LockMachines(ctx, tx, machines); err != nil {
+			return err
+		}
+		if err := cmp.Or(f.q.SetPresence(ctx, tx, true, online), f.q.SetPresence(ctx, tx, false, offline)); err != nil {
+			return err
+		}
+		if err := f.resend(ctx, tx, online, true); err != nil {
+			return err
+		}
+		return f.sendNext(ctx, tx, online)
+	})
+	if err != nil {
+		f.presence.unstore(machines...)
+	}
+	return err
+}

@@ -1,0 +1,65 @@
+package device
+
+import (
+	"strings"
+	"time"
+
+	"vendloop/platform/ident"
+)
+
+const (
+	topicPrefix  = "vend/v1/"
+	statusFilter = topicPrefix + "+/status"
+	eventFilter  = topicPrefix + "+/event"
+	// Every replica hears every status, but each event goes to one of them.
+	sharedEventFilter = "$share/vendloop/" + eventFilter
+
+	maxPayloadBytes = 4096
+	maxEventIDBytes = 128
+)
+
+func commandTopic(machine string) string { return topicPrefix + machine + "/command" }
+
+// speaker is the machine that a topic belongs to. A payload's word on that counts for nothing.
+func speaker(topic string) (machine string, valid bool) {
+	machine, _, _ = strings.Cut(strings.TrimPrefix(topic, topicPrefix), "/")
+	return machine, ident.CheckName("machine", machine) == nil
+}
+
+type statusMessage struct {
+	Online *bool `json:"online"`
+}
+
+type dispenseMessage struct {
+	Type      string    `json:"type"`
+	ID        ident.ID  `json:"id"`
+	Slot      string    `json:"slot"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+type eventMessage struct {
+	Type    string `json:"type"`
+	ID      string `json:"id"`
+	Outcome string `json:"outcome"`
+	Fault   string `json:"fault"`
+}
+
+type ackMessage struct {
+	Type  string `json:"type"`
+	ID    string `json:"id"`
+	Error string `json:"error,omitempty"`
+}
+
+// Why an event is refused.
+const (
+	refusedType     = "unsupported_type"
+	refusedOutcome  = "invalid_outcome"
+	refusedCommand  = "unknown_command"
+	refusedConflict = "already_settled"
+)
+
+// Faults that say something other than that the slot is broken.
+const (
+	FaultEmpty   = "empty"
+	FaultExpired = "expired"
+)

@@ -1,0 +1,140 @@
+package device
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"vendloop/device/internal/db"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+)
+
+const (
+	// Past this, events are dropped unacknowledged, and their machines resend them.
+	maxWaitingEvents = 16_384
+	eventBatch       = 256
+	storeTimeout     = 10 * time.Second
+	// How long a machine waits for its failure to be booked, which may disable the slot and
+	// withdraw the very command that is next. Booking ends the wait early.
+	pauseAfterFailure = 5 * time.Second
+)
+
+type event struct {
+	machine string
+	eventMessage
+}
+
+var stateAfter = map[string]State{"success": Succeeded, "failure": Failed, "unknown": Unknown}
+
+// receive runs on the MQTT client's only goroutine, so it must not block.
+func (f *Fleet) receive(e event) {
+	select {
+	case f.events <- e:
+	default:
+	}
+}
+
+func (f *Fleet) storeEvents(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case first := <-f.events:
+			batch := []event{first}
+			for len(batch) < eventBatch && len(f.events) > 0 {
+				batch = append(batch, <-f.events)
+			}
+			if err := f.store(ctx, batch); err != nil && ctx.Err() == nil {
+				f.link.complaints.Do(func() { f.log.Warn("could not store events; machines will resend them", "error", err) })
+			}
+		}
+	}
+}
+
+// store commits a batch of events, and only then acknowledges them.
+func (f *Fleet) store(ctx context.Context, events []event) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	machines := each.Distinct(events, func(e event) string { return e.machine })
+	return f.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		if err := f.q.LockMachines(ctx, tx, machines); err != nil {
+			return err
+		}
+		rows, err := f.q.CommandsByID(ctx, tx, each.Map(events, event.command))
+		if err != nil {
+			return err
+		}
+		commands := each.Index(rows, func(c db.Command) ident.ID { return c.ID })
+		changed := map[ident.ID]db.Command{}
+		for _, e := range events {
+			command := commands[e.command()]
+			next, refusal := e.judge(command)
+			if next != "" {
+				command.State, command.Fault = string(next), ident.Printable(e.Fault)
+				commands[command.ID], changed[command.ID] = command, command
+			}
+			tx.AfterCommit(func(context.Context) { send(f.link, e.machine, ackMessage{Type: "ack", ID: e.ID, Error: refusal}) })
+		}
+		if len(changed) == 0 {
+			return nil
+		}
+		if err := f.storeResults(ctx, tx, slices.Collect(maps.Values(changed))); err != nil {
+			return fmt.Errorf("store results: %w", err)
+		}
+		return f.sendNext(ctx, tx, machines)
+	})
+}
+
+// command is zero if the event's id is not a command's.
+func (e event) command() ident.ID {
+	id, err := ident.Parse(e.ID)
+	if err != nil {
+		return ident.ID{}
+	}
+	return id
+}
+
+// judge returns the state that an event moves its command to, or why it is refused. A mere repeat has neither.
+func (e event) judge(command db.Command) (next State, refusal string) {
+	next, valid := stateAfter[e.Outcome]
+	switch now := State(command.State); {
+	case e.Type != "result":
+		return "", refusedType
+	case !valid:
+		return "", refusedOutcome
+	case command.MachineID != e.machine || now == Queued || now == Withdrawn:
+		return "", refusedCommand
+	case now == Sent || now == Unknown && next != Unknown:
+		return next, ""
+	case now == next || next == Unknown:
+		return "", ""
+	default:
+		return "", refusedConflict
+	}
+}
+
+func (f *Fleet) storeResults(ctx context.Context, tx *postgres.Tx, commands []db.Command) error {
+	var (
+		ids                    []ident.ID
+		states, faults, failed []string
+	)
+	for _, c := range commands {
+		ids, states, faults = append(ids, c.ID), append(states, c.State), append(faults, c.Fault)
+		if State(c.State) == Failed {
+			failed = append(failed, c.MachineID)
+		}
+	}
+	if err := f.q.StoreResults(ctx, tx, ids, states, faults); err != nil {
+		return err
+	}
+	if len(failed) > 0 {
+		if err := f.q.Pause(ctx, tx, pauseAfterFailure, failed); err != nil {
+			return err
+		}
+	}
+	return f.announce(ctx, tx, commands)
+}

@@ -1,0 +1,186 @@
+package order
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"vendloop/order/internal/db"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/settings"
+	"vendloop/stock"
+)
+
+// admission is the only way that an order enters Postgres: one transaction, which locks the
+// slots of a batch once and reserves only what they have.
+type admission struct {
+	shelf *stock.Shelf
+	// Orders that Postgres has, or will have once this commits.
+	known  map[ident.ID]db.Order
+	orders []db.InsertOrdersParams
+	events []db.InsertEventsParams
+}
+
+func (s *Service) admit(ctx context.Context, tx *postgres.Tx, drafts []draft, decide func(*admission) error) error {
+	var refs []stock.Ref
+	for _, d := range drafts {
+		for _, line := range d.Lines {
+			refs = append(refs, stock.Ref{Machine: d.Machine, Code: line.Slot})
+		}
+	}
+	shelf, err := s.stock.Lock(ctx, tx, each.Distinct(refs, func(ref stock.Ref) stock.Ref { return ref }))
+	if err != nil {
+		return err
+	}
+	// After the locks: whoever else was admitting the same order has committed by now.
+	known, err := s.q.OrdersByID(ctx, tx, each.Map(drafts, func(d draft) ident.ID { return d.ID }))
+	if err != nil {
+		return fmt.Errorf("look for earlier orders: %w", err)
+	}
+	a := &admission{shelf: shelf, known: each.Index(known, func(o db.Order) ident.ID { return o.ID })}
+	if err := decide(a); err != nil {
+		return err
+	}
+	if err := postgres.Copy(ctx, tx, s.q.InsertOrders, a.orders); err != nil {
+		return fmt.Errorf("insert orders: %w", err)
+	}
+	if err := postgres.Copy(ctx, tx, s.q.InsertEvents, a.events); err != nil {
+		return fmt.Errorf("insert events: %w", err)
+	}
+	return shelf.Save(ctx)
+}
+
+func (a *admission) insert(d draft, state State) error {
+	lines, err := json.Marshal(d.Lines)
+	a.known[d.ID] = db.Order{Fingerprint: d.Fingerprint, State: string(state)}
+	a.orders = append(a.orders, db.InsertOrdersParams{
+		ID: d.ID, Fingerprint: d.Fingerprint, Client: d.Client, Buyer: d.Buyer, MachineID: d.Machine, Lines: lines,
+		Amount: d.amount(), State: string(state), CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt, DueAt: d.ExpiresAt,
+	})
+	return err
+}
+
+// admitTx runs a transaction again if another has just inserted one of its ids for other slots.
+func (s *Service) admitTx(ctx context.Context, fn func(*postgres.Tx) error) error {
+	err := s.pg.Tx(ctx, fn)
+	if postgres.Violates(err, "orders_pkey") {
+		return s.pg.Tx(ctx, fn)
+	}
+	return err
+}
+
+// admitEntries stores orders that Redis has accepted. One that the shelf does not cover is rejected.
+func (s *Service) admitEntries(ctx context.Context, entries []stock.Entry) error {
+	drafts := make([]draft, len(entries))
+	for i, entry := range entries {
+		var err error
+		if drafts[i], err = draftOf(entry); err != nil {
+			return err
+		}
+	}
+	return s.admitTx(ctx, func(tx *postgres.Tx) error {
+		return s.admit(ctx, tx, drafts, func(a *admission) error {
+			for _, d := range drafts {
+				if err := a.honour(d); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
+}
+
+func (a *admission) honour(d draft) error {
+	claim := d.claim()
+	if first, known := a.known[d.ID]; known {
+		// Redis may have forgotten the first order and taken holds for it anew.
+		if State(first.State) != Held || first.Fingerprint != d.Fingerprint {
+			a.shelf.Recheck(claim)
+		}
+		return nil
+	}
+	refused := a.shelf.Reserve(claim)
+	if refused == nil {
+		return a.insert(d, Held)
+	}
+	a.shelf.Reject(claim)
+	a.events = append(a.events, db.InsertEventsParams{
+		OrderID: d.ID, Type: string(shelfFellShort), State: string(Rejected), Detail: refused.Error(),
+	})
+	return a.insert(d, Rejected)
+}
+
+// admitRequests decides orders in their requests. One that is refused leaves no trace.
+func (s *Service) admitRequests(ctx context.Context, batch []*placement) (admitted []ident.ID, err error) {
+	in := s.settings.Now()
+	drafts := each.Map(batch, func(p *placement) draft { return p.draft })
+	refusals := each.Map(batch, func(p *placement) error { return p.attempt.Refusal })
+	err = s.admitTx(ctx, func(tx *postgres.Tx) error {
+		buyers, err := s.countHolds(ctx, tx, drafts, in.Limit(in.HoldsPerBuyer))
+		if err != nil {
+			return err
+		}
+		return s.admit(ctx, tx, drafts, func(a *admission) error {
+			for i, p := range batch {
+				p.attempt.Verdict, p.attempt.Refusal = a.judge(p.attempt.Claim, p.Fingerprint, refusals[i], buyers)
+				if p.attempt.Verdict == stock.Accepted {
+					if err := a.insert(p.draft, Held); err != nil {
+						return err
+					}
+				}
+			}
+			admitted = each.Map(a.orders, func(o db.InsertOrdersParams) ident.ID { return o.ID })
+			if in.StockMode == settings.Sync || len(admitted) == 0 {
+				return nil
+			}
+			return topicFellBack.Add(ctx, s.outbox, tx, fellBack{admitted})
+		})
+	})
+	return admitted, err
+}
+
+// judge gives the verdict that hold.lua would, and reserves what it accepts.
+func (a *admission) judge(claim stock.Claim, fingerprint ident.ID, unlessKnown error, buyers buyerHolds) (stock.Verdict, error) {
+	if first, known := a.known[claim.Order]; known {
+		if first.Fingerprint != fingerprint {
+			return stock.Refused, ident.ErrKeyReused
+		}
+		return stock.Known, nil
+	}
+	if err := cmp.Or(a.shelf.Quote(claim), unlessKnown, a.shelf.Check(claim), buyers.check(claim.Holder)); err != nil {
+		return stock.Refused, err
+	}
+	buyers.holds[claim.Holder]++
+	return stock.Accepted, a.shelf.Reserve(claim)
+}
+
+// buyerHolds is the cap on holds per buyer, and what each buyer of a batch has against it.
+type buyerHolds struct {
+	limit int64
+	holds map[ident.ID]int64
+}
+
+func (b buyerHolds) check(holder ident.ID) error {
+	if b.limit > 0 && b.holds[holder] >= b.limit {
+		return stock.ErrBuyerLimit
+	}
+	return nil
+}
+
+func (s *Service) countHolds(ctx context.Context, tx *postgres.Tx, drafts []draft, limit int64) (buyerHolds, error) {
+	buyers := buyerHolds{limit, map[ident.ID]int64{}}
+	if limit == 0 {
+		return buyers, nil
+	}
+	if err := s.q.LockBuyers(ctx, tx); err != nil {
+		return buyers, err
+	}
+	rows, err := s.q.HoldsOfBuyers(ctx, tx, each.Distinct(drafts, func(d draft) string { return d.Buyer }), s.holdTTL)
+	for _, row := range rows {
+		buyers.holds[holderOf(row.Client, row.Buyer)] = row.Holds
+	}
+	return buyers, err
+}

@@ -1,0 +1,27 @@
+package order
+
+import (
+	"context"
+
+	"vendloop/platform/access"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+// Cancel ends an unpaid order and frees its stock. One that has already ended unpaid stays as it is.
+func (s *Service) Cancel(ctx context.Context, caller access.Caller, id ident.ID) (Order, error) {
+	err := s.changeOne(ctx, caller, access.Manage, id, func(tx *postgres.Tx, b *book, o *locked) error {
+		if b.fire(o, Event{Type: cancelRequested, Actor: caller.Client}) {
+			return s.stock.Release(ctx, tx, []ident.ID{id})
+		}
+		if State(o.State).endedUnpaid() {
+			return nil
+		}
+		return refusal.New(refusal.WrongState, "the order is %s, and cannot be cancelled once paid", o.State)
+	})
+	if err != nil {
+		return Order{}, err
+	}
+	return s.read(ctx, id)
+}

@@ -1,0 +1,89 @@
+package order
+
+import (
+	"cmp"
+	"context"
+
+	"vendloop/payment"
+	"vendloop/platform/access"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+const maxPayments = 10
+
+// OpenedPayment is a payment and where to pay it.
+type OpenedPayment struct {
+	payment.Payment
+	PayURL string `json:"pay_url"`
+}
+
+type opening struct {
+	caller   access.Caller
+	order    ident.ID
+	id       ident.ID
+	provider string
+
+	payment payment.Payment
+	refusal error
+}
+
+// Pay opens a payment for a held order. Each call opens another, unless it repeats an earlier
+// call's key, which is optional. The first to be paid wins, and the rest are closed or refunded.
+func (s *Service) Pay(ctx context.Context, caller access.Caller, id ident.ID, provider, key string) (OpenedPayment, error) {
+	p := &opening{caller: caller, order: id, id: ident.Random(), provider: provider}
+	if key != "" {
+		if err := ident.CheckKey(key); err != nil {
+			return OpenedPayment{}, err
+		}
+		p.id = ident.Derive("payment", id.String(), key)
+	}
+	if err := s.payments.CheckProvider(provider); err != nil {
+		return OpenedPayment{}, err
+	}
+	if err := s.openings.Do(ctx, p); err != nil || p.refusal != nil {
+		return OpenedPayment{}, cmp.Or(err, p.refusal)
+	}
+	checkout, err := s.payments.Checkout(ctx, p.payment)
+	return OpenedPayment{p.payment, checkout.PayURL}, err
+}
+
+// openPayments opens a payment only under the lock of an order that Postgres has as held, and
+// so only for units that it has set aside.
+func (s *Service) openPayments(ctx context.Context, batch []*opening) error {
+	ids := each.Distinct(batch, func(p *opening) ident.ID { return p.order })
+	ifAbsent := s.admitNow(ctx, ids)
+	return s.changeInTx(ctx, ids, func(_ *postgres.Tx, b *book) error {
+		for _, p := range batch {
+			var o *locked
+			if o, p.refusal = b.reach(p.order, p.caller, access.Manage, ifAbsent); o != nil {
+				p.payment, p.refusal = b.open(o, p)
+			}
+		}
+		return nil
+	})
+}
+
+func (b *book) open(o *locked, p *opening) (payment.Payment, error) {
+	if !o.is(Held) {
+		return payment.Payment{}, refusal.New(refusal.WrongState, "the order is %s; only a held one can be paid", o.State)
+	}
+	if !b.now.Before(o.ExpiresAt) {
+		return payment.Payment{}, refusal.New(refusal.WrongState, "the order's hold has ended")
+	}
+	for _, earlier := range b.till.Of(o.ID) {
+		if earlier.ID == p.id && earlier.Provider != p.provider {
+			return payment.Payment{}, ident.ErrKeyReused
+		}
+		if earlier.ID == p.id {
+			return *earlier, nil
+		}
+	}
+	if len(b.till.Of(o.ID)) >= maxPayments {
+		return payment.Payment{}, refusal.New(refusal.TooManyPayments, "the order already has %d payments; place a new one", maxPayments)
+	}
+	b.note(o, Event{Type: paymentOpened, Subject: p.id, Amount: o.Amount, Detail: p.provider, Actor: p.caller.Client})
+	return *b.till.Open(p.id, o.ID, p.provider, o.Amount, o.ExpiresAt), nil
+}

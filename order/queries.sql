@@ -1,0 +1,54 @@
+-- name: InsertOrders :copyfrom
+INSERT INTO orders (id, fingerprint, client, buyer, machine_id, lines, amount, state, created_at, expires_at, due_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
+
+-- name: OrdersByID :many
+SELECT * FROM orders WHERE id = ANY(@ids::uuid[]);
+
+-- name: LockOrders :many
+-- Sorted, so that two batches sharing orders cannot deadlock.
+SELECT sqlc.embed(orders), statement_timestamp()::timestamptz AS now
+FROM orders WHERE id = ANY(@ids::uuid[]) ORDER BY id FOR NO KEY UPDATE;
+
+-- name: UpdateOrders :exec
+UPDATE orders SET state = new.state, payment_id = new.payment_id, units_open = new.units_open,
+    units_delivered = new.units_delivered, refunded_amount = new.refunded_amount, due_at = new.due_at
+FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@states::text[]) AS state, unnest(@payments::uuid[]) AS payment_id,
+    unnest(@opens::bigint[]) AS units_open, unnest(@delivereds::bigint[]) AS units_delivered,
+    unnest(@refundeds::bigint[]) AS refunded_amount, unnest(@due_ats::timestamptz[]) AS due_at) new
+WHERE orders.id = new.id AND orders.id = ANY(@ids::uuid[]);
+
+-- name: DueOrders :many
+SELECT id FROM orders WHERE state = 'held' AND due_at <= now() ORDER BY due_at LIMIT @page::bigint;
+
+-- name: LockBuyers :exec
+-- One lock for all buyers: it is taken once a batch, and only where Postgres applies the cap.
+SELECT pg_advisory_xact_lock(hashtextextended('holds per buyer', 0));
+
+-- name: HoldsOfBuyers :many
+SELECT client, buyer, count(*) AS holds FROM orders
+WHERE buyer = ANY(@buyers::text[]) AND created_at > now() - @hold_ttl::interval AND state || '' = 'held'
+GROUP BY client, buyer;
+
+-- name: OrdersSince :many
+SELECT id, fingerprint, created_at FROM orders WHERE (created_at, id) > (@after::timestamptz, @after_id::uuid)
+ORDER BY created_at, id LIMIT @page::bigint;
+
+-- name: PlanForValues :exec
+-- Which index serves a list depends on which of its filters are set.
+SET LOCAL plan_cache_mode = force_custom_plan;
+
+-- name: ListOrders :many
+SELECT * FROM orders
+WHERE (created_at, id) < (@before::timestamptz, @before_id::uuid)
+  AND created_at >= @since::timestamptz AND created_at < @until::timestamptz
+  AND (@state::text = '' OR state = @state) AND (@client::text = '' OR client = @client)
+  AND (@buyer::text = '' OR buyer = @buyer) AND (@machine::text = '' OR machine_id = @machine)
+ORDER BY created_at DESC, id DESC LIMIT @page::bigint;
+
+-- name: InsertEvents :copyfrom
+INSERT INTO order_events (order_id, type, state, subject, slot, amount, detail, actor)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8);
+
+-- name: EventsOfOrder :many
+SELECT at, type, state, subject, slot, amount, detail, actor FROM order_events WHERE order_id = @order_id ORDER BY id;

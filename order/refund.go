@@ -1,0 +1,77 @@
+package order
+
+import (
+	"cmp"
+	"context"
+	"math"
+
+	"vendloop/payment"
+	"vendloop/platform/access"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+// RefundRequest is a person's wish to send money back.
+type RefundRequest struct {
+	Amount int64  `json:"amount" doc:"Minor units, at most what is left of the payment."`
+	Reason string `json:"reason"`
+}
+
+// Refund sends back some or all of what an order paid, once per key.
+func (s *Service) Refund(ctx context.Context, caller access.Caller, id ident.ID, key string, r RefundRequest) (refund payment.Refund, err error) {
+	if err := cmp.Or(ident.CheckKey(key), refusal.Outside("amount", r.Amount, 1, math.MaxInt64), ident.CheckText("reason", r.Reason)); err != nil {
+		return payment.Refund{}, err
+	}
+	wanted := payment.Refund{
+		ID: s.deployment.RequestID("refund", caller.Client, key), Amount: r.Amount,
+		Cause: payment.Manual, Reason: r.Reason, Actor: caller.Client,
+	}
+	err = s.changeOne(ctx, caller, access.Refund, id, func(_ *postgres.Tx, b *book, o *locked) error {
+		if refund, err = b.till.FindRefund(ctx, wanted.ID); err != nil {
+			return err
+		}
+		if refund.ID.IsZero() {
+			refund, err = b.refundByHand(o, wanted)
+			return err
+		}
+		if refund.Order != id || refund.Amount != r.Amount || refund.Reason != r.Reason {
+			return ident.ErrKeyReused
+		}
+		return nil
+	})
+	if payment.IsDuplicateRefund(err) {
+		err = ident.ErrKeyReused
+	}
+	return refund, err
+}
+
+func (b *book) refundByHand(o *locked, r payment.Refund) (payment.Refund, error) {
+	from := b.paidWith(o)
+	switch {
+	case from == nil:
+		return payment.Refund{}, refusal.Of("amount", refusal.RefundTooLarge, "is more than was paid: the order is %s", o.State)
+	case o.is(Paid) || o.UnitsOpen > 0:
+		// A unit that then dropped would be given away, and one that jammed would find its money gone.
+		return payment.Refund{}, refusal.New(refusal.UnitsUnsettled, "the machine has yet to answer for every unit; try again when it has")
+	case r.Amount > from.Refundable():
+		return payment.Refund{}, refusal.Of("amount", refusal.RefundTooLarge, "is more than the %d that is left to refund", from.Refundable())
+	}
+	return b.refund(o, from, r), nil
+}
+
+func (s *Service) onRefundsSettled(ctx context.Context, tx *postgres.Tx, messages []payment.Refunded) error {
+	return s.change(ctx, tx, each.Map(messages, func(m payment.Refunded) ident.ID { return m.Order }), func(b *book) error {
+		for _, m := range messages {
+			event := Event{Type: refundSucceeded, Subject: m.Refund, Amount: m.Amount}
+			if m.State == payment.RefundFailed {
+				event.Type = refundFailed
+			}
+			if o := b.byID[m.Order]; o != nil {
+				b.note(o, event)
+			}
+		}
+		return nil
+	})
+}

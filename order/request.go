@@ -1,0 +1,143 @@
+package order
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"vendloop/platform/access"
+	"vendloop/platform/ident"
+	"vendloop/platform/refusal"
+	"vendloop/stock"
+)
+
+const (
+	maxLines = 20
+	maxUnits = 100
+)
+
+// Request is what a buyer wants.
+type Request struct {
+	Machine    string        `json:"machine"`
+	Buyer      string        `json:"buyer" doc:"The app's own name for the buyer, up to 200 characters."`
+	Lines      []RequestLine `json:"lines" nullable:"false" doc:"1 to 20 lines, with 100 units in all at most."`
+	Fulfilment string        `json:"fulfilment,omitempty" doc:"now, the default."`
+	OnShortage string        `json:"on_shortage,omitempty" doc:"refund, the default."`
+}
+
+// RequestLine is some units of one slot. Lines for the same slot are added together.
+type RequestLine struct {
+	Slot     string `json:"slot"`
+	Quantity int64  `json:"quantity"`
+}
+
+func (r Request) check() error {
+	if err := cmp.Or(
+		ident.CheckName("machine", r.Machine),
+		ident.CheckText("buyer", r.Buyer),
+		checkOption("fulfilment", r.Fulfilment, "now", "pickup"),
+		checkOption("on_shortage", r.OnShortage, "refund", "wait"),
+	); err != nil {
+		return err
+	}
+	if len(r.Lines) == 0 || len(r.Lines) > maxLines {
+		return refusal.Of("lines", refusal.Invalid, "must have 1 to %d lines, not %d", maxLines, len(r.Lines))
+	}
+	var units int64
+	for i, line := range r.Lines {
+		field := "lines[" + strconv.Itoa(i) + "]."
+		if err := cmp.Or(ident.CheckName(field+"slot", line.Slot), refusal.Outside(field+"quantity", line.Quantity, 1, maxUnits)); err != nil {
+			return err
+		}
+		units += line.Quantity
+	}
+	if units > maxUnits {
+		return refusal.Of("lines", refusal.Invalid, "must have a quantity of at most %d in all, not %d", maxUnits, units)
+	}
+	return nil
+}
+
+func checkOption(field, value, supported, unsupported string) error {
+	switch value {
+	case "", supported:
+		return nil
+	case unsupported:
+		return refusal.Of(field, refusal.Unsupported, "%s is not supported; use %s", unsupported, supported)
+	default:
+		return refusal.Of(field, refusal.Invalid, "must be %s", supported)
+	}
+}
+
+// draft is an order that Postgres does not have yet. Its JSON is what the intake stream stores.
+type draft struct {
+	ID          ident.ID     `json:"id"`
+	Fingerprint ident.ID     `json:"fingerprint"`
+	Client      string       `json:"client"`
+	Buyer       string       `json:"buyer"`
+	Machine     string       `json:"machine"`
+	Lines       []stock.Line `json:"lines"`
+	CreatedAt   time.Time    `json:"created_at"`
+	ExpiresAt   time.Time    `json:"expires_at"`
+}
+
+func (s *Service) newDraft(caller access.Caller, key string, r Request) (draft, error) {
+	if err := cmp.Or(ident.CheckKey(key), r.check()); err != nil {
+		return draft{}, err
+	}
+	now := s.pg.Now()
+	d := draft{
+		ID: s.deployment.RequestID("order", caller.Client, key), Client: caller.Client, Buyer: r.Buyer, Machine: r.Machine,
+		Lines: mergeLines(r.Lines), CreatedAt: now, ExpiresAt: now.Add(s.holdTTL),
+	}
+	// What is asked for counts, not how the JSON spells it.
+	meaning := append(make([]string, 0, 2+2*len(d.Lines)), d.Machine, d.Buyer)
+	for _, line := range d.Lines {
+		meaning = append(meaning, line.Slot, strconv.FormatInt(line.Quantity, 10))
+	}
+	d.Fingerprint = ident.Derive(meaning...)
+	return d, nil
+}
+
+// mergeLines returns one line per slot, in the order of their codes.
+func mergeLines(asked []RequestLine) []stock.Line {
+	lines := make([]stock.Line, 0, len(asked))
+	for _, line := range asked {
+		i, found := slices.BinarySearchFunc(lines, line.Slot, func(l stock.Line, slot string) int { return cmp.Compare(l.Slot, slot) })
+		if !found {
+			lines = slices.Insert(lines, i, stock.Line{Slot: line.Slot})
+		}
+		lines[i].Quantity += line.Quantity
+	}
+	return lines
+}
+
+func draftOf(entry stock.Entry) (draft, error) {
+	var d draft
+	if err := json.Unmarshal([]byte(entry.Note), &d); err != nil {
+		return draft{}, fmt.Errorf("stream entry %s: %w", entry.ID, err)
+	}
+	return d, entry.Quote.Fill(d.Lines)
+}
+
+func holderOf(client, buyer string) ident.ID { return ident.Derive(client, buyer) }
+
+func (d *draft) claim() stock.Claim {
+	return stock.Claim{Order: d.ID, Machine: d.Machine, Lines: d.Lines, Holder: holderOf(d.Client, d.Buyer), At: d.CreatedAt}
+}
+
+func (d *draft) amount() (total int64) {
+	for _, line := range d.Lines {
+		total += line.Price * line.Quantity
+	}
+	return total
+}
+
+func (s *Service) viewOfDraft(d draft) Order {
+	return Order{
+		ID: d.ID, State: Held, Client: d.Client, Machine: d.Machine, Buyer: d.Buyer, Lines: d.Lines,
+		Amount: d.amount(), Currency: s.deployment.Currency, CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt,
+	}
+}

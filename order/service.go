@@ -1,0 +1,98 @@
+// Package order owns intake and its limits, the order state machine, and what follows each event.
+//
+// It opens the transactions that span stock, payment and device, and takes their locks in one
+// order: orders, payments, slots, machines.
+package order
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"vendloop/device"
+	"vendloop/order/internal/db"
+	"vendloop/outbox"
+	"vendloop/payment"
+	"vendloop/platform/batch"
+	"vendloop/platform/deployment"
+	"vendloop/platform/loop"
+	"vendloop/platform/postgres"
+	"vendloop/platform/settings"
+	"vendloop/stock"
+)
+
+// Config is what a Service is built from.
+type Config struct {
+	Postgres   *postgres.DB
+	Outbox     *outbox.Outbox
+	Settings   *settings.Store
+	Deployment *deployment.Deployment
+	Stock      *stock.Store
+	Payments   *payment.Service
+	Fleet      *device.Fleet
+	Log        *slog.Logger
+	// HoldTTL is how long an unpaid order holds stock.
+	HoldTTL time.Duration
+	// CloseGrace is how much longer it does while a provider has yet to say whether it was paid.
+	CloseGrace time.Duration
+}
+
+// Service is every operation on orders.
+type Service struct {
+	pg         *postgres.DB
+	q          *db.Queries
+	outbox     *outbox.Outbox
+	settings   *settings.Store
+	deployment *deployment.Deployment
+	stock      *stock.Store
+	cache      *stock.Cache
+	payments   *payment.Service
+	fleet      *device.Fleet
+	log        *slog.Logger
+	holdTTL    time.Duration
+	closeGrace time.Duration
+
+	limits     limits
+	route      route
+	writer     writer
+	placements *batch.Coalescer[*placement]
+	openings   *batch.Coalescer[*opening]
+	expiryDue  loop.Signal
+}
+
+// New returns a Service and registers its outbox handlers.
+func New(config Config) *Service {
+	s := &Service{
+		pg: config.Postgres, q: db.New(), outbox: config.Outbox, settings: config.Settings, deployment: config.Deployment,
+		stock: config.Stock, cache: config.Stock.Cache(), payments: config.Payments, fleet: config.Fleet,
+		log: config.Log, holdTTL: config.HoldTTL, closeGrace: config.CloseGrace,
+		route:     route{changed: loop.NewSignal()},
+		writer:    writer{wake: loop.NewSignal(), busy: make(chan struct{}, 1)},
+		expiryDue: loop.NewSignal(),
+	}
+	s.placements, s.openings = batch.New(s.decide), batch.New(s.openPayments)
+
+	// One worker a topic: a second would only split batches and queue for the same slots.
+	setBased := outbox.Pace{Workers: 1, Batch: 256}
+	payment.TopicSettled.HandleInTx(s.outbox, setBased, s.onPaymentsSettled)
+	payment.TopicRefunded.HandleInTx(s.outbox, setBased, s.onRefundsSettled)
+	device.TopicSettled.HandleInTx(s.outbox, setBased, s.onCommandsSettled)
+	stock.TopicShortage.HandleInTx(s.outbox, outbox.Pace{Workers: 1, Batch: 1}, s.onShortage)
+	topicFellBack.HandleLeased(s.outbox, outbox.Pace{Workers: 1, Batch: 16}, s.onFellBack)
+	topicStuck.HandleLeased(s.outbox, outbox.Pace{Workers: 1, Batch: 1}, s.onStuck)
+	return s
+}
+
+// Run writes the intake stream to Postgres, keeps Redis filled and expires orders, until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	for _, l := range []loop.Loop{
+		{Name: "intake stream", Every: writerPollEvery, Wake: s.writer.wake, Pass: s.writeStream},
+		{Name: "Redis refill", Every: routeCheckEvery, Wake: s.route.changed, Timeout: longestRefill, Pass: s.keepWarm},
+		{Name: "expiry", Every: expireEvery, Wake: s.expiryDue, Pass: s.expireDue},
+	} {
+		loops.Go(func() { l.Run(ctx, s.log) })
+	}
+	loops.Wait()
+}

@@ -1,0 +1,30 @@
+package order
+
+import (
+	"context"
+	"slices"
+
+	"vendloop/platform/postgres"
+	"vendloop/stock"
+)
+
+// onShortage makes a slot promise no more than it has. Unpaid orders go first, newest first, and
+// then the newest units that have not been sent, which are refunded.
+func (s *Service) onShortage(ctx context.Context, tx *postgres.Tx, one []stock.Shortage) error {
+	holders, err := s.stock.NewestHolders(ctx, tx, one[0])
+	if err != nil {
+		return err
+	}
+	return s.change(ctx, tx, holders, func(b *book) error {
+		unpaid := slices.DeleteFunc(slices.Clone(b.orders), func(o *locked) bool { return !o.is(Held) })
+		slices.Reverse(unpaid)
+		shed, allowances, err := s.stock.Shed(ctx, tx, one[0], idsOf(unpaid))
+		if err != nil {
+			return err
+		}
+		for _, id := range shed {
+			b.fire(b.byID[id], Event{Type: shelfFellShort, Detail: "the slot can no longer serve the order"})
+		}
+		return s.revise(ctx, tx, allowances, nil)
+	})
+}

@@ -1,0 +1,35 @@
+package order
+
+import (
+	"context"
+	"time"
+
+	"vendloop/platform/access"
+	"vendloop/platform/ident"
+)
+
+// Event is one entry of an order's timeline.
+type Event struct {
+	At      time.Time `json:"at"`
+	Type    eventType `json:"type"`
+	State   State     `json:"state" doc:"The order's state once this had happened."`
+	Subject ident.ID  `json:"subject,omitzero" doc:"The payment, command or refund concerned."`
+	Slot    string    `json:"slot,omitempty"`
+	Amount  int64     `json:"amount,omitempty"`
+	Detail  string    `json:"detail,omitempty"`
+	Actor   string    `json:"actor,omitempty" doc:"The API client that asked for it."`
+}
+
+// Timeline returns what has happened to an order, oldest first.
+func (s *Service) Timeline(ctx context.Context, caller access.Caller, id ident.ID) ([]Event, error) {
+	o, err := s.Get(ctx, caller, id)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := s.q.EventsOfOrder(ctx, s.pg, id)
+	events := []Event{{At: o.CreatedAt, Type: accepted, State: Held, Amount: o.Amount, Actor: o.Client}}
+	for _, r := range rows {
+		events = append(events, Event{r.At, eventType(r.Type), State(r.State), r.Subject, r.Slot, r.Amount, r.Detail, r.Actor})
+	}
+	return events, err
+}

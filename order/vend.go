@@ -1,0 +1,88 @@
+package order
+
+import (
+	"cmp"
+	"context"
+
+	"vendloop/device"
+	"vendloop/payment"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/stock"
+)
+
+var eventOfFate = map[stock.Fate]eventType{
+	stock.Delivered: unitDelivered,
+	stock.Returned:  unitReturned,
+	stock.Missing:   unitMissing,
+	stock.Lost:      unitLost,
+}
+
+// onCommandsSettled books each command's outcome, as it stands now, against stock and money.
+func (s *Service) onCommandsSettled(ctx context.Context, tx *postgres.Tx, messages []device.Settled) error {
+	return s.change(ctx, tx, each.Map(messages, func(m device.Settled) ident.ID { return m.Order }), func(b *book) error {
+		commands, err := s.fleet.Commands(ctx, tx, each.Map(messages, func(m device.Settled) ident.ID { return m.Command }))
+		if err != nil {
+			return err
+		}
+		settlements, allowances, err := s.stock.Settle(ctx, tx, each.Map(commands, func(c device.Command) stock.Vend {
+			return stock.Vend{Unit: c.ID, Outcome: outcomeOf(c), At: c.SettledAt}
+		}))
+		if err != nil {
+			return err
+		}
+		byID := each.Index(commands, func(c device.Command) ident.ID { return c.ID })
+		for _, unit := range settlements {
+			if err := b.settle(unit, byID[unit.ID]); err != nil {
+				return err
+			}
+		}
+		var paused []string
+		for _, c := range commands {
+			if c.State == device.Failed {
+				paused = append(paused, c.Machine)
+			}
+		}
+		return s.revise(ctx, tx, allowances, paused)
+	})
+}
+
+func outcomeOf(c device.Command) stock.Outcome {
+	switch {
+	case c.State == device.Succeeded:
+		return stock.Dropped
+	case c.State == device.Unknown:
+		return stock.Unknown
+	case c.State == device.Withdrawn || c.State == device.Failed && c.Fault == device.FaultExpired:
+		return stock.Untried
+	case c.State == device.Failed && c.Fault == device.FaultEmpty:
+		return stock.Empty
+	case c.State == device.Failed:
+		return stock.Stuck
+	default:
+		return stock.Pending
+	}
+}
+
+// settle decides a unit's money at its first outcome. Later news moves only stock.
+func (b *book) settle(unit stock.Settlement, command device.Command) error {
+	o := b.byID[unit.Order]
+	b.note(o, Event{Type: eventOfFate[unit.To], Subject: unit.ID, Slot: unit.Slot.Code, Amount: unit.Price, Detail: command.Fault})
+	if unit.From != stock.Sold {
+		return nil
+	}
+	o.UnitsOpen--
+	o.changed = true
+	if unit.To == stock.Delivered {
+		o.UnitsDelivered++
+		return nil
+	}
+	return b.repay(o, payment.Undelivered, unit.ID, unit.Price, cmp.Or(command.Fault, string(command.State)))
+}
+
+func (s *Service) revise(ctx context.Context, tx *postgres.Tx, allowances []stock.Allowance, resume []string) error {
+	return s.fleet.Revise(ctx, tx, each.Map(allowances, func(a stock.Allowance) device.Allowance {
+		return device.Allowance{Machine: a.Slot.Machine, Slot: a.Slot.Code, Units: a.Units}
+	}), resume)
+}

@@ -1,0 +1,112 @@
+package outbox
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"vendloop/outbox/internal/db"
+	"vendloop/platform/each"
+	"vendloop/platform/loop"
+	"vendloop/platform/postgres"
+)
+
+const (
+	handlerTimeout = 15 * time.Second
+	// Longer than a handler may run, so that a message is taken over only from a dead replica.
+	lease = handlerTimeout + 5*time.Second
+)
+
+// Pace bounds one topic's work on one replica.
+type Pace struct {
+	Workers int   // batches in progress at once
+	Batch   int64 // messages in a batch
+}
+
+// row is a claimed message.
+type row = db.TakeRow
+
+// consumer is one topic's handler, with the type of its messages erased.
+type consumer struct {
+	topic string
+	pace  Pace
+	wake  loop.Signal
+	// next claims a batch and handles it. It returns what it claimed, also when the handler fails.
+	next func(ctx context.Context) ([]row, error)
+	// alone handles one message of a batch that failed.
+	alone func(ctx context.Context, message row) error
+}
+
+func (o *Outbox) register(topic string, pace Pace) *consumer {
+	c := &consumer{topic: topic, pace: pace, wake: loop.NewSignal()}
+	o.consumers[topic] = c
+	return c
+}
+
+// HandleInTx registers a handler that touches only Postgres. Its messages finish in its own
+// transaction, so each takes effect exactly once.
+func (t Topic[M]) HandleInTx(o *Outbox, pace Pace, handler func(context.Context, *postgres.Tx, []M) error) {
+	handle := func(ctx context.Context, take func(*postgres.Tx) ([]row, error)) (rows []row, err error) {
+		err = o.pg.Tx(ctx, func(tx *postgres.Tx) error {
+			if rows, err = take(tx); err != nil || len(rows) == 0 {
+				return err
+			}
+			return deliver(rows, func(messages []M) error { return handler(ctx, tx, messages) })
+		})
+		return rows, err
+	}
+	c := o.register(string(t), pace)
+	c.next = func(ctx context.Context) ([]row, error) {
+		return handle(ctx, func(tx *postgres.Tx) ([]row, error) { return o.q.Take(ctx, tx, c.topic, pace.Batch) })
+	}
+	c.alone = func(ctx context.Context, message row) error {
+		_, err := handle(ctx, func(tx *postgres.Tx) ([]row, error) {
+			taken, err := o.q.TakeOne(ctx, tx, message.ID)
+			return each.Map(taken, func(r db.TakeOneRow) row { return row(r) }), err
+		})
+		return err
+	}
+}
+
+// HandleLeased registers a handler that calls out. It runs in no transaction, under a lease
+// that another replica takes over if this one dies, so it must be safe to repeat.
+func (t Topic[M]) HandleLeased(o *Outbox, pace Pace, handler func(context.Context, []M) error) {
+	handle := func(ctx context.Context, rows []row) error {
+		if err := deliver(rows, func(messages []M) error { return handler(ctx, messages) }); err != nil {
+			return err
+		}
+		return o.q.Finish(ctx, o.pg, idsOf(rows))
+	}
+	c := o.register(string(t), pace)
+	c.next = func(ctx context.Context) ([]row, error) {
+		leased, err := o.q.Lease(ctx, o.pg, lease, c.topic, pace.Batch)
+		if err != nil || len(leased) == 0 {
+			return nil, err
+		}
+		if int64(len(leased)) == pace.Batch {
+			c.wake.Wake() // more may be due, and this worker is about to wait on someone else
+		}
+		rows := each.Map(leased, func(r db.LeaseRow) row { return row(r) })
+		return rows, handle(ctx, rows)
+	}
+	c.alone = func(ctx context.Context, message row) error { return handle(ctx, []row{message}) }
+}
+
+// deliver turns a panic into an error, so that one bad message cannot stop every replica in turn.
+func deliver[M Message](rows []row, handler func([]M) error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("handler panicked: %v", cause)
+		}
+	}()
+	messages := make([]M, len(rows))
+	for i, r := range rows {
+		if err := json.Unmarshal(r.Payload, &messages[i]); err != nil {
+			return fmt.Errorf("unreadable message: %w", err)
+		}
+	}
+	return handler(messages)
+}
+
+func idsOf(rows []row) []int64 { return each.Map(rows, func(r row) int64 { return r.ID }) }

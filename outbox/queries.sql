@@ -1,0 +1,58 @@
+-- name: Insert :exec
+INSERT INTO outbox (topic, key, payload, run_at)
+SELECT @topic::text, unnest(@keys::text[]), unnest(@payloads::jsonb[]), now() + @delay::interval
+ON CONFLICT (topic, key) DO NOTHING;
+
+-- name: DeleteByKey :exec
+DELETE FROM outbox WHERE topic = @topic AND key = ANY(@keys::text[]);
+
+-- name: DueTopics :many
+SELECT name::text FROM unnest(@topics::text[]) AS name
+WHERE EXISTS (SELECT FROM outbox WHERE topic = name AND run_at <= now() AND parked_at IS NULL);
+
+-- name: Take :many
+-- Deletes at once: if the handler fails, its rollback puts the messages back.
+DELETE FROM outbox WHERE id = ANY(ARRAY(
+    SELECT id FROM outbox due
+    WHERE due.topic = @topic AND due.run_at <= now() AND due.parked_at IS NULL
+    ORDER BY due.run_at LIMIT @batch::bigint FOR UPDATE SKIP LOCKED))
+RETURNING id, payload, retries, failures;
+
+-- name: TakeOne :many
+DELETE FROM outbox WHERE id = (SELECT id FROM outbox one WHERE one.id = @id FOR UPDATE SKIP LOCKED)
+RETURNING id, payload, retries, failures;
+
+-- name: Lease :many
+UPDATE outbox SET run_at = now() + @duration::interval WHERE id = ANY(ARRAY(
+    SELECT id FROM outbox due
+    WHERE due.topic = @topic AND due.run_at <= now() AND due.parked_at IS NULL
+    ORDER BY due.run_at LIMIT @batch::bigint FOR UPDATE SKIP LOCKED))
+RETURNING id, payload, retries, failures;
+
+-- name: Finish :exec
+DELETE FROM outbox WHERE id = ANY(@ids::bigint[]);
+
+-- name: Postpone :exec
+UPDATE outbox SET run_at = now() + @delay::interval, retries = 0, last_error = ''
+WHERE id = ANY(@ids::bigint[]);
+
+-- name: Retry :exec
+UPDATE outbox SET
+    run_at = now() + @delay::interval, retries = retries + 1, last_error = @last_error,
+    failures = failures + CASE WHEN @failed::boolean THEN 1 ELSE 0 END,
+    parked_at = CASE WHEN @park::boolean THEN now() END
+WHERE id = ANY(@ids::bigint[]);
+
+-- name: Parked :many
+SELECT id, topic, key, payload, created_at, parked_at, last_error FROM outbox
+WHERE parked_at IS NOT NULL AND id > @after ORDER BY id LIMIT @page::bigint;
+
+-- name: Unpark :execrows
+UPDATE outbox SET parked_at = NULL, run_at = now(), retries = 0, failures = 0
+WHERE id = @id AND parked_at IS NOT NULL;
+
+-- name: Backlog :many
+SELECT topic,
+    count(*) FILTER (WHERE parked_at IS NULL AND (run_at <= now() OR retries > 0)) AS waiting,
+    count(*) FILTER (WHERE parked_at IS NOT NULL) AS parked
+FROM outbox GROUP BY topic ORDER BY topic;

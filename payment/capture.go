@@ -1,0 +1,117 @@
+package payment
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"vendloop/outbox"
+	"vendloop/payment/internal/db"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+)
+
+// TopicSettled tells that a payment has been captured or closed.
+const TopicSettled outbox.Topic[Settled] = "payment.settled"
+
+// Settled is a message on TopicSettled.
+type Settled struct {
+	Payment ident.ID `json:"payment"`
+	Order   ident.ID `json:"order"`
+	State   State    `json:"state"`
+}
+
+// Key implements outbox.Message.
+func (s Settled) Key() string { return s.Payment.String() + ":" + string(s.State) }
+
+// report is a provider's word on a payment, from a callback or a query.
+type report struct {
+	provider string
+	payment  ident.ID
+	status   Status
+	// Set if vendloop opened no such payment at that provider.
+	stray bool
+}
+
+// Provider returns the provider of that name, or nil if it is not turned on.
+func (s *Service) Provider(name string) Provider { return s.providers[name] }
+
+// Callback verifies and stores what a provider has sent. It returns after the commit.
+func (s *Service) Callback(ctx context.Context, provider Provider, header http.Header, body []byte) error {
+	notice, err := provider.Verify(header, body)
+	if err != nil {
+		return err
+	}
+	if notice.Status.State != Captured && notice.Status.State != Closed {
+		return nil
+	}
+	if notice.Status.State == Captured && notice.Status.Amount <= 0 {
+		return fmt.Errorf("%w: a capture of %d", ErrUnverified, notice.Status.Amount)
+	}
+	r := &report{provider: provider.Name(), status: notice.Status}
+	if r.payment, err = ident.Parse(notice.Payment); err != nil {
+		r.stray = true
+	} else if err := s.reports.Do(ctx, r); err != nil {
+		return err
+	}
+	if r.stray && notice.Status.State == Captured {
+		return s.storeStray(ctx, provider.Name(), notice)
+	}
+	return nil
+}
+
+func (s *Service) storeReports(ctx context.Context, reports []*report) error {
+	return s.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		rows, err := s.q.LockPayments(ctx, tx, each.Map(reports, func(r *report) ident.ID { return r.payment }))
+		if err != nil {
+			return fmt.Errorf("lock payments: %w", err)
+		}
+		payments := each.Index(each.Map(rows, func(row db.Payment) *Payment { return new(paymentOf(row)) }),
+			func(p *Payment) ident.ID { return p.ID })
+		var settled []*Payment
+		for _, r := range reports {
+			p := payments[r.payment]
+			if r.stray = p == nil || p.Provider != r.provider; !r.stray && p.settle(r.status) {
+				settled = append(settled, p)
+			}
+		}
+		return s.saveSettled(ctx, tx, settled)
+	})
+}
+
+// settle reports whether the status is news. Money can arrive after a close, but a capture is final.
+func (p *Payment) settle(status Status) bool {
+	switch {
+	case status.State == Captured && p.State != Captured:
+		p.Paid, p.Reference = status.Amount, ident.Printable(status.Reference)
+		p.paidCurrency = strings.ToUpper(ident.Printable(status.Currency))
+	case status.State == Closed && p.State == Open:
+	default:
+		return false
+	}
+	p.State = status.State
+	return true
+}
+
+func (s *Service) saveSettled(ctx context.Context, tx *postgres.Tx, payments []*Payment) error {
+	if len(payments) == 0 {
+		return nil
+	}
+	var update db.SettlePaymentsParams
+	for _, p := range payments {
+		update.Ids, update.States = append(update.Ids, p.ID), append(update.States, string(p.State))
+		update.Paids, update.Currencies = append(update.Paids, p.Paid), append(update.Currencies, p.paidCurrency)
+		update.Refs = append(update.Refs, p.Reference)
+	}
+	if err := s.q.SettlePayments(ctx, tx, update); err != nil {
+		return fmt.Errorf("settle payments: %w", err)
+	}
+	if err := s.stopQuerying(ctx, tx, payments); err != nil {
+		return err
+	}
+	return TopicSettled.Add(ctx, s.outbox, tx, each.Map(payments, func(p *Payment) Settled {
+		return Settled{Payment: p.ID, Order: p.Order, State: p.State}
+	})...)
+}

@@ -1,0 +1,69 @@
+-- name: InsertPayments :copyfrom
+INSERT INTO payments (id, order_id, provider, amount, currency, expires_at) VALUES ($1, $2, $3, $4, $5, $6);
+
+-- name: GetPayment :one
+SELECT * FROM payments WHERE id = @id;
+
+-- name: PaymentsOfOrders :many
+SELECT * FROM payments WHERE order_id = ANY(@order_ids::uuid[]) ORDER BY created_at, id;
+
+-- name: LockPaymentsOfOrders :many
+SELECT * FROM payments WHERE order_id = ANY(@order_ids::uuid[]) ORDER BY id FOR NO KEY UPDATE;
+
+-- name: LockPayments :many
+SELECT * FROM payments WHERE id = ANY(@ids::uuid[]) ORDER BY id FOR NO KEY UPDATE;
+
+-- name: SettlePayments :exec
+UPDATE payments SET state = new.state, paid = new.paid, paid_currency = new.currency, reference = new.reference,
+    settled_at = statement_timestamp()
+FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@states::text[]) AS state, unnest(@paids::bigint[]) AS paid,
+    unnest(@currencies::text[]) AS currency, unnest(@refs::text[]) AS reference) new
+WHERE payments.id = new.id AND payments.id = ANY(@ids::uuid[]);
+
+-- name: UpdatePayments :exec
+UPDATE payments SET closing = new.closing, promised = new.promised
+FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@closings::boolean[]) AS closing,
+    unnest(@promiseds::bigint[]) AS promised) new
+WHERE payments.id = new.id AND payments.id = ANY(@ids::uuid[]);
+
+-- name: InsertRefunds :copyfrom
+INSERT INTO refunds (id, payment_id, order_id, amount, cause, reason, actor) VALUES ($1, $2, $3, $4, $5, $6, $7);
+
+-- name: GetRefund :one
+SELECT * FROM refunds WHERE id = @id;
+
+-- name: RefundsOfOrder :many
+SELECT * FROM refunds WHERE order_id = @order_id ORDER BY created_at, id;
+
+-- name: ListRefunds :many
+SELECT * FROM refunds
+WHERE (created_at, id) < (@before::timestamptz, @before_id::uuid) AND @state::text IN ('', state)
+ORDER BY created_at DESC, id DESC LIMIT @page::bigint;
+
+-- name: ListUnsettledRefunds :many
+SELECT * FROM refunds
+WHERE (created_at, id) < (@before::timestamptz, @before_id::uuid) AND state = @state AND state <> 'succeeded'
+ORDER BY created_at DESC, id DESC LIMIT @page::bigint;
+
+-- name: EndAttempt :one
+UPDATE refunds SET state = @state, attempt = @next_attempt,
+    settled_at = CASE WHEN @state::text <> 'pending' THEN statement_timestamp() END
+WHERE id = @id AND state = @was AND attempt = @attempt
+RETURNING *;
+
+-- name: AddRefunded :exec
+UPDATE payments SET refunded = refunded + @amount WHERE id = @id;
+
+-- name: InsertStray :exec
+INSERT INTO stray_payments (id, provider, payment, reference, amount, currency)
+VALUES (@id, @provider, @payment, @reference, @amount, @currency) ON CONFLICT (id) DO NOTHING;
+
+-- name: ListStrays :many
+SELECT * FROM stray_payments WHERE (created_at, id) < (@before::timestamptz, @before_id::uuid)
+ORDER BY created_at DESC, id DESC LIMIT @page::bigint;
+
+-- name: ResolveStray :one
+UPDATE stray_payments SET resolved_at = coalesce(resolved_at, now()),
+    resolved_by = CASE WHEN resolved_at IS NULL THEN @actor::text ELSE resolved_by END,
+    note = CASE WHEN resolved_at IS NULL THEN @note::text ELSE note END
+WHERE id = @id RETURNING *;

@@ -1,0 +1,89 @@
+package payment
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/payment/internal/db"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/page"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+// Cause is why money goes back.
+type Cause string
+
+// The causes of a refund.
+const (
+	// Undelivered is one unit that did not drop, or may not have.
+	Undelivered Cause = "undelivered"
+	// Unservable is a paid order that the shelf no longer covers.
+	Unservable Cause = "unservable"
+	// Unwanted is a payment that is late, second or of the wrong amount.
+	Unwanted Cause = "unwanted"
+	Manual   Cause = "manual"
+)
+
+// Refund is money going back. Its id derives from its cause, so even a restored database cannot
+// issue it twice.
+type Refund struct {
+	ID        ident.ID    `json:"id"`
+	Payment   ident.ID    `json:"payment"`
+	Order     ident.ID    `json:"order"`
+	Amount    int64       `json:"amount"`
+	Cause     Cause       `json:"cause" doc:"undelivered, unservable, unwanted or manual."`
+	Reason    string      `json:"reason,omitempty"`
+	Actor     string      `json:"actor,omitempty"`
+	State     RefundState `json:"state" doc:"pending, succeeded or failed. A failed refund is still owed."`
+	Attempt   int64       `json:"attempt"`
+	CreatedAt time.Time   `json:"created_at"`
+	SettledAt *time.Time  `json:"settled_at,omitempty"`
+}
+
+func refundOf(row db.Refund) Refund {
+	return Refund{
+		ID: row.ID, Payment: row.PaymentID, Order: row.OrderID, Amount: row.Amount, Cause: Cause(row.Cause),
+		Reason: row.Reason, Actor: row.Actor, State: RefundState(row.State), Attempt: row.Attempt,
+		CreatedAt: row.CreatedAt, SettledAt: row.SettledAt,
+	}
+}
+
+// FindRefund returns a refund, or a zero one if there is none.
+func (t *Till) FindRefund(ctx context.Context, id ident.ID) (Refund, error) {
+	row, err := t.service.q.GetRefund(ctx, t.tx, id)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Refund{}, nil
+	}
+	return refundOf(row), err
+}
+
+// IsDuplicateRefund reports whether Save failed because another transaction had just used a refund's id.
+func IsDuplicateRefund(err error) bool { return postgres.Violates(err, "refunds_pkey") }
+
+// RefundsOfOrder returns an order's refunds, oldest first.
+func (s *Service) RefundsOfOrder(ctx context.Context, order ident.ID) ([]Refund, error) {
+	rows, err := s.q.RefundsOfOrder(ctx, s.pg, order)
+	return each.Map(rows, refundOf), err
+}
+
+// Refunds lists the refunds in a state, or all if that is empty, newest first.
+func (s *Service) Refunds(ctx context.Context, state RefundState, request page.Request) (page.Of[Refund], error) {
+	list := s.q.ListRefunds
+	switch state {
+	case "", RefundSucceeded:
+	case RefundPending, RefundFailed:
+		list = s.q.ListUnsettledRefunds
+	default:
+		return page.Of[Refund]{}, refusal.Of("state", refusal.Invalid, "must be pending, succeeded or failed")
+	}
+	return page.Fetch(request, page.Newest(), func(r Refund) page.Moment { return page.Moment{At: r.CreatedAt, ID: r.ID} },
+		func(before page.Moment, limit int64) ([]Refund, error) {
+			rows, err := list(ctx, s.pg, before.At, before.ID, string(state), limit)
+			return each.Map(rows, refundOf), err
+		})
+}

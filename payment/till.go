@@ -1,0 +1,129 @@
+package payment
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"vendloop/payment/internal/db"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+)
+
+// Till is some orders' payments, locked in one transaction. Changes gather in memory and Save
+// writes them with one statement per table. The caller has locked the orders first.
+type Till struct {
+	service *Service
+	tx      *postgres.Tx
+	of      map[ident.ID][]*Payment
+
+	opened, closed []*Payment
+	refunds        []promise
+}
+
+type promise struct {
+	Refund
+	from *Payment
+}
+
+// Lock locks the orders' payments. A capture that has committed is among them; one that has not must wait.
+func (s *Service) Lock(ctx context.Context, tx *postgres.Tx, orders []ident.ID) (*Till, error) {
+	rows, err := s.q.LockPaymentsOfOrders(ctx, tx, orders)
+	if err != nil {
+		return nil, fmt.Errorf("lock payments: %w", err)
+	}
+	payments := each.Map(rows, func(row db.Payment) *Payment { return new(paymentOf(row)) })
+	return &Till{service: s, tx: tx, of: each.Group(payments, func(p *Payment) ident.ID { return p.Order })}, nil
+}
+
+// Of returns an order's payments, for reading.
+func (t *Till) Of(order ident.ID) []*Payment { return t.of[order] }
+
+// Open records a payment. Once that has committed, Checkout tells its provider.
+func (t *Till) Open(id, order ident.ID, provider string, amount int64, expiresAt time.Time) *Payment {
+	p := &Payment{
+		ID: id, Order: order, Provider: provider, State: Open, Amount: amount,
+		Currency: t.service.currency, CreatedAt: t.service.pg.Now(), ExpiresAt: expiresAt,
+	}
+	t.of[order], t.opened = append(t.of[order], p), append(t.opened, p)
+	return p
+}
+
+// Close has the order's open payments closed at their providers, and reports whether there are any.
+func (t *Till) Close(order ident.ID) (anyOpen bool) {
+	for _, p := range t.of[order] {
+		if p.State != Open {
+			continue
+		}
+		anyOpen = true
+		if !p.closing {
+			p.closing = true
+			t.closed = append(t.closed, p)
+		}
+	}
+	return anyOpen
+}
+
+// Refund promises money back from a payment, at most what it has left, and returns the refund.
+// If it has nothing left there is none, and the Amount returned is zero.
+func (t *Till) Refund(from *Payment, r Refund) Refund {
+	r.Payment, r.Order, r.Amount = from.ID, from.Order, min(r.Amount, from.Refundable())
+	r.State, r.Attempt, r.CreatedAt = RefundPending, 1, t.service.pg.Now()
+	if r.Amount > 0 {
+		from.promised += r.Amount
+		t.refunds = append(t.refunds, promise{r, from})
+	}
+	return r
+}
+
+// Save writes the changes and the messages that carry them to the providers.
+func (t *Till) Save(ctx context.Context) error {
+	q := t.service.q
+	if err := postgres.Copy(ctx, t.tx, q.InsertPayments, each.Map(t.opened, func(p *Payment) db.InsertPaymentsParams {
+		return db.InsertPaymentsParams{
+			ID: p.ID, OrderID: p.Order, Provider: p.Provider, Amount: p.Amount, Currency: p.Currency, ExpiresAt: p.ExpiresAt,
+		}
+	})); err != nil {
+		return fmt.Errorf("insert payments: %w", err)
+	}
+	if changed := append(each.Map(t.refunds, func(p promise) *Payment { return p.from }), t.closed...); len(changed) > 0 {
+		if err := q.UpdatePayments(ctx, t.tx, each.Map(changed, func(p *Payment) ident.ID { return p.ID }),
+			each.Map(changed, func(p *Payment) bool { return p.closing }),
+			each.Map(changed, func(p *Payment) int64 { return p.promised })); err != nil {
+			return fmt.Errorf("update payments: %w", err)
+		}
+	}
+	if err := postgres.Copy(ctx, t.tx, q.InsertRefunds, each.Map(t.refunds, func(p promise) db.InsertRefundsParams {
+		return db.InsertRefundsParams{
+			ID: p.ID, PaymentID: p.Payment, OrderID: p.Order, Amount: p.Amount, Cause: string(p.Cause), Reason: p.Reason, Actor: p.Actor,
+		}
+	})); err != nil {
+		return fmt.Errorf("insert refunds: %w", err)
+	}
+	return t.scheduleCalls(ctx)
+}
+
+func (t *Till) scheduleCalls(ctx context.Context) error {
+	box := t.service.outbox
+	for provider, watches := range watchesOf(t.opened) {
+		if err := topicQuery(provider).AddAfter(ctx, box, t.tx, soonestQuery, watches...); err != nil {
+			return err
+		}
+	}
+	if err := t.service.stopQuerying(ctx, t.tx, t.closed); err != nil {
+		return err
+	}
+	for provider, watches := range watchesOf(t.closed) {
+		if err := topicClose(provider).Add(ctx, box, t.tx, watches...); err != nil {
+			return err
+		}
+	}
+	for provider, promises := range each.Group(t.refunds, func(p promise) string { return p.from.Provider }) {
+		attempts := each.Map(promises, func(p promise) attempt { return attempt{Refund: p.ID, Number: p.Attempt} })
+		if err := topicRefund(provider).Add(ctx, box, t.tx, attempts...); err != nil {
+			return err
+		}
+	}
+	return nil
+}

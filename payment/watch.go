@@ -1,0 +1,80 @@
+package payment
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"vendloop/outbox"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+)
+
+const (
+	// A callback usually comes first, and then there is no query at all.
+	soonestQuery = 2 * time.Second
+	slowestQuery = time.Minute
+	// A provider that has no such payment may yet get the call that opens it, but not this late.
+	absentForGood = 6 * providerTimeout
+)
+
+func topicQuery(provider string) outbox.Topic[watch] {
+	return outbox.Topic[watch]("payment.query." + provider)
+}
+
+// Closes have their own topic, since an expiry waits for them.
+func topicClose(provider string) outbox.Topic[watch] {
+	return outbox.Topic[watch]("payment.close." + provider)
+}
+
+type watch struct {
+	Payment ident.ID `json:"payment"`
+}
+
+func (w watch) Key() string { return w.Payment.String() }
+
+func watchesOf(payments []*Payment) map[string][]watch {
+	byProvider := map[string][]watch{}
+	for _, p := range payments {
+		byProvider[p.Provider] = append(byProvider[p.Provider], watch{p.ID})
+	}
+	return byProvider
+}
+
+func (s *Service) stopQuerying(ctx context.Context, tx *postgres.Tx, payments []*Payment) error {
+	for provider, watches := range watchesOf(payments) {
+		if err := topicQuery(provider).Drop(ctx, s.outbox, tx, watches...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// watch asks about an open payment, closing it if that is wanted, until it is paid or closed.
+func (s *Service) watch(ctx context.Context, provider Provider, w watch) error {
+	row, err := s.q.GetPayment(ctx, s.pg, w.Payment)
+	if err != nil || State(row.State) != Open {
+		return err
+	}
+	call := provider.Query
+	if row.Closing {
+		call = provider.Close
+	}
+	status, err := ask(ctx, call, s.chargeOf(paymentOf(row)))
+	if err != nil {
+		return fmt.Errorf("ask %s about payment %s: %w", row.Provider, row.ID, err)
+	}
+	age := s.pg.Now().Sub(row.CreatedAt)
+	if status.State == Absent && age > absentForGood {
+		status.State = Closed
+	}
+	if status.State == Open || status.State == Absent {
+		return askAgain(age)
+	}
+	return s.reports.Do(ctx, &report{provider: row.Provider, payment: row.ID, status: status})
+}
+
+// askAgain asks less often about what has been waiting longer.
+func askAgain(age time.Duration) error {
+	return outbox.Again(min(max(age/5, soonestQuery), slowestQuery))
+}

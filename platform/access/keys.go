@@ -1,0 +1,119 @@
+// Package access says who is calling and what they may do.
+package access
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"vendloop/platform/access/internal/db"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+const (
+	bootstrapClient    = "bootstrap"
+	minBootstrapLength = 16
+	maxKeys            = 1000
+)
+
+// A key is 130 random bits, so a fast hash protects it as well as a slow one would.
+type digest = [sha256.Size]byte
+
+// Keys is a replica's copy of every API key's hash. Checking a key, good or bad, costs no query.
+type Keys struct {
+	pg        *postgres.DB
+	bootstrap string
+	callers   atomic.Pointer[map[digest]Caller]
+	// Held from read to swap, so that a slow refresh cannot bring a revoked key back.
+	loading sync.Mutex
+}
+
+// Key describes an API key without revealing it.
+type Key struct {
+	ID        ident.ID  `json:"id"`
+	Client    string    `json:"client"`
+	Role      Role      `json:"role"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// Load reads the keys. The bootstrap key, if not empty, is an admin's and is never stored.
+func Load(ctx context.Context, pg *postgres.DB, bootstrap string) (*Keys, error) {
+	if bootstrap != "" && len(bootstrap) < minBootstrapLength {
+		return nil, fmt.Errorf("the bootstrap key must be at least %d characters", minBootstrapLength)
+	}
+	k := &Keys{pg: pg, bootstrap: bootstrap}
+	return k, k.Refresh(ctx)
+}
+
+// Refresh picks up other replicas' changes.
+func (k *Keys) Refresh(ctx context.Context) error {
+	k.loading.Lock()
+	defer k.loading.Unlock()
+	rows, err := db.New().LiveKeys(ctx, k.pg)
+	if err != nil {
+		return fmt.Errorf("load API keys: %w", err)
+	}
+	callers := make(map[digest]Caller, len(rows)+1)
+	for _, row := range rows {
+		callers[digest(row.Hash)] = Caller{Client: row.Client, Role: Role(row.Role)}
+	}
+	if k.bootstrap != "" {
+		callers[sha256.Sum256([]byte(k.bootstrap))] = Caller{Client: bootstrapClient, Role: Admin}
+	}
+	k.callers.Store(&callers)
+	return nil
+}
+
+// Identify returns the caller that holds secret.
+func (k *Keys) Identify(secret string) (Caller, bool) {
+	caller, known := (*k.callers.Load())[sha256.Sum256([]byte(secret))]
+	return caller, known
+}
+
+// Issue makes a key and returns its secret, which cannot be read again.
+func (k *Keys) Issue(ctx context.Context, client string, role Role) (Key, string, error) {
+	if err := ident.CheckName("client", client); err != nil {
+		return Key{}, "", err
+	}
+	if rights[role] == nil {
+		return Key{}, "", refusal.Of("role", refusal.Invalid, "must be admin, operator, driver, finance, viewer or app")
+	}
+	if len(*k.callers.Load()) >= maxKeys {
+		return Key{}, "", refusal.New(refusal.OverCapacity, "there are already %d keys; revoke one first", maxKeys)
+	}
+	secret := "vl_" + rand.Text()
+	hash := sha256.Sum256([]byte(secret))
+	row, err := db.New().InsertKey(ctx, k.pg, ident.Random(), client, string(role), hash[:])
+	if err != nil {
+		return Key{}, "", fmt.Errorf("store API key: %w", err)
+	}
+	return Key{ID: row.ID, Client: client, Role: role, CreatedAt: row.CreatedAt}, secret, k.Refresh(ctx)
+}
+
+// Revoke ends a key.
+func (k *Keys) Revoke(ctx context.Context, id ident.ID) error {
+	found, err := db.New().RevokeKey(ctx, k.pg, id)
+	if err != nil {
+		return fmt.Errorf("revoke API key: %w", err)
+	}
+	if found == 0 {
+		return refusal.New(refusal.NotFound, "there is no key %s", id)
+	}
+	return k.Refresh(ctx)
+}
+
+// List returns the keys that have not been revoked.
+func (k *Keys) List(ctx context.Context) ([]Key, error) {
+	rows, err := db.New().ListKeys(ctx, k.pg)
+	keys := make([]Key, len(rows))
+	for i, row := range rows {
+		keys[i] = Key{ID: row.ID, Client: row.Client, Role: Role(row.Role), CreatedAt: row.CreatedAt}
+	}
+	return keys, err
+}

@@ -1,0 +1,56 @@
+package access
+
+import "slices"
+
+// Role is a named set of rights.
+type Role string
+
+// The roles.
+const (
+	Admin    Role = "admin"
+	Operator Role = "operator"
+	Driver   Role = "driver"
+	Finance  Role = "finance"
+	Viewer   Role = "viewer"
+	App      Role = "app"
+)
+
+// Right is leave to do one kind of thing.
+type Right string
+
+// The rights.
+const (
+	// Browse reads products, machines and slots.
+	Browse Right = "browse"
+	// Buy places, pays and cancels the caller's own orders.
+	Buy Right = "buy"
+	// Inspect reads every order, refund, ledger and setting.
+	Inspect Right = "inspect"
+	// Refill restocks, counts, disables and enables slots.
+	Refill Right = "refill"
+	// Manage changes products, machines and slots, and cancels or pays anyone's order.
+	Manage Right = "manage"
+	// Refund sends money back.
+	Refund Right = "refund"
+	// Administer changes settings and keys.
+	Administer Right = "administer"
+)
+
+var rights = map[Role][]Right{
+	Admin:    {Browse, Buy, Inspect, Refill, Manage, Refund, Administer},
+	Operator: {Browse, Buy, Inspect, Refill, Manage, Refund},
+	Driver:   {Browse, Refill},
+	Finance:  {Browse, Inspect, Refund},
+	Viewer:   {Browse, Inspect},
+	App:      {Browse, Buy},
+}
+
+// Caller is who a request comes from.
+type Caller struct {
+	// Client owns orders and idempotency keys. It outlives any one API key, so keys can rotate.
+	Client string
+	Role   Role
+}
+
+// Can reports whether the caller has a right.
+func (c Caller) Can(right Right) bool { return slices.Contains(rights[c.Role], right) }

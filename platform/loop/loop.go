@@ -1,0 +1,67 @@
+// Package loop repeats one pass of background work.
+package loop
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+)
+
+const defaultTimeout = 30 * time.Second
+
+// Signal wakes a loop early. Wakes that arrive during a pass become one more pass.
+type Signal chan struct{}
+
+// NewSignal returns a Signal.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Wake never blocks.
+func (s Signal) Wake() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// Loop is one job and its pace.
+type Loop struct {
+	Name  string
+	Every time.Duration
+	Wake  Signal // optional
+	// Timeout keeps a pass that hangs on a dead link from stopping the loop for good. Zero is 30 s.
+	Timeout time.Duration
+	Pass    func(context.Context) error
+}
+
+// Run makes passes until ctx ends. It logs the start and end of a run of failures, not each one.
+func (l Loop) Run(ctx context.Context, log *slog.Logger) {
+	ticker := time.NewTicker(l.Every)
+	defer ticker.Stop()
+	failing := false
+	for {
+		passCtx, cancel := context.WithTimeout(ctx, cmp.Or(l.Timeout, defaultTimeout))
+		err := l.Pass(passCtx)
+		cancel()
+		if ctx.Err() != nil {
+			return
+		}
+		wake := l.Wake
+		switch {
+		case err != nil:
+			if !failing {
+				log.Warn("background work is failing", "job", l.Name, "error", err)
+			}
+			wake = nil // wakes must not turn an outage into a busy loop
+		case failing:
+			log.Info("background work has recovered", "job", l.Name)
+		}
+		failing = err != nil
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		case <-wake:
+		}
+	}
+}

@@ -1,0 +1,71 @@
+// Package page cuts lists into pages by position, so that a late page costs what the first does.
+package page
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"vendloop/platform/ident"
+	"vendloop/platform/refusal"
+)
+
+const (
+	defaultLimit = 50
+	maxLimit     = 500
+)
+
+// Request asks for one page.
+type Request struct {
+	Cursor string `query:"cursor" doc:"next_cursor from the page before."`
+	Limit  int64  `query:"limit" doc:"Items on the page: 1 to 500, or 50 if left out."`
+}
+
+// Of is one page of a list.
+type Of[T any] struct {
+	Items []T    `json:"items" nullable:"false"`
+	Next  string `json:"next_cursor,omitempty" doc:"Absent on the last page."`
+}
+
+// Moment is a position in a list that runs newest first.
+type Moment struct {
+	At time.Time
+	ID ident.ID
+}
+
+// Newest is the position before every row.
+func Newest() Moment {
+	return Moment{At: time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC), ID: ident.ID{0xff}}
+}
+
+// Fetch reads one page. read returns up to limit items after a position, which on the first
+// page is start, and positionOf gives an item's position.
+func Fetch[T any, P string | int64 | Moment](
+	request Request, start P, positionOf func(T) P, read func(after P, limit int64) ([]T, error),
+) (Of[T], error) {
+	limit := request.Limit
+	if limit == 0 {
+		limit = defaultLimit
+	}
+	if err := refusal.Outside("limit", limit, 1, maxLimit); err != nil {
+		return Of[T]{}, err
+	}
+	if request.Cursor != "" {
+		raw, err := base64.RawURLEncoding.DecodeString(request.Cursor)
+		// No position holds an escape, and Postgres would refuse some of them.
+		if err != nil || strings.Contains(string(raw), `\`) || json.Unmarshal(raw, &start) != nil {
+			return Of[T]{}, refusal.Of("cursor", refusal.Invalid, "must be a next_cursor from this list")
+		}
+	}
+	// One more than asked for shows whether another page follows.
+	items, err := read(start, limit+1)
+	if err != nil {
+		return Of[T]{}, err
+	}
+	if int64(len(items)) <= limit {
+		return Of[T]{Items: append([]T{}, items...)}, nil
+	}
+	last, err := json.Marshal(positionOf(items[limit-1]))
+	return Of[T]{Items: items[:limit], Next: base64.RawURLEncoding.EncodeToString(last)}, err
+}

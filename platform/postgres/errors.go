@@ -1,0 +1,66 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const (
+	deadlockDetected = "40P01"
+	readOnly         = "25006" // a primary that has become a standby
+	idleTooLong      = "25P03"
+)
+
+// SQLSTATE classes: connection, rollback, resources, operator intervention, system error.
+var outageClasses = []string{"08", "40", "53", "57", "58"}
+
+// Unavailable reports whether err says that the database was away or overloaded, and not that
+// anything is wrong with the work.
+func Unavailable(err error) bool {
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return true
+	}
+	if state := code(err); state != "" {
+		return slices.Contains(outageClasses, state[:2]) || state == readOnly || state == idleTooLong
+	}
+	_, network := errors.AsType[net.Error](err) // includes a context's deadline
+	return network || pgconn.SafeToRetry(err) || errors.Is(err, context.Canceled) ||
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// Violates reports whether err is the named constraint refusing a write.
+func Violates(err error, constraint string) bool {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && failure.ConstraintName == constraint
+}
+
+func code(err error) string {
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return failure.Code
+	}
+	return ""
+}
+
+// Isolate runs a batch. If that fails through no outage, it runs each item alone and hands those
+// that still fail to failed, so that one bad item does not hold the others back.
+func Isolate[T any](items []T, run func([]T) error, failed func(T, error) error) error {
+	err := run(items)
+	if err == nil || Unavailable(err) {
+		return err
+	}
+	for _, item := range items {
+		err := run([]T{item})
+		if err != nil && !Unavailable(err) {
+			err = failed(item, err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,30 @@
+version: "2"
+sql:
+  - &module
+    engine: postgresql
+    schema: sql/migrations
+    queries: order/queries.sql
+    gen:
+      go: &go
+        package: db
+        out: order/internal/db
+        sql_package: pgx/v5
+        emit_methods_with_db_argument: true
+        omit_unused_structs: true
+        omit_sqlc_version: true
+        query_parameter_limit: 4
+        overrides:
+          - {db_type: uuid, go_type: vendloop/platform/ident.ID}
+          - {db_type: uuid, nullable: true, go_type: vendloop/platform/ident.ID}
+          - {db_type: timestamptz, go_type: time.Time}
+          - {db_type: timestamptz, nullable: true, go_type: {import: time, type: Time, pointer: true}}
+          - {db_type: pg_catalog.interval, go_type: time.Duration}
+          - {db_type: interval, go_type: time.Duration}
+  - {<<: *module, queries: stock/queries.sql, gen: {go: {<<: *go, out: stock/internal/db}}}
+  - {<<: *module, queries: payment/queries.sql, gen: {go: {<<: *go, out: payment/internal/db}}}
+  - {<<: *module, queries: device/queries.sql, gen: {go: {<<: *go, out: device/internal/db}}}
+  - {<<: *module, queries: outbox/queries.sql, gen: {go: {<<: *go, out: outbox/internal/db}}}
+  - {<<: *module, queries: reconcile/queries.sql, gen: {go: {<<: *go, out: reconcile/internal/db}}}
+  - {<<: *module, queries: platform/access/queries.sql, gen: {go: {<<: *go, out: platform/access/internal/db}}}
+  - {<<: *module, queries: platform/deployment/queries.sql, gen: {go: {<<: *go, out: platform/deployment/internal/db}}}
+  - {<<: *module, queries: platform/settings/queries.sql, gen: {go: {<<: *go, out: platform/settings/internal/db}}}

@@ -1,0 +1,208 @@
+package stock
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/redis/go-redis/v9"
+
+	"vendloop/outbox"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/stock/internal/db"
+)
+
+const (
+	slotPage = 500
+	// Redis answers nothing else during a script, so one covers about this many holds, or one slot.
+	holdsPerScript = 5000
+	// A slot whose every snapshot is overtaken is left to the next comparison.
+	maxCalibrations = 3
+)
+
+// sighting is a slot in Redis just before a snapshot.
+type sighting struct {
+	version int64
+	// For each hold, whether its stream entry was already gone.
+	written map[ident.ID]bool
+}
+
+// calibrate rebuilds slots in Redis from Postgres. It is safe at any moment, also during a sale.
+func (c *Cache) calibrate(ctx context.Context, refs []Ref) error {
+	for try := 0; len(refs) > 0 && try < maxCalibrations; try++ {
+		seen, err := c.sight(ctx, refs)
+		if err != nil {
+			return outbox.Outage(fmt.Errorf("read holds from Redis: %w", err))
+		}
+		s, err := c.readWhole(ctx, refs, seen)
+		if err != nil {
+			return err
+		}
+		if refs, err = c.write(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cache) sight(ctx context.Context, refs []Ref) (map[Ref]sighting, error) {
+	pipe := c.redis.Pipeline()
+	versions := each.Map(refs, func(ref Ref) *redis.SliceCmd { return pipe.HMGet(ctx, c.keys.slot(ref), "version") })
+	holds := each.Map(refs, func(ref Ref) *redis.MapStringStringCmd { return pipe.HGetAll(ctx, c.keys.holds(ref)) })
+	// Last, so that an empty stream means that every hold above has lost its entry.
+	oldest := pipe.XRangeN(ctx, c.keys.stream(), "-", "+", 1)
+	if _, err := pipe.Exec(ctx); err != nil {
+		return nil, err
+	}
+	seen := make(map[Ref]sighting, len(refs))
+	for i, ref := range refs {
+		var mirror figures
+		if err := versions[i].Scan(&mirror); err != nil {
+			return nil, err
+		}
+		slot := sighting{version: mirror.Version, written: make(map[ident.ID]bool, len(holds[i].Val()))}
+		for order, value := range holds[i].Val() {
+			id, err := ident.Parse(order)
+			if err != nil {
+				return nil, fmt.Errorf("hold %q on %s: %w", order, ref, err)
+			}
+			_, entry, _ := strings.Cut(value, " ")
+			slot.written[id] = len(oldest.Val()) == 0 || compareEntries(entry, oldest.Val()[0].ID) < 0
+		}
+		seen[ref] = slot
+	}
+	return seen, nil
+}
+
+// compareEntries orders stream ids, which are MILLISECONDS-SEQUENCE.
+func compareEntries(a, b string) int {
+	parse := func(id string) (ms, seq uint64) {
+		first, second, _ := strings.Cut(id, "-")
+		ms, _ = strconv.ParseUint(first, 10, 64) // what is no id sorts first
+		seq, _ = strconv.ParseUint(second, 10, 64)
+		return ms, seq
+	}
+	aMS, aSeq := parse(a)
+	bMS, bSeq := parse(b)
+	return cmp.Or(cmp.Compare(aMS, bMS), cmp.Compare(aSeq, bSeq))
+}
+
+// readWhole takes one snapshot of the slots and of every hold that only one side has.
+func (c *Cache) readWhole(ctx context.Context, refs []Ref, seen map[Ref]sighting) (s *snapshot, err error) {
+	err = c.pg.Snapshot(ctx, func(tx pgx.Tx) error {
+		machines, codes := refColumns(refs)
+		rows, err := c.q.HoldersOfSlots(ctx, tx, machines, codes)
+		if err != nil {
+			return fmt.Errorf("read held reservations: %w", err)
+		}
+		reserved := each.Group(rows, func(r db.HoldersOfSlotsRow) Ref { return Ref{r.MachineID, r.Code} })
+		disputed := make(map[Ref][]ident.ID, len(refs))
+		for _, ref := range refs {
+			disputed[ref] = eitherOnly(reserved[ref], seen[ref].written)
+		}
+		// A hold that Postgres has not seen is still on its way, unless its entry was gone already.
+		s, err = c.read(ctx, tx, disputed, func(ref Ref, order ident.ID) bool { return seen[ref].written[order] })
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for ref, image := range s.byRef {
+		image.Whole, image.SeenVersion = true, seen[ref].version
+	}
+	return s, nil
+}
+
+func eitherOnly(reserved []db.HoldersOfSlotsRow, holds map[ident.ID]bool) (orders []ident.ID) {
+	inPostgres := make(map[ident.ID]bool, len(reserved))
+	for _, r := range reserved {
+		inPostgres[r.OrderID] = true
+		if _, inRedis := holds[r.OrderID]; !inRedis {
+			orders = append(orders, r.OrderID)
+		}
+	}
+	for order := range holds {
+		if !inPostgres[order] {
+			orders = append(orders, order)
+		}
+	}
+	return orders
+}
+
+func (c *Cache) calibrateRows(ctx context.Context, rows []db.Slot) error {
+	for len(rows) > 0 {
+		n, holds := 1, rows[0].Held
+		for ; n < len(rows) && holds+rows[n].Held <= holdsPerScript; n++ {
+			holds += rows[n].Held
+		}
+		if err := c.calibrate(ctx, each.Map(rows[:n], refOf)); err != nil {
+			return err
+		}
+		rows = rows[n:]
+	}
+	return nil
+}
+
+func (c *Cache) eachSlotPage(ctx context.Context, visit func([]db.Slot) error) error {
+	for after := int64(0); ; {
+		rows, err := c.q.SlotsAfter(ctx, c.pg, after, slotPage)
+		if err != nil || len(rows) == 0 {
+			return err
+		}
+		if err := visit(rows); err != nil {
+			return err
+		}
+		after = rows[len(rows)-1].ID
+	}
+}
+
+// load is a request that waits for its slots to reach Redis.
+type load struct {
+	refs    []Ref
+	refusal error
+}
+
+// Load brings a claim's slots into Redis, or refuses it if one does not exist.
+// However many requests wait for a slot, it is calibrated once.
+func (c *Cache) Load(ctx context.Context, claim Claim) error {
+	l := &load{refs: claim.Refs()}
+	return cmp.Or(c.loads.Do(ctx, l), l.refusal)
+}
+
+func (c *Cache) loadMissing(ctx context.Context, loads []*load) error {
+	var refs []Ref
+	for _, l := range loads {
+		refs = append(refs, l.refs...)
+	}
+	missing, err := c.missing(ctx, each.Distinct(refs, func(ref Ref) Ref { return ref }))
+	if err != nil {
+		return err
+	}
+	if err := c.calibrate(ctx, missing); err != nil {
+		return err
+	}
+	if missing, err = c.missing(ctx, missing); err != nil {
+		return err
+	}
+	for _, l := range loads {
+		if i := slices.IndexFunc(l.refs, func(ref Ref) bool { return slices.Contains(missing, ref) }); i >= 0 {
+			l.refusal = errNoSlot(l.refs[i])
+		}
+	}
+	return nil
+}
+
+func (c *Cache) missing(ctx context.Context, refs []Ref) (absent []Ref, err error) {
+	mirrors, err := c.figuresInRedis(ctx, refs)
+	for i, mirror := range mirrors {
+		if mirror.Version == 0 {
+			absent = append(absent, refs[i])
+		}
+	}
+	return absent, err
+}

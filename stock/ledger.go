@@ -1,0 +1,68 @@
+package stock
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/page"
+	"vendloop/stock/internal/db"
+)
+
+// The kinds of ledger row.
+const (
+	kindRestock = "restock"
+	kindCount   = "count"
+	kindSale    = "sale"
+	// A unit that did not drop.
+	kindDeviceFault = "device_fault"
+	// A unit that the machine never tried to drop.
+	kindUnsent = "unsent"
+	// A unit that a count took to be on the shelf, and that had left before it.
+	kindCountCorrection = "count_correction"
+)
+
+// movement is a ledger row before it has a place in its slot's ledger.
+type movement = db.InsertLedgerParams
+
+// book is the only way that on_hand changes, so it always equals the ledger's sum.
+func (s *slot) book(delta int64, m movement) {
+	s.OnHand += delta
+	s.LedgerSeq++
+	m.SlotID, m.Seq, m.Delta, m.Balance = s.ID, s.LedgerSeq, delta, s.OnHand
+	s.ledger = append(s.ledger, m)
+}
+
+// gain books units that came onto the shelf. They go first to buyers whose units a count missed.
+func (s *slot) gain(m movement) {
+	owed := min(m.Quantity, s.Short)
+	s.Short -= owed
+	s.book(m.Quantity-owed, m)
+}
+
+// LedgerEntry is one row of a slot's ledger.
+type LedgerEntry struct {
+	Seq        int64     `json:"seq"`
+	Kind       string    `json:"kind" doc:"restock, count, sale, device_fault, unsent or count_correction."`
+	Quantity   int64     `json:"quantity" doc:"Units added, seen, sold or returned."`
+	Delta      int64     `json:"delta" doc:"What that did to on_hand."`
+	Balance    int64     `json:"balance" doc:"on_hand afterwards."`
+	OrderID    ident.ID  `json:"order,omitzero"`
+	Actor      string    `json:"actor,omitempty"`
+	OccurredAt time.Time `json:"occurred_at"`
+}
+
+// Ledger lists a slot's ledger, newest first.
+func (s *Store) Ledger(ctx context.Context, ref Ref, request page.Request) (page.Of[LedgerEntry], error) {
+	row, err := s.readSlot(ctx, ref)
+	if err != nil {
+		return page.Of[LedgerEntry]{}, err
+	}
+	return page.Fetch(request, math.MaxInt64, func(e LedgerEntry) int64 { return e.Seq },
+		func(before, limit int64) ([]LedgerEntry, error) {
+			rows, err := s.q.LedgerPage(ctx, s.pg, row.ID, before, limit)
+			return each.Map(rows, func(r db.LedgerPageRow) LedgerEntry { return LedgerEntry(r) }), err
+		})
+}

@@ -1,0 +1,166 @@
+package stock
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+
+	"github.com/redis/go-redis/v9"
+
+	"vendloop/outbox"
+	"vendloop/platform/ident"
+	"vendloop/platform/settings"
+	"vendloop/stock/internal/db"
+)
+
+const topicMirror outbox.Topic[change] = "stock.mirror"
+
+// change names slots that Redis must hear of, each with the orders whose holds to look at.
+type change struct {
+	ID    ident.ID           `json:"id"`
+	Holds map[Ref][]ident.ID `json:"holds"`
+}
+
+func (c change) Key() string { return c.ID.String() }
+
+//go:embed mirror.lua
+var mirrorSource string
+
+var mirrorScript = redis.NewScript(mirrorSource)
+
+// slotImage is one slot of a snapshot, as mirror.lua reads it.
+type slotImage struct {
+	Key     int    `json:"key"`
+	Version int64  `json:"version"`
+	OnHand  int64  `json:"on_hand"`
+	Product string `json:"product"`
+	Price   int64  `json:"price"`
+	Status  Status `json:"status"`
+	// Gone: Postgres has no such slot.
+	Gone bool `json:"gone,omitempty"`
+	// Whole: the image accounts for every hold, so it may create the slot.
+	Whole       bool        `json:"whole,omitempty"`
+	SeenVersion int64       `json:"seen_version,omitempty"`
+	Drop        []holdImage `json:"drop,omitempty"`
+	Restore     []holdImage `json:"restore,omitempty"`
+}
+
+type holdImage struct {
+	Order    ident.ID `json:"order"`
+	Holder   int      `json:"holder,omitempty"`
+	Quantity int64    `json:"quantity,omitempty"`
+	Ends     int64    `json:"ends,omitempty"`
+}
+
+// snapshot is what one read of Postgres has to tell Redis.
+type snapshot struct {
+	keys  []string
+	refs  []Ref
+	slots []*slotImage
+	byRef map[Ref]*slotImage
+}
+
+// addKey returns the key's index in Lua.
+func (s *snapshot) addKey(key string) int {
+	s.keys = append(s.keys, key)
+	return len(s.keys)
+}
+
+// read looks up the slots and holds. Holds that Postgres has never seen are dropped if dropUnseen says so.
+func (c *Cache) read(ctx context.Context, from db.DBTX, holds map[Ref][]ident.ID, dropUnseen func(Ref, ident.ID) bool) (*snapshot, error) {
+	s := &snapshot{byRef: make(map[Ref]*slotImage, len(holds))}
+	var (
+		machines, codes []string
+		orders          []ident.ID
+	)
+	for ref, ids := range holds {
+		image := &slotImage{Key: s.addKey(c.keys.slot(ref)), Gone: true}
+		s.addKey(c.keys.holds(ref))
+		s.refs, s.slots, s.byRef[ref] = append(s.refs, ref), append(s.slots, image), image
+		if len(ids) == 0 {
+			ids = []ident.ID{{}}
+		}
+		for _, id := range ids {
+			machines, codes, orders = append(machines, ref.Machine), append(codes, ref.Code), append(orders, id)
+		}
+	}
+	rows, err := c.q.SlotsWithReservations(ctx, from, machines, codes, orders)
+	if err != nil {
+		return nil, fmt.Errorf("read slots for Redis: %w", err)
+	}
+	for _, row := range rows {
+		ref := Ref{row.MachineID, row.Code}
+		image := s.byRef[ref]
+		image.Gone, image.Version, image.OnHand = false, row.Version, row.OnHand
+		image.Product, image.Price, image.Status = row.ProductID, row.Price, statusOf(row.DisabledReason)
+		switch hold := (holdImage{Order: row.OrderID}); {
+		case row.Status.String == held:
+			hold.Holder = s.addKey(c.keys.holder(row.Holder))
+			hold.Quantity, hold.Ends = row.Quantity.Int64, row.CreatedAt.Add(c.holdTTL).UnixMilli()
+			image.Restore = append(image.Restore, hold)
+		case row.Status.Valid:
+			hold.Holder = s.addKey(c.keys.holder(row.Holder))
+			image.Drop = append(image.Drop, hold)
+		case !row.OrderID.IsZero() && dropUnseen(ref, row.OrderID):
+			image.Drop = append(image.Drop, hold)
+		}
+	}
+	return s, nil
+}
+
+// write applies a snapshot and returns the slots that need a calibration after it.
+func (c *Cache) write(ctx context.Context, s *snapshot) ([]Ref, error) {
+	images, err := json.Marshal(s.slots)
+	if err != nil {
+		return nil, err
+	}
+	answers, err := mirrorScript.Run(ctx, c.redis, s.keys, images, c.holdTTL.Milliseconds()).StringSlice()
+	if err != nil {
+		return nil, outbox.Outage(fmt.Errorf("mirror to Redis: %w", err))
+	}
+	var unfinished []Ref
+	for i, answer := range answers {
+		if answer != "ok" {
+			unfinished = append(unfinished, s.refs[i])
+		}
+	}
+	return unfinished, nil
+}
+
+// Mirror makes Redis agree with Postgres on some slots, and on the holds of orders that Postgres has.
+func (c *Cache) Mirror(ctx context.Context, holds map[Ref][]ident.ID) error {
+	if len(holds) == 0 {
+		return nil
+	}
+	// Postgres has these orders, so a hold with no reservation is one that it did not grant.
+	s, err := c.read(ctx, c.pg, holds, func(Ref, ident.ID) bool { return true })
+	if err != nil {
+		return err
+	}
+	unfinished, err := c.write(ctx, s)
+	if err != nil {
+		return err
+	}
+	return c.calibrate(ctx, unfinished)
+}
+
+func (c *Cache) mirrorChanges(ctx context.Context, changes []change) error {
+	if c.settings.Now().StockMode == settings.Sync {
+		return nil // leaving sync starts with a refill
+	}
+	holds := map[Ref][]ident.ID{}
+	for _, change := range changes {
+		for ref, orders := range change.Holds {
+			holds[ref] = append(holds[ref], orders...)
+		}
+	}
+	return c.Mirror(ctx, holds)
+}
+
+// tryMirror does at once what the change's message will do soon.
+func (c *Cache) tryMirror(ctx context.Context, message change) {
+	ctx, cancel := context.WithTimeout(ctx, quickCall)
+	defer cancel()
+	_ = c.mirrorChanges(ctx, []change{message}) // the outbox retries, and reports
+}

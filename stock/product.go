@@ -1,0 +1,49 @@
+package stock
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/page"
+	"vendloop/platform/refusal"
+	"vendloop/stock/internal/db"
+)
+
+// Product is something that slots sell.
+type Product struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+}
+
+// PutProduct creates or renames a product.
+func (s *Store) PutProduct(ctx context.Context, product Product) error {
+	if err := cmp.Or(ident.CheckName("product", product.ID), ident.CheckText("name", product.Name)); err != nil {
+		return err
+	}
+	return s.q.PutProduct(ctx, s.pg, product.ID, product.Name)
+}
+
+// Product returns one product.
+func (s *Store) Product(ctx context.Context, id string) (Product, error) {
+	if err := ident.CheckName("product", id); err != nil {
+		return Product{}, err
+	}
+	row, err := s.q.GetProduct(ctx, s.pg, id)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Product{}, refusal.New(refusal.NotFound, "there is no product %s", id)
+	}
+	return Product(row), err
+}
+
+// Products lists products by id.
+func (s *Store) Products(ctx context.Context, request page.Request) (page.Of[Product], error) {
+	return page.Fetch(request, "", func(p Product) string { return p.ID }, func(after string, limit int64) ([]Product, error) {
+		rows, err := s.q.ListProducts(ctx, s.pg, after, limit)
+		return each.Map(rows, func(row db.ListProductsRow) Product { return Product(row) }), err
+	})
+}

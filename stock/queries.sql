@@ -1,0 +1,116 @@
+-- name: Clock :one
+SELECT clock_timestamp()::timestamptz;
+
+-- name: PutProduct :exec
+INSERT INTO products (id, name) VALUES (@id, @name) ON CONFLICT (id) DO UPDATE SET name = excluded.name;
+
+-- name: GetProduct :one
+SELECT id, name FROM products WHERE id = @id;
+
+-- name: ListProducts :many
+SELECT id, name FROM products WHERE id > @after ORDER BY id LIMIT @page::bigint;
+
+-- name: CreateSlot :exec
+INSERT INTO slots (machine_id, code, product_id, price, capacity)
+VALUES (@machine_id, @code, @product_id, @price, @capacity)
+ON CONFLICT (machine_id, code) DO NOTHING;
+
+-- name: GetSlot :one
+SELECT * FROM slots WHERE machine_id = @machine_id AND code = @code;
+
+-- name: SlotsOfMachine :many
+SELECT * FROM slots WHERE machine_id = @machine_id AND code > @after ORDER BY code LIMIT @page::bigint;
+
+-- name: SlotsAfter :many
+SELECT * FROM slots WHERE id > @after ORDER BY id LIMIT @page::bigint;
+
+-- name: SlotsByID :many
+SELECT * FROM slots WHERE id = ANY(@ids::bigint[]);
+
+-- name: LockSlotsByRef :many
+-- Sorted, so that two batches sharing slots cannot deadlock.
+SELECT * FROM slots
+WHERE (machine_id, code) IN (SELECT unnest(@machines::text[]), unnest(@codes::text[]))
+ORDER BY id FOR NO KEY UPDATE;
+
+-- name: LockSlots :many
+SELECT * FROM slots WHERE id = ANY(@ids::bigint[]) ORDER BY id FOR NO KEY UPDATE;
+
+-- name: UpdateSlots :execrows
+UPDATE slots SET
+    on_hand = slots.on_hand + new.delta, held = new.held, undispensed = new.undispensed, short = new.short,
+    product_id = new.product_id, price = new.price, capacity = new.capacity,
+    disabled_reason = new.disabled_reason, faults_in_a_row = new.faults_in_a_row,
+    doubted_at = new.doubted_at, counted_at = new.counted_at, ledger_seq = new.ledger_seq, version = new.version
+FROM (SELECT
+    unnest(@ids::bigint[]) AS id, unnest(@deltas::bigint[]) AS delta, unnest(@helds::bigint[]) AS held,
+    unnest(@undispenseds::bigint[]) AS undispensed, unnest(@shorts::bigint[]) AS short,
+    unnest(@products::text[]) AS product_id, unnest(@prices::bigint[]) AS price,
+    unnest(@capacities::bigint[]) AS capacity, unnest(@disabled_reasons::text[]) AS disabled_reason,
+    unnest(@faults::bigint[]) AS faults_in_a_row, unnest(@doubted_ats::timestamptz[]) AS doubted_at,
+    unnest(@counted_ats::timestamptz[]) AS counted_at, unnest(@ledger_seqs::bigint[]) AS ledger_seq,
+    unnest(@versions::bigint[]) AS version) new
+WHERE slots.id = new.id AND slots.id = ANY(@ids::bigint[]) AND slots.on_hand + new.delta >= 0;
+
+-- name: InsertLedger :copyfrom
+INSERT INTO ledger (slot_id, seq, kind, cause, quantity, delta, balance, order_id, actor, fingerprint, occurred_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
+
+-- name: LedgerFingerprint :many
+SELECT fingerprint FROM ledger WHERE cause = @cause AND kind = @kind;
+
+-- name: LedgerPage :many
+SELECT seq, kind, quantity, delta, balance, order_id, actor, occurred_at FROM ledger
+WHERE slot_id = @slot_id AND seq < @before ORDER BY seq DESC LIMIT @page::bigint;
+
+-- name: ShelfChangeSince :one
+SELECT (
+    (SELECT coalesce(sum(quantity), 0) FROM ledger
+     WHERE ledger.slot_id = @slot_id AND kind = 'restock' AND occurred_at > @since::timestamptz)
+  - (SELECT count(*) FROM units WHERE units.slot_id = @slot_id AND left_at > @since::timestamptz)
+)::bigint;
+
+-- name: InsertReservations :copyfrom
+INSERT INTO reservations (order_id, slot_id, quantity, price, status, holder, created_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7);
+
+-- name: HeldReservations :many
+SELECT * FROM reservations WHERE order_id = ANY(@order_ids::uuid[]) AND status || '' = 'held'
+ORDER BY order_id, slot_id;
+
+-- name: EndReservations :exec
+-- Here and above, status || '' keeps the planner from walking the index of every held row.
+UPDATE reservations SET status = @status WHERE order_id = ANY(@order_ids::uuid[]) AND status || '' = 'held';
+
+-- name: NewestHolders :many
+SELECT order_id FROM reservations WHERE slot_id = @slot_id AND status = 'held'
+ORDER BY created_at DESC LIMIT @page::bigint;
+
+-- name: CountReservations :many
+SELECT status, count(*) AS reservations FROM reservations GROUP BY status;
+
+-- name: InsertUnits :copyfrom
+INSERT INTO units (id, order_id, slot_id, price) VALUES ($1, $2, $3, $4);
+
+-- name: UnitsByID :many
+SELECT * FROM units WHERE id = ANY(@ids::uuid[]);
+
+-- name: UpdateUnits :exec
+UPDATE units SET fate = new.fate, left_at = CASE WHEN new.fate <> 'returned' THEN new.left_at END
+FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@fates::text[]) AS fate,
+    unnest(@left_ats::timestamptz[]) AS left_at) new
+WHERE units.id = new.id AND units.id = ANY(@ids::uuid[]);
+
+-- name: SlotsWithReservations :many
+-- One statement, so one snapshot: each asked slot, with the asked order's reservation if it has one.
+SELECT slots.machine_id, slots.code, slots.version, slots.on_hand, slots.product_id, slots.price,
+    slots.disabled_reason, asked.order_id::uuid AS order_id, r.status, r.quantity, r.holder, r.created_at
+FROM (SELECT unnest(@machines::text[]) AS machine_id, unnest(@codes::text[]) AS code,
+    unnest(@order_ids::uuid[]) AS order_id) asked
+JOIN slots ON slots.machine_id = asked.machine_id AND slots.code = asked.code
+LEFT JOIN reservations r ON r.order_id = asked.order_id AND r.slot_id = slots.id;
+
+-- name: HoldersOfSlots :many
+SELECT slots.machine_id, slots.code, r.order_id FROM slots
+JOIN reservations r ON r.slot_id = slots.id AND r.status = 'held'
+WHERE (slots.machine_id, slots.code) IN (SELECT unnest(@machines::text[]), unnest(@codes::text[]));

@@ -1,0 +1,197 @@
+package stock
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+	"vendloop/stock/internal/db"
+)
+
+// The statuses of a reservation.
+const (
+	held     = "held"
+	deducted = "deducted"
+	released = "released"
+	failed   = "failed"
+)
+
+// Line is some units of one slot. Product and Price are what the buyer was quoted.
+type Line struct {
+	Slot     string `json:"slot"`
+	Quantity int64  `json:"quantity"`
+	Product  string `json:"product"`
+	Price    int64  `json:"price" doc:"Of one unit, in minor units."`
+}
+
+// Claim is what one order wants: every line, or none. No two lines share a slot.
+type Claim struct {
+	Order   ident.ID
+	Machine string
+	Lines   []Line
+	// Holder stands for the buyer, whose holds are capped.
+	Holder ident.ID
+	At     time.Time
+}
+
+// Refs names the claim's slots.
+func (c Claim) Refs() []Ref {
+	return each.Map(c.Lines, func(line Line) Ref { return Ref{c.Machine, line.Slot} })
+}
+
+func errNoSlot(ref Ref) error {
+	return refusal.Of("lines", refusal.Invalid, "names slot %s, which machine %s does not have", ref.Code, ref.Machine)
+}
+
+func errUnavailable(ref Ref) error {
+	return &refusal.Error{Code: refusal.SlotUnavailable, Message: "slot " + ref.Code + " is not taking orders"}
+}
+
+func errSoldOut(ref Ref) error {
+	return &refusal.Error{Code: refusal.SoldOut, Message: "slot " + ref.Code + " does not have enough left"}
+}
+
+// Quote writes each slot's product and price into the claim's lines.
+func (sh *Shelf) Quote(claim Claim) error {
+	for i, ref := range claim.Refs() {
+		slot := sh.byRef[ref]
+		if slot == nil {
+			return errNoSlot(ref)
+		}
+		claim.Lines[i].Product, claim.Lines[i].Price = slot.ProductID, slot.Price
+	}
+	return nil
+}
+
+// Check refuses a quoted claim that the shelf does not cover.
+func (sh *Shelf) Check(claim Claim) error {
+	for _, line := range claim.Lines {
+		ref := Ref{claim.Machine, line.Slot}
+		switch slot := sh.byRef[ref]; {
+		case slot == nil:
+			return errNoSlot(ref)
+		case statusOf(slot.DisabledReason) != Active || slot.ProductID != line.Product:
+			return errUnavailable(ref)
+		case slot.OnHand-slot.Held < line.Quantity:
+			return errSoldOut(ref)
+		}
+	}
+	return nil
+}
+
+// Reserve sets a quoted claim's units aside, or changes nothing and returns Check's refusal.
+func (sh *Shelf) Reserve(claim Claim) error {
+	if err := sh.Check(claim); err != nil {
+		return err
+	}
+	for _, line := range claim.Lines {
+		slot := sh.byRef[Ref{claim.Machine, line.Slot}]
+		slot.Held += line.Quantity
+		sh.addReservation(claim, slot, line, held)
+	}
+	return nil
+}
+
+// Reject records that a claim which Redis accepted gets nothing, and frees its holds there.
+func (sh *Shelf) Reject(claim Claim) {
+	for _, line := range claim.Lines {
+		if slot := sh.byRef[Ref{claim.Machine, line.Slot}]; slot != nil {
+			sh.addReservation(claim, slot, line, released)
+		}
+	}
+	sh.Recheck(claim)
+}
+
+// Recheck has Redis keep a claim's holds only where Postgres has them too.
+func (sh *Shelf) Recheck(claim Claim) {
+	for _, ref := range claim.Refs() {
+		if slot := sh.byRef[ref]; slot != nil {
+			sh.mirror(slot, claim.Order)
+		} else {
+			sh.changed[ref] = nil // only Redis has this slot, as after a restore from backup
+		}
+	}
+}
+
+func (sh *Shelf) addReservation(claim Claim, slot *slot, line Line, status string) {
+	sh.reservations = append(sh.reservations, db.InsertReservationsParams{
+		OrderID: claim.Order, SlotID: slot.ID, Quantity: line.Quantity, Price: line.Price,
+		Status: status, Holder: claim.Holder, CreatedAt: claim.At,
+	})
+}
+
+// holdings is a Shelf and what some orders hold on it. The caller has locked those orders,
+// so their reservations cannot change meanwhile.
+type holdings struct {
+	*Shelf
+	of map[ident.ID][]db.Reservation
+}
+
+func (s *Store) lockHoldings(ctx context.Context, tx *postgres.Tx, orders []ident.ID, alsoSlots ...int64) (holdings, error) {
+	rows, err := s.q.HeldReservations(ctx, tx, orders)
+	if err != nil {
+		return holdings{}, fmt.Errorf("read reservations: %w", err)
+	}
+	shelf, err := s.lockByID(ctx, tx, append(each.Distinct(rows, func(r db.Reservation) int64 { return r.SlotID }), alsoSlots...))
+	return holdings{shelf, each.Group(rows, func(r db.Reservation) ident.ID { return r.OrderID })}, err
+}
+
+// unhold takes an order's units off its slots' held counts.
+func (h holdings) unhold(order ident.ID) {
+	for _, r := range h.of[order] {
+		slot := h.byID[r.SlotID]
+		slot.Held -= r.Quantity
+		h.mirror(slot, order)
+	}
+}
+
+func (h holdings) end(ctx context.Context, status string, orders []ident.ID) error {
+	if len(orders) == 0 {
+		return nil
+	}
+	if err := h.store.q.EndReservations(ctx, h.tx, status, orders); err != nil {
+		return fmt.Errorf("mark reservations %s: %w", status, err)
+	}
+	return nil
+}
+
+// Release frees what the orders hold. The caller has locked them.
+func (s *Store) Release(ctx context.Context, tx *postgres.Tx, orders []ident.ID) error {
+	if len(orders) == 0 {
+		return nil
+	}
+	h, err := s.lockHoldings(ctx, tx, orders)
+	if err != nil {
+		return err
+	}
+	for order := range h.of {
+		h.unhold(order)
+	}
+	if err := h.end(ctx, released, orders); err != nil {
+		return err
+	}
+	h.mirrorAtOnce = true
+	return h.Save(ctx)
+}
+
+// ReservationCounts is how many reservations are in each status.
+type ReservationCounts struct {
+	Held     int64 `json:"held"`
+	Deducted int64 `json:"deducted"`
+	Released int64 `json:"released"`
+	Failed   int64 `json:"failed"`
+}
+
+// CountReservations reads every reservation, so its cost grows with history.
+func (s *Store) CountReservations(ctx context.Context) (ReservationCounts, error) {
+	rows, err := s.q.CountReservations(ctx, s.pg)
+	by := each.Index(rows, func(r db.CountReservationsRow) string { return r.Status })
+	return ReservationCounts{
+		Held: by[held].Reservations, Deducted: by[deducted].Reservations,
+		Released: by[released].Reservations, Failed: by[failed].Reservations,
+	}, err
+}

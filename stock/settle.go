@@ -1,0 +1,161 @@
+package stock
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/stock/internal/db"
+)
+
+// Outcome is what is known of a unit's vend.
+type Outcome int
+
+// The outcomes.
+const (
+	Pending Outcome = iota
+	Dropped
+	Stuck   // the machine tried and failed
+	Empty   // the machine found nothing in the slot
+	Untried // the machine never tried
+	Unknown
+)
+
+// Fate is where a sold unit stands in the books.
+type Fate string
+
+// The fates of a unit.
+const (
+	Sold      Fate = "sold"
+	Delivered Fate = "delivered"
+	Returned  Fate = "returned"
+	// Missing stays deducted, though nobody knows whether it dropped.
+	Missing Fate = "missing"
+	// Lost dropped after it had been given up as missing.
+	Lost Fate = "lost"
+)
+
+type turn struct {
+	from    Fate
+	outcome Outcome
+}
+
+// Any other pair is old news and changes nothing.
+var nextFate = map[turn]Fate{
+	{Sold, Dropped}:    Delivered,
+	{Sold, Stuck}:      Returned,
+	{Sold, Empty}:      Returned,
+	{Sold, Untried}:    Returned,
+	{Sold, Unknown}:    Missing,
+	{Missing, Dropped}: Lost,
+	{Missing, Stuck}:   Returned,
+	{Missing, Empty}:   Returned,
+	{Missing, Untried}: Returned,
+}
+
+// Vend is one unit's outcome and when it became known.
+type Vend struct {
+	Unit    ident.ID
+	Outcome Outcome
+	At      time.Time
+}
+
+// Settlement is a unit's move from one fate to another.
+type Settlement struct {
+	Unit
+	From, To Fate
+}
+
+// Settle books outcomes against their slots, and returns the units whose fate changed and the
+// slots that cannot drop all they have sold. The caller has locked the units' orders.
+func (s *Store) Settle(ctx context.Context, tx *postgres.Tx, vends []Vend) ([]Settlement, []Allowance, error) {
+	rows, err := s.q.UnitsByID(ctx, tx, each.Map(vends, func(v Vend) ident.ID { return v.Unit }))
+	if err != nil {
+		return nil, nil, fmt.Errorf("read units: %w", err)
+	}
+	shelf, err := s.lockByID(ctx, tx, each.Distinct(rows, func(u db.Unit) int64 { return u.SlotID }))
+	if err != nil {
+		return nil, nil, err
+	}
+	var (
+		units   = each.Index(rows, func(u db.Unit) ident.ID { return u.ID })
+		settled []Settlement
+		ids     []ident.ID
+		fates   []string
+		leftAts []time.Time
+	)
+	// In the order they happened, since faults count in a row.
+	for _, vend := range slices.SortedStableFunc(slices.Values(vends), func(a, b Vend) int { return a.At.Compare(b.At) }) {
+		unit := units[vend.Unit]
+		to, moves := nextFate[turn{Fate(unit.Fate), vend.Outcome}]
+		if !moves {
+			continue
+		}
+		delete(units, unit.ID)
+		slot := shelf.byID[unit.SlotID]
+		leftAt := slot.settle(unit, to, vend)
+		slot.judge(vend, s.settings.Now().FaultThreshold)
+		if slot.OnHand != slot.locked.OnHand || slot.DisabledReason != slot.locked.DisabledReason {
+			shelf.mirror(slot)
+			shelf.mirrorAtOnce = true
+		}
+		settled = append(settled, Settlement{Unit{unit.ID, unit.OrderID, refOf(slot.Slot), unit.Price}, Fate(unit.Fate), to})
+		ids, fates, leftAts = append(ids, unit.ID), append(fates, string(to)), append(leftAts, leftAt)
+	}
+	if err := s.q.UpdateUnits(ctx, tx, ids, fates, leftAts); err != nil {
+		return nil, nil, fmt.Errorf("update units: %w", err)
+	}
+	return settled, shelf.allowances(), shelf.Save(ctx)
+}
+
+// settle moves the slot's figures for one unit, and returns when the unit is taken to have left.
+func (s *slot) settle(unit db.Unit, to Fate, vend Vend) time.Time {
+	back := movement{Kind: kindDeviceFault, Cause: unit.ID, Quantity: 1, OrderID: unit.OrderID, OccurredAt: vend.At}
+	if vend.Outcome == Untried {
+		back.Kind = kindUnsent
+	}
+	if Fate(unit.Fate) == Missing {
+		switch {
+		case to == Lost:
+		case unit.LeftAt.After(s.CountedAt):
+			s.gain(back)
+		default:
+			s.book(0, back) // a count has seen it on the shelf since
+		}
+		return *unit.LeftAt
+	}
+	s.Undispensed--
+	switch {
+	case to == Returned:
+		s.gain(back)
+	case !vend.At.After(s.CountedAt):
+		back.Kind = kindCountCorrection
+		s.gain(back)
+	}
+	s.Short = min(s.Short, s.Undispensed)
+	return vend.At
+}
+
+// judge draws conclusions about the slot itself.
+func (s *slot) judge(vend Vend, faultThreshold int64) {
+	if (vend.Outcome == Unknown || vend.Outcome == Empty) && vend.At.After(s.DoubtedAt) {
+		s.DoubtedAt = vend.At
+	}
+	switch vend.Outcome {
+	case Dropped:
+		s.FaultsInARow = 0
+	case Empty:
+		s.FaultsInARow++
+		s.disable(byEmpty)
+	case Stuck:
+		s.FaultsInARow++
+		if faultThreshold > 0 && s.FaultsInARow >= faultThreshold {
+			s.disable(byFaults)
+		}
+	case Pending, Untried, Unknown:
+	}
+}

@@ -1,0 +1,169 @@
+package stock
+
+import (
+	"context"
+	"fmt"
+
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/stock/internal/db"
+)
+
+// Shelf is a set of slots locked in one transaction. Changes gather in memory and Save writes
+// them with one statement per table, however many orders made them.
+//
+// A transaction takes one Shelf at most, since two could lock slots out of order.
+type Shelf struct {
+	store *Store
+	tx    *postgres.Tx
+	slots []*slot
+	byID  map[int64]*slot
+	byRef map[Ref]*slot
+
+	reservations []db.InsertReservationsParams
+	changed      map[Ref][]ident.ID
+	// Set for a change that must be in force in Redis when its request returns.
+	mirrorAtOnce bool
+}
+
+// slot is a locked row and the ledger rows that it has gained.
+type slot struct {
+	db.Slot
+	locked db.Slot
+	ledger []db.InsertLedgerParams
+	tx     *postgres.Tx
+}
+
+// Lock locks those of the slots that exist.
+func (s *Store) Lock(ctx context.Context, tx *postgres.Tx, refs []Ref) (*Shelf, error) {
+	machines, codes := refColumns(refs)
+	rows, err := s.q.LockSlotsByRef(ctx, tx, machines, codes)
+	if err != nil {
+		return nil, fmt.Errorf("lock slots: %w", err)
+	}
+	return s.newShelf(tx, rows), nil
+}
+
+func (s *Store) lockByID(ctx context.Context, tx *postgres.Tx, ids []int64) (*Shelf, error) {
+	rows, err := s.q.LockSlots(ctx, tx, ids)
+	if err != nil {
+		return nil, fmt.Errorf("lock slots: %w", err)
+	}
+	return s.newShelf(tx, rows), nil
+}
+
+func (s *Store) newShelf(tx *postgres.Tx, rows []db.Slot) *Shelf {
+	shelf := &Shelf{
+		store: s, tx: tx, changed: map[Ref][]ident.ID{},
+		byID: make(map[int64]*slot, len(rows)), byRef: make(map[Ref]*slot, len(rows)),
+	}
+	for _, row := range rows {
+		locked := &slot{Slot: row, locked: row, tx: tx}
+		shelf.slots = append(shelf.slots, locked)
+		shelf.byID[row.ID], shelf.byRef[refOf(row)] = locked, locked
+	}
+	return shelf
+}
+
+// mirror notes that Redis must hear of a slot, and of what became of some orders' holds on it.
+// The new version keeps an older snapshot from undoing that.
+func (sh *Shelf) mirror(slot *slot, orders ...ident.ID) {
+	slot.Version = slot.locked.Version + 1
+	ref := refOf(slot.Slot)
+	sh.changed[ref] = append(sh.changed[ref], orders...)
+}
+
+// Save writes the changes and the messages that follow from them.
+func (sh *Shelf) Save(ctx context.Context) error {
+	var (
+		update    db.UpdateSlotsParams
+		ledger    []db.InsertLedgerParams
+		shortages []Shortage
+	)
+	for _, slot := range sh.slots {
+		if slot.Slot == slot.locked {
+			continue
+		}
+		slot.appendTo(&update)
+		ledger = append(ledger, slot.ledger...)
+		if slot.overPromised() {
+			shortages = append(shortages, Shortage{Slot: slot.ID, ID: ident.Random()})
+		}
+	}
+	q := sh.store.q
+	if len(update.Ids) > 0 {
+		updated, err := q.UpdateSlots(ctx, sh.tx, update)
+		if err != nil {
+			return fmt.Errorf("update slots: %w", err)
+		}
+		if updated != int64(len(update.Ids)) {
+			return fmt.Errorf("update slots %v: only %d could cover the change", update.Ids, updated)
+		}
+	}
+	if err := postgres.Copy(ctx, sh.tx, q.InsertLedger, ledger); err != nil {
+		return fmt.Errorf("append to the ledger: %w", err)
+	}
+	if err := postgres.Copy(ctx, sh.tx, q.InsertReservations, sh.reservations); err != nil {
+		return fmt.Errorf("insert reservations: %w", err)
+	}
+	if err := TopicShortage.Add(ctx, sh.store.outbox, sh.tx, shortages...); err != nil {
+		return err
+	}
+	return sh.announce(ctx)
+}
+
+func (sh *Shelf) announce(ctx context.Context) error {
+	if len(sh.changed) == 0 {
+		return nil
+	}
+	message := change{ID: ident.Random(), Holds: sh.changed}
+	if sh.mirrorAtOnce {
+		sh.tx.AfterCommit(func(ctx context.Context) { sh.store.cache.tryMirror(ctx, message) })
+	}
+	return topicMirror.Add(ctx, sh.store.outbox, sh.tx, message)
+}
+
+func (s *slot) appendTo(u *db.UpdateSlotsParams) {
+	u.Ids = append(u.Ids, s.ID)
+	u.Deltas = append(u.Deltas, s.OnHand-s.locked.OnHand)
+	u.Helds = append(u.Helds, s.Held)
+	u.Undispenseds = append(u.Undispenseds, s.Undispensed)
+	u.Shorts = append(u.Shorts, s.Short)
+	u.Products = append(u.Products, s.ProductID)
+	u.Prices = append(u.Prices, s.Price)
+	u.Capacities = append(u.Capacities, s.Capacity)
+	u.DisabledReasons = append(u.DisabledReasons, s.DisabledReason)
+	u.Faults = append(u.Faults, s.FaultsInARow)
+	u.DoubtedAts = append(u.DoubtedAts, s.DoubtedAt)
+	u.CountedAts = append(u.CountedAts, s.CountedAt)
+	u.LedgerSeqs = append(u.LedgerSeqs, s.LedgerSeq)
+	u.Versions = append(u.Versions, s.Version)
+}
+
+// onShelf is what a person who opened the machine should see.
+func (s *slot) onShelf() int64 { return s.OnHand + s.Undispensed - s.Short }
+
+// sellable is how many units the slot can give to orders that hold them.
+func (s *slot) sellable() int64 {
+	if statusOf(s.DisabledReason) != Active {
+		return 0
+	}
+	return s.OnHand
+}
+
+// dispensable is how many of its sold units the slot can still drop.
+func (s *slot) dispensable() int64 {
+	if statusOf(s.DisabledReason) != Active {
+		return 0
+	}
+	return s.Undispensed - s.Short
+}
+
+func (s *slot) overPromised() bool { return s.Held > s.sellable() || s.Undispensed > s.dispensable() }
+
+// disable keeps the first reason.
+func (s *slot) disable(reason string) {
+	if s.DisabledReason == "" {
+		s.DisabledReason = reason
+	}
+}

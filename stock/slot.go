@@ -1,0 +1,203 @@
+package stock
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/page"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+	"vendloop/stock/internal/db"
+)
+
+const (
+	maxCapacity = 1_000_000
+	maxPrice    = 100_000_000
+)
+
+// Status says whether a slot takes orders.
+type Status string
+
+// The statuses of a slot.
+const (
+	Active   Status = "active"
+	Disabled Status = "disabled"
+)
+
+// Why a slot is disabled.
+const (
+	byOperator = "operator"
+	byFaults   = "faults"
+	byEmpty    = "empty"
+)
+
+// Layout is what an operator decides about a slot.
+type Layout struct {
+	Product  string `json:"product"`
+	Price    int64  `json:"price" doc:"Minor units, 1 to 100,000,000."`
+	Capacity int64  `json:"capacity" doc:"1 to 1,000,000."`
+}
+
+// Slot is one spiral or column of a machine.
+type Slot struct {
+	Machine string `json:"machine"`
+	Code    string `json:"slot"`
+	Layout
+	OnHand         int64     `json:"on_hand" doc:"Units on the shelf that are not sold."`
+	Held           int64     `json:"held" doc:"Units that accepted orders hold."`
+	Available      int64     `json:"available" doc:"on_hand minus held, never below 0."`
+	Undispensed    int64     `json:"undispensed" doc:"Units that are sold and still to drop."`
+	Status         Status    `json:"status" doc:"active or disabled."`
+	DisabledReason string    `json:"disabled_reason,omitempty" doc:"operator, faults or empty."`
+	FaultsInARow   int64     `json:"faults_in_a_row"`
+	NeedsCount     bool      `json:"needs_count" doc:"A vend has left on_hand in doubt."`
+	CountedAt      time.Time `json:"counted_at,omitzero"`
+}
+
+func statusOf(disabledReason string) Status {
+	if disabledReason != "" {
+		return Disabled
+	}
+	return Active
+}
+
+func viewOf(row db.Slot) Slot {
+	view := Slot{
+		Machine: row.MachineID, Code: row.Code,
+		Layout: Layout{Product: row.ProductID, Price: row.Price, Capacity: row.Capacity},
+		OnHand: row.OnHand, Held: row.Held, Available: max(0, row.OnHand-row.Held), Undispensed: row.Undispensed,
+		Status: statusOf(row.DisabledReason), DisabledReason: row.DisabledReason, FaultsInARow: row.FaultsInARow,
+		NeedsCount: row.DoubtedAt.After(row.CountedAt),
+	}
+	if row.CountedAt.Unix() != 0 {
+		view.CountedAt = row.CountedAt
+	}
+	return view
+}
+
+// Slot returns one slot as Postgres has it.
+func (s *Store) Slot(ctx context.Context, ref Ref) (Slot, error) {
+	row, err := s.readSlot(ctx, ref)
+	return viewOf(row), err
+}
+
+func (s *Store) readSlot(ctx context.Context, ref Ref) (db.Slot, error) {
+	if err := ref.check(); err != nil {
+		return db.Slot{}, err
+	}
+	row, err := s.q.GetSlot(ctx, s.pg, ref.Machine, ref.Code)
+	if errors.Is(err, pgx.ErrNoRows) {
+		err = ref.notFound()
+	}
+	return row, err
+}
+
+// Slots lists a machine's slots by code.
+func (s *Store) Slots(ctx context.Context, machine string, request page.Request) (page.Of[Slot], error) {
+	return page.Fetch(request, "", func(slot Slot) string { return slot.Code }, func(after string, limit int64) ([]Slot, error) {
+		rows, err := s.q.SlotsOfMachine(ctx, s.pg, machine, after, limit)
+		return each.Map(rows, viewOf), err
+	})
+}
+
+// PutSlot creates an empty slot, or changes one. Orders keep the price that they were quoted.
+func (s *Store) PutSlot(ctx context.Context, ref Ref, layout Layout) (view Slot, err error) {
+	if err := cmp.Or(
+		ref.check(),
+		ident.CheckName("product", layout.Product),
+		refusal.Outside("price", layout.Price, 1, maxPrice),
+		refusal.Outside("capacity", layout.Capacity, 1, maxCapacity),
+	); err != nil {
+		return Slot{}, err
+	}
+	err = s.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		if err := s.q.CreateSlot(ctx, tx, db.CreateSlotParams{
+			MachineID: ref.Machine, Code: ref.Code, ProductID: layout.Product, Price: layout.Price, Capacity: layout.Capacity,
+		}); err != nil {
+			return err
+		}
+		view, err = s.editIn(ctx, tx, ref, func(slot *slot, now time.Time) error { return slot.lay(layout, now) })
+		return err
+	})
+	switch {
+	case postgres.Violates(err, "slots_machine"):
+		return Slot{}, refusal.New(refusal.NotFound, "there is no machine %s", ref.Machine)
+	case postgres.Violates(err, "slots_product"):
+		return Slot{}, refusal.Of("product", refusal.Invalid, "%s does not exist; create it first", layout.Product)
+	}
+	return view, err
+}
+
+func (s *slot) lay(layout Layout, now time.Time) error {
+	if layout.Product != s.ProductID {
+		if s.OnHand > 0 || s.Held > 0 || s.Undispensed > 0 {
+			return refusal.Of("product", refusal.SlotInUse,
+				"cannot change while the slot has %d on hand, %d held and %d still to drop", s.OnHand, s.Held, s.Undispensed)
+		}
+		// As good as a count of none: late news of the old product must not become stock of the new.
+		s.CountedAt = now
+	}
+	if layout.Capacity < s.Capacity && layout.Capacity < s.onShelf() {
+		return refusal.Of("capacity", refusal.OverCapacity, "is below the %d units on the shelf", s.onShelf())
+	}
+	s.ProductID, s.Price, s.Capacity = layout.Product, layout.Price, layout.Capacity
+	return nil
+}
+
+// Disable stops a slot's sales. Its unpaid orders are rejected and its unsent units refunded.
+func (s *Store) Disable(ctx context.Context, ref Ref) (Slot, error) {
+	return s.edit(ctx, ref, func(slot *slot, _ time.Time) error {
+		slot.disable(byOperator)
+		return nil
+	})
+}
+
+// Enable resumes a slot's sales and forgets its faults.
+func (s *Store) Enable(ctx context.Context, ref Ref) (Slot, error) {
+	return s.edit(ctx, ref, func(slot *slot, _ time.Time) error {
+		slot.DisabledReason, slot.FaultsInARow = "", 0
+		return nil
+	})
+}
+
+// editFunc changes one locked slot. now is the database's clock, read under the lock.
+type editFunc func(slot *slot, now time.Time) error
+
+func (s *Store) edit(ctx context.Context, ref Ref, change editFunc) (view Slot, err error) {
+	if err := ref.check(); err != nil {
+		return Slot{}, err
+	}
+	err = s.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		view, err = s.editIn(ctx, tx, ref, change)
+		return err
+	})
+	return view, err
+}
+
+func (s *Store) editIn(ctx context.Context, tx *postgres.Tx, ref Ref, change editFunc) (Slot, error) {
+	shelf, err := s.Lock(ctx, tx, []Ref{ref})
+	if err != nil {
+		return Slot{}, err
+	}
+	slot := shelf.byRef[ref]
+	if slot == nil {
+		return Slot{}, ref.notFound()
+	}
+	now, err := s.q.Clock(ctx, tx)
+	if err != nil {
+		return Slot{}, err
+	}
+	if err := change(slot, now); err != nil {
+		return Slot{}, err
+	}
+	shelf.mirror(slot)
+	shelf.mirrorAtOnce = true
+	err = shelf.Save(ctx)
+	return viewOf(slot.Slot), err
+}

@@ -1,0 +1,92 @@
+package stock
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+)
+
+// A turn only spares other replicas from admitting the same entries, so it can be short.
+const writerTurn = time.Second
+
+// Entry is an accepted order in the stream.
+type Entry struct {
+	ID    string
+	Quote Quote
+	Note  string
+}
+
+func entryOf(message redis.XMessage) Entry {
+	value, _ := message.Values["o"].(string) // anything else reads as an entry with no note
+	quote, note, _ := strings.Cut(value, "\n")
+	return Entry{ID: message.ID, Quote: Quote(quote), Note: note}
+}
+
+// Pending is the number of accepted orders that Postgres may not have yet.
+func (c *Cache) Pending(ctx context.Context) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, quickCall)
+	defer cancel()
+	return c.redis.XLen(ctx, c.keys.stream()).Result()
+}
+
+// TakeTurn reports whether this replica should write the next batch. If so, it calls EndTurn after.
+func (c *Cache) TakeTurn(ctx context.Context) (bool, error) {
+	return c.redis.SetNX(ctx, c.keys.writer(), "", writerTurn).Result()
+}
+
+// EndTurn lets any replica write the next batch.
+func (c *Cache) EndTurn(ctx context.Context) error { return c.redis.Del(ctx, c.keys.writer()).Err() }
+
+// LastEntry returns the id of the newest entry, or "" if the stream is empty.
+func (c *Cache) LastEntry(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, quickCall)
+	defer cancel()
+	messages, err := c.redis.XRevRangeN(ctx, c.keys.stream(), "+", "-", 1).Result()
+	if len(messages) == 0 {
+		return "", err
+	}
+	return messages[0].ID, nil
+}
+
+// Oldest returns up to limit entries that are no newer than the entry upTo.
+func (c *Cache) Oldest(ctx context.Context, upTo string, limit int64) ([]Entry, error) {
+	messages, err := c.redis.XRangeN(ctx, c.keys.stream(), "-", upTo, limit).Result()
+	return each.Map(messages, entryOf), err
+}
+
+// Find returns the entries of those orders that are still in the stream.
+func (c *Cache) Find(ctx context.Context, orders []ident.ID) ([]Entry, error) {
+	ctx, cancel := context.WithTimeout(ctx, quickCall)
+	defer cancel()
+	records, err := c.redis.MGet(ctx, each.Map(orders, c.keys.order)...).Result()
+	if err != nil {
+		return nil, err
+	}
+	pipe := c.redis.Pipeline()
+	var reads []*redis.XMessageSliceCmd
+	for _, record := range records {
+		if text, found := record.(string); found {
+			entry, _, _ := strings.Cut(text, " ")
+			reads = append(reads, pipe.XRange(ctx, c.keys.stream(), entry, entry))
+		}
+	}
+	if _, err := pipe.Exec(ctx); err != nil && !errors.Is(err, redis.Nil) {
+		return nil, err
+	}
+	var entries []Entry
+	for _, read := range reads {
+		entries = append(entries, each.Map(read.Val(), entryOf)...)
+	}
+	return entries, nil
+}
+
+// Delete removes entries. Call it only once Postgres has committed them.
+func (c *Cache) Delete(ctx context.Context, entries []Entry) error {
+	return c.redis.XDel(ctx, c.keys.stream(), each.Map(entries, func(e Entry) string { return e.ID })...).Err()
+}

@@ -1,0 +1,97 @@
+package stock
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"time"
+
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+// A phone's clock may be this far ahead; such a count is taken as made now.
+const maxCountSkew = 5 * time.Minute
+
+// Visit is a person's report on one slot: units added, or units seen.
+type Visit struct {
+	Slot     Ref
+	Quantity int64
+	// Client and Key make a repeat of the report harmless.
+	Client string
+	Key    string
+}
+
+// Restock adds units to a slot.
+func (s *Store) Restock(ctx context.Context, visit Visit) (Slot, error) {
+	if err := cmp.Or(ident.CheckKey(visit.Key), refusal.Outside("quantity", visit.Quantity, 1, maxCapacity)); err != nil {
+		return Slot{}, err
+	}
+	return s.record(ctx, kindRestock, visit, time.Time{}, func(slot *slot, m movement) error {
+		if room := slot.Capacity - slot.onShelf(); visit.Quantity > room {
+			return refusal.Of("quantity", refusal.OverCapacity,
+				"is more than the %d that fit: the slot has %d of %d", max(0, room), slot.onShelf(), slot.Capacity)
+		}
+		slot.gain(m)
+		return nil
+	})
+}
+
+// Count records how many units a person saw in a slot at a moment, which if zero is now.
+func (s *Store) Count(ctx context.Context, visit Visit, at time.Time) (Slot, error) {
+	if err := cmp.Or(ident.CheckKey(visit.Key), refusal.Outside("quantity", visit.Quantity, 0, maxCapacity)); err != nil {
+		return Slot{}, err
+	}
+	if at.After(s.pg.Now().Add(maxCountSkew)) {
+		return Slot{}, refusal.Of("counted_at", refusal.Invalid, "is in the future")
+	}
+	return s.record(ctx, kindCount, visit, at.Truncate(time.Microsecond), func(slot *slot, m movement) error {
+		if m.OccurredAt.Before(slot.CountedAt) {
+			slot.book(0, m) // a later count knows better
+			return nil
+		}
+		since, err := s.q.ShelfChangeSince(ctx, slot.tx, slot.ID, m.OccurredAt)
+		if err != nil {
+			return err
+		}
+		slot.recount(max(0, visit.Quantity+since), m)
+		return nil
+	})
+}
+
+// recount makes the books say that the shelf now has onShelf units, the sold ones among them.
+func (s *slot) recount(onShelf int64, m movement) {
+	s.CountedAt = m.OccurredAt
+	s.Short = max(0, s.Undispensed-onShelf)
+	s.book(max(0, onShelf-s.Undispensed)-s.OnHand, m)
+}
+
+// record applies a visit once per idempotency key.
+func (s *Store) record(ctx context.Context, kind string, visit Visit, at time.Time, apply func(*slot, movement) error) (Slot, error) {
+	m := movement{
+		Kind: kind, Quantity: visit.Quantity, Actor: visit.Client,
+		Cause:       s.deployment.RequestID(kind, visit.Client, visit.Key),
+		Fingerprint: ident.Derive(visit.Slot.String(), strconv.FormatInt(visit.Quantity, 10), at.UTC().Format(time.RFC3339Nano)),
+	}
+	view, err := s.edit(ctx, visit.Slot, func(slot *slot, now time.Time) error {
+		earlier, err := s.q.LedgerFingerprint(ctx, slot.tx, m.Cause, kind)
+		switch {
+		case err != nil:
+			return err
+		case len(earlier) > 0 && earlier[0] != m.Fingerprint:
+			return ident.ErrKeyReused
+		case len(earlier) > 0:
+			return nil
+		}
+		m.OccurredAt = now
+		if !at.IsZero() && at.Before(now) {
+			m.OccurredAt = at
+		}
+		return apply(slot, m)
+	})
+	if postgres.Violates(err, "ledger_once") { // the same key, at the same moment, for another slot
+		return Slot{}, ident.ErrKeyReused
+	}
+	return view, err
+}
