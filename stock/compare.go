@@ -8,7 +8,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"vendloop/platform/each"
-	"vendloop/platform/settings"
 	"vendloop/stock/internal/db"
 )
 
@@ -61,9 +60,6 @@ func (c *Cache) disagreements(ctx context.Context, rows []db.Slot) ([]look, erro
 // A slot whose figures move between two looks is merely busy. It stops being busy at the latest
 // when it sells out, which is when a wrong figure would start to cost sales.
 func (c *Cache) Compare(ctx context.Context) ([]Ref, error) {
-	if c.settings.Now().StockMode == settings.Sync {
-		return nil, nil
-	}
 	var first []look
 	err := c.eachSlotPage(ctx, func(rows []db.Slot) error {
 		looks, err := c.disagreements(ctx, rows)

@@ -54,3 +54,14 @@ type Caller struct {
 
 // Can reports whether the caller has a right.
 func (c Caller) Can(right Right) bool { return slices.Contains(rights[c.Role], right) }
+
+// RolesWith names the roles that have a right.
+func RolesWith(right Right) (names []string) {
+	for role := range rights {
+		if (Caller{Role: role}).Can(right) {
+			names = append(names, string(role))
+		}
+	}
+	slices.Sort(names)
+	return names
+}

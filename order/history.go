@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"vendloop/payment"
 	"vendloop/platform/access"
 	"vendloop/platform/ident"
 )
@@ -32,4 +33,20 @@ func (s *Service) Timeline(ctx context.Context, caller access.Caller, id ident.I
 		events = append(events, Event{r.At, eventType(r.Type), State(r.State), r.Subject, r.Slot, r.Amount, r.Detail, r.Actor})
 	}
 	return events, err
+}
+
+// Payments returns an order's payments, oldest first.
+func (s *Service) Payments(ctx context.Context, caller access.Caller, id ident.ID) ([]payment.Payment, error) {
+	if _, err := s.Get(ctx, caller, id); err != nil {
+		return nil, err
+	}
+	return s.payments.OfOrders(ctx, id)
+}
+
+// Refunds returns an order's refunds, oldest first.
+func (s *Service) Refunds(ctx context.Context, caller access.Caller, id ident.ID) ([]payment.Refund, error) {
+	if _, err := s.Get(ctx, caller, id); err != nil {
+		return nil, err
+	}
+	return s.payments.RefundsOfOrder(ctx, id)
 }

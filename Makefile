@@ -1,0 +1,30 @@
+SQLC := go run github.com/sqlc-dev/sqlc/cmd/sqlc@v1.31.1
+LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+# The race detector needs a C compiler; without one the tests still run.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: build demo test lint generate check-generated servers
+
+build:
+	go build -o vendloop .
+
+# exec, so that a signal to make reaches the demo and it can stop its servers.
+demo: servers build
+	@exec ./vendloop demo
+
+test: servers
+	go test $(RACE) -count=1 -p 2 -parallel 3 -timeout 12m ./...
+
+lint:
+	go vet ./...
+	$(LINT) run
+
+generate:
+	$(SQLC) generate
+
+check-generated:
+	$(SQLC) diff
+	go mod tidy -diff
+
+servers:
+	@.ci/install-servers

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"golang.org/x/sync/errgroup"
+
+	"vendloop/platform/devstack"
+	"vendloop/web/demo"
+)
+
+const freePort = "127.0.0.1:0"
+
+type demoCommand struct {
+	Listen string `help:"Address for the API; a free port by default."`
+	tuning
+}
+
+func (c *demoCommand) Run(ctx context.Context) error {
+	if err := c.run(ctx); ctx.Err() == nil {
+		return err
+	}
+	fmt.Println("\nStopped. Nothing is left running.")
+	return nil
+}
+
+func (c *demoCommand) run(ctx context.Context) error {
+	if c.Listen == "" {
+		c.Listen = freePort
+	}
+	apiListener, err := listen(ctx, c.Listen)
+	if err != nil {
+		return err
+	}
+	sandboxListener, err := listen(ctx, freePort)
+	if err != nil {
+		return err
+	}
+	fmt.Println("Starting private Postgres, Redis and Mosquitto...")
+	stack, err := devstack.Start(ctx, devstack.Options{})
+	if err != nil {
+		return err
+	}
+	defer stack.Close()
+
+	provider := sandboxCommand{SandboxSecret: rand.Text()}
+	server := serveCommand{
+		databaseFlag: databaseFlag{stack.Postgres.URL()}, RedisURL: stack.Redis.URL(), MQTTURL: stack.Mosquitto.URL(),
+		BootstrapKey: "demo_" + rand.Text(), SandboxURL: localURL(sandboxListener), SandboxSecret: provider.SandboxSecret,
+		tuning: c.tuning,
+	}
+	// The story has the terminal; the log speaks only of trouble.
+	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return provider.serve(ctx, sandboxListener, log) })
+	parts.Go(func() error { return server.serve(ctx, apiListener, log) })
+	parts.Go(func() error {
+		return demo.Run(ctx, demo.Config{
+			APIURL: localURL(apiListener), Key: server.BootstrapKey, SandboxURL: server.SandboxURL,
+			BrokerURL: server.MQTTURL, DatabaseURL: server.DatabaseURL, Out: os.Stdout,
+		})
+	})
+	return parts.Wait()
+}

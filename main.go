@@ -1,0 +1,59 @@
+// Command vendloop is the backend of a fleet of vending machines.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	_ "time/tzdata" // the image has no zone files
+
+	"github.com/alecthomas/kong"
+
+	"vendloop/platform/redisconn"
+)
+
+type commandLine struct {
+	Serve    serveCommand    `cmd:"" help:"Migrate the database, then run every module."`
+	Demo     demoCommand     `cmd:"" help:"Start private servers and machines, narrate a sale, and stay up."`
+	Sandbox  sandboxCommand  `cmd:"" help:"Run a payment provider for trials."`
+	Simulate simulateCommand `cmd:"" help:"Run simulated machines against a broker."`
+	Audit    auditCommand    `cmd:"" help:"Check that stock, orders and money agree. Exits 0 if so, 1 if not, 2 if it cannot tell."`
+
+	LogLevel slog.Level `default:"info" help:"debug, info, warn or error."`
+}
+
+// errDisagree ends a command that has already printed the differences.
+var errDisagree = errors.New("the books do not agree")
+
+const (
+	exitDisagree = 1
+	exitFailure  = 2
+)
+
+func main() {
+	switch err := run(); {
+	case errors.Is(err, errDisagree):
+		os.Exit(exitDisagree)
+	case err != nil:
+		fmt.Fprintln(os.Stderr, "vendloop:", err)
+		os.Exit(exitFailure)
+	}
+}
+
+func run() error {
+	var line commandLine
+	command := kong.Parse(&line, kong.Name("vendloop"), kong.DefaultEnvars("VENDLOOP"),
+		kong.Description("The backend of a fleet of vending machines."))
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: line.LogLevel}))
+	redisconn.LogTo(log)
+
+	command.BindTo(ctx, (*context.Context)(nil))
+	return command.Run(log)
+}

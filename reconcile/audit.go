@@ -1,0 +1,107 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/platform/postgres"
+	"vendloop/reconcile/internal/db"
+)
+
+const (
+	// Work younger than this is in flight, and no difference.
+	patience = time.Minute
+	// Providers take up to three working days to refund a card.
+	slowestRefund = 7 * 24 * time.Hour
+)
+
+// Report is the books at one moment.
+type Report struct {
+	Slots, Orders, UnitsDelivered int64
+	// Money, in minor units. Lost is the price of units that dropped after their refund.
+	Captured, Refunded, Lost int64
+	Differences              []Difference
+}
+
+// Difference is one place where the books disagree, or where money waits for a person.
+type Difference struct {
+	Check  string
+	Detail string
+}
+
+type check struct {
+	name string
+	run  func(context.Context, db.DBTX) ([]string, error)
+}
+
+func checks(q *db.Queries) []check {
+	within := func(limit time.Duration, run func(context.Context, db.DBTX, time.Duration) ([]string, error)) func(context.Context, db.DBTX) ([]string, error) {
+		return func(ctx context.Context, tx db.DBTX) ([]string, error) { return run(ctx, tx, limit) }
+	}
+	return []check{
+		{"ledger_balance", q.LedgerBalance},
+		{"slot_counters", q.SlotCounters},
+		{"order_reservations", q.OrderReservations},
+		{"payment_deduction", q.Deductions},
+		{"unit_command", q.UnitCommands},
+		{"order_payment", q.OrderPayments},
+		{"money", within(patience, q.Money)},
+		{"refund_totals", q.RefundTotals},
+		{"order_totals", q.OrderTotals},
+		{"overdue", within(patience, q.Overdue)},
+		{"needs_person", within(slowestRefund, q.NeedsPerson)},
+	}
+}
+
+var postgresUUID = regexp.MustCompile(`\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b`)
+
+// Audit checks that stock, orders and money agree. It reads one snapshot and changes nothing,
+// so it can run during a sale.
+func Audit(ctx context.Context, pg *postgres.DB) (report Report, err error) {
+	q := db.New()
+	err = pg.Snapshot(ctx, func(tx pgx.Tx) error {
+		if err := q.ReadEverything(ctx, tx); err != nil {
+			return err
+		}
+		totals, err := q.Totals(ctx, tx)
+		if err != nil {
+			return fmt.Errorf("read the books: %w", err)
+		}
+		report = Report{
+			Slots: totals.Slots, Orders: totals.Orders, UnitsDelivered: totals.Delivered,
+			Captured: totals.Captured, Refunded: totals.Refunded, Lost: totals.Lost,
+		}
+		for _, c := range checks(q) {
+			details, err := c.run(ctx, tx)
+			if err != nil {
+				return fmt.Errorf("check %s: %w", c.name, err)
+			}
+			for _, detail := range details {
+				// Spelt as the API spells them, ids can be pasted into a URL.
+				detail = postgresUUID.ReplaceAllStringFunc(detail, func(id string) string { return strings.ReplaceAll(id, "-", "") })
+				report.Differences = append(report.Differences, Difference{c.name, detail})
+			}
+		}
+		return nil
+	})
+	return report, err
+}
+
+// String is the report as a person reads it.
+func (r Report) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "slots %d, orders %d, units delivered %d\n", r.Slots, r.Orders, r.UnitsDelivered)
+	fmt.Fprintf(&text, "in minor units: captured %d, refunded %d, kept %d, lost goods %d\n", r.Captured, r.Refunded, r.Captured-r.Refunded, r.Lost)
+	for _, d := range r.Differences {
+		fmt.Fprintf(&text, "%s: %s\n", d.Check, d.Detail)
+	}
+	if len(r.Differences) == 0 {
+		return text.String() + "The books agree."
+	}
+	return text.String() + fmt.Sprintf("The books do not agree. Differences: %d.", len(r.Differences))
+}

@@ -1,0 +1,152 @@
+-- Each check returns what differs, 100 rows at most.
+
+-- name: ReadEverything :exec
+-- The audit alone reads whole tables.
+SELECT set_config('enable_seqscan', 'on', true), set_config('statement_timeout', '0', true);
+
+-- name: Totals :one
+SELECT (SELECT count(*) FROM slots) AS slots, (SELECT count(*) FROM orders) AS orders,
+    (SELECT count(*) FROM units WHERE fate = 'delivered') AS delivered,
+    (SELECT coalesce(sum(price), 0) FROM units WHERE fate = 'lost')::bigint AS lost,
+    (SELECT coalesce(sum(paid), 0) FROM payments)::bigint AS captured,
+    (SELECT coalesce(sum(refunded), 0) FROM payments)::bigint AS refunded;
+
+-- name: LedgerBalance :many
+SELECT format('slot %s/%s: on_hand is %s after %s ledger rows, and the ledger sums to %s in %s',
+    s.machine_id, s.code, s.on_hand, s.ledger_seq, coalesce(l.total, 0), coalesce(l.entries, 0))::text
+FROM slots s
+LEFT JOIN (SELECT slot_id, sum(delta) AS total, count(*) AS entries FROM ledger GROUP BY slot_id) l ON l.slot_id = s.id
+WHERE s.on_hand < 0 OR s.on_hand <> coalesce(l.total, 0) OR s.ledger_seq <> coalesce(l.entries, 0)
+UNION ALL
+SELECT format('slot %s/%s: ledger row %s has a balance of %s, and the rows up to it sum to %s',
+    s.machine_id, s.code, l.seq, l.balance, l.running)::text
+FROM (SELECT slot_id, seq, balance, sum(delta) OVER (PARTITION BY slot_id ORDER BY seq) AS running FROM ledger) l
+JOIN slots s ON s.id = l.slot_id
+WHERE l.balance <> l.running
+LIMIT 100;
+
+-- name: SlotCounters :many
+SELECT format('slot %s/%s: has %s held and %s undispensed, and its reservations and units say %s and %s',
+    s.machine_id, s.code, s.held, s.undispensed, coalesce(r.units, 0), coalesce(u.units, 0))::text
+FROM slots s
+LEFT JOIN (SELECT slot_id, sum(quantity) AS units FROM reservations WHERE status = 'held' GROUP BY slot_id) r ON r.slot_id = s.id
+LEFT JOIN (SELECT slot_id, count(*) AS units FROM units WHERE fate = 'sold' GROUP BY slot_id) u ON u.slot_id = s.id
+WHERE s.held <> coalesce(r.units, 0) OR s.undispensed <> coalesce(u.units, 0)
+LIMIT 100;
+
+-- name: OrderReservations :many
+SELECT format('order %s: is %s for %s, and its reservations are %s for %s',
+    coalesce(o.id, r.order_id), coalesce(o.state, 'missing'), o.amount, coalesce(r.statuses, 'missing'), r.amount)::text
+FROM orders o
+FULL JOIN (SELECT order_id, string_agg(DISTINCT status, ' and ') AS statuses, sum(quantity * price) AS amount
+           FROM reservations GROUP BY order_id) r ON r.order_id = o.id
+WHERE NOT coalesce(CASE
+    -- An order can be rejected for a slot that does not exist.
+    WHEN o.state = 'rejected' THEN coalesce(r.statuses, 'released') = 'released'
+    WHEN o.state IN ('cancelled', 'expired') THEN r.statuses = 'released' AND r.amount = o.amount
+    WHEN o.state IN ('held', 'paid') THEN r.statuses = 'held' AND r.amount = o.amount
+    ELSE r.statuses IN ('deducted', 'failed') AND r.amount = o.amount
+END, false)
+LIMIT 100;
+
+-- name: Deductions :many
+SELECT format('order %s, slot %s: %s units are reserved as deducted, the ledger took %s, and %s were sold',
+    order_id, slot_id, sum(reserved), sum(taken), sum(sold))::text
+FROM (
+    SELECT order_id, slot_id, quantity AS reserved, 0 AS taken, 0 AS sold FROM reservations WHERE status = 'deducted'
+    UNION ALL SELECT order_id, slot_id, 0, -delta, 0 FROM ledger WHERE kind = 'sale'
+    UNION ALL SELECT order_id, slot_id, 0, 0, 1 FROM units) sides
+GROUP BY order_id, slot_id
+HAVING sum(reserved) <> sum(taken) OR sum(reserved) <> sum(sold)
+LIMIT 100;
+
+-- name: UnitCommands :many
+SELECT format('unit %s of order %s: is %s, its command is %s, and the ledger returned it %s times',
+    coalesce(u.id, c.id), coalesce(u.order_id, c.order_id), coalesce(u.fate, 'missing from stock'),
+    coalesce(c.state, 'missing'), coalesce(l.times, 0))::text
+FROM units u
+FULL JOIN commands c ON c.id = u.id
+LEFT JOIN (SELECT cause, count(*) AS times FROM ledger WHERE kind IN ('device_fault', 'unsent') GROUP BY cause) l ON l.cause = u.id
+WHERE u.order_id IS DISTINCT FROM c.order_id
+   OR coalesce(l.times, 0) <> CASE WHEN u.fate = 'returned' THEN 1 ELSE 0 END
+   OR (c.state, u.fate) NOT IN (('queued', 'sold'), ('sent', 'sold'), ('succeeded', 'delivered'), ('succeeded', 'lost'),
+        ('failed', 'returned'), ('withdrawn', 'returned'), ('unknown', 'missing'))
+      AND NOT EXISTS (SELECT FROM outbox WHERE topic = 'device.settled' AND key = replace(c.id::text, '-', '') || ':' || c.state)
+LIMIT 100;
+
+-- name: OrderPayments :many
+SELECT format('order %s: is %s for %s, and its payment has %s', o.id, o.state, o.amount, coalesce(p.paid, 0))::text
+FROM orders o LEFT JOIN payments p ON p.id = o.payment_id AND p.order_id = o.id AND p.paid_currency = p.currency
+WHERE coalesce(p.paid, 0) <> CASE WHEN o.state IN ('held', 'cancelled', 'expired', 'rejected') THEN 0 ELSE o.amount END
+UNION ALL
+SELECT format('payment %s: its order %s is missing', p.id, p.order_id)::text
+FROM payments p WHERE NOT EXISTS (SELECT FROM orders o WHERE o.id = p.order_id)
+LIMIT 100;
+
+-- name: Money :many
+-- Every cent taken is a unit delivered or on its way, or is refunded automatically exactly once.
+SELECT format('payment %s of order %s: took %s for units worth %s, with %s refunded automatically',
+    p.id, p.order_id, p.paid, coalesce(u.worth, 0), coalesce(r.automatic, 0))::text
+FROM payments p
+LEFT JOIN orders o ON o.payment_id = p.id
+LEFT JOIN (SELECT order_id, sum(price) AS worth FROM units WHERE fate IN ('sold', 'delivered') GROUP BY order_id) u ON u.order_id = o.id
+LEFT JOIN (SELECT payment_id, sum(amount) AS automatic FROM refunds WHERE cause <> 'manual' GROUP BY payment_id) r ON r.payment_id = p.id
+WHERE p.paid <> coalesce(u.worth, 0) + coalesce(r.automatic, 0)
+  AND NOT (coalesce(o.state, 'paid') = 'paid' AND p.promised = 0 AND p.settled_at > now() - @patience::interval)
+LIMIT 100;
+
+-- name: RefundTotals :many
+SELECT format('payment %s: took %s, with %s promised back and %s refunded, and its refunds say %s and %s',
+    p.id, p.paid, p.promised, p.refunded, coalesce(r.promised, 0), coalesce(r.refunded, 0))::text
+FROM payments p
+LEFT JOIN (SELECT payment_id, sum(amount) AS promised, sum(amount) FILTER (WHERE state = 'succeeded') AS refunded
+           FROM refunds GROUP BY payment_id) r ON r.payment_id = p.id
+WHERE p.promised <> coalesce(r.promised, 0) OR p.refunded <> coalesce(r.refunded, 0) OR r.promised > p.paid
+LIMIT 100;
+
+-- name: OrderTotals :many
+SELECT format('order %s: is %s with %s units open, %s delivered and %s refunded, and its units and payments say %s, %s and %s, with %s owed',
+    o.id, o.state, o.units_open, o.units_delivered, o.refunded_amount,
+    coalesce(u.open, 0), coalesce(u.delivered, 0), coalesce(p.refunded, 0), coalesce(p.owed, 0))::text
+FROM orders o
+LEFT JOIN (SELECT order_id, count(*) FILTER (WHERE fate = 'sold') AS open, count(*) FILTER (WHERE fate = 'delivered') AS delivered
+           FROM units GROUP BY order_id) u ON u.order_id = o.id
+LEFT JOIN (SELECT order_id, sum(refunded) AS refunded, sum(promised - refunded) AS owed FROM payments GROUP BY order_id) p ON p.order_id = o.id
+WHERE o.units_open <> coalesce(u.open, 0) OR o.units_delivered <> coalesce(u.delivered, 0)
+   OR (o.refunded_amount <> coalesce(p.refunded, 0)
+       OR o.state IN ('dispensing', 'refunding', 'completed', 'refunded') AND o.state <> CASE
+           WHEN o.units_open > 0 THEN 'dispensing' WHEN p.owed > 0 THEN 'refunding'
+           WHEN o.units_delivered > 0 THEN 'completed' ELSE 'refunded' END)
+      AND o.id NOT IN (SELECT (payload ->> 'order')::uuid FROM outbox WHERE topic = 'payment.refunded')
+LIMIT 100;
+
+-- name: Overdue :many
+SELECT format('order %s: is still held, and was due at %s', id, due_at)::text
+FROM orders WHERE state = 'held' AND due_at < now() - @patience::interval
+UNION ALL
+SELECT format('command %s of order %s: is still %s, and was due at %s', id, order_id, state, deadline)::text
+FROM commands WHERE state IN ('queued', 'sent') AND deadline < now() - @patience::interval
+UNION ALL
+SELECT format('message %s on %s: was due at %s', id, topic, run_at)::text
+FROM outbox WHERE parked_at IS NULL AND run_at < now() - @patience::interval
+UNION ALL
+SELECT format('payment %s of order %s: is open, and nothing is asking its provider', p.id, p.order_id)::text
+FROM payments p WHERE p.state = 'open' AND NOT EXISTS (
+    SELECT FROM outbox WHERE topic IN ('payment.query.' || p.provider, 'payment.close.' || p.provider) AND key = replace(p.id::text, '-', ''))
+UNION ALL
+SELECT format('refund %s of order %s: is pending, and nothing is asking its provider', r.id, r.order_id)::text
+FROM refunds r JOIN payments p ON p.id = r.payment_id WHERE r.state = 'pending' AND NOT EXISTS (
+    SELECT FROM outbox WHERE topic = 'payment.refund.' || p.provider AND key = replace(r.id::text, '-', '') || ':' || r.attempt)
+LIMIT 100;
+
+-- name: NeedsPerson :many
+SELECT format('refund %s of order %s: %s is owed and has %s', id, order_id, amount,
+    CASE WHEN state = 'failed' THEN 'failed' ELSE 'been pending since ' || created_at END)::text
+FROM refunds WHERE state = 'failed' OR state = 'pending' AND created_at < now() - @slowest_refund::interval
+UNION ALL
+SELECT format('stray payment %s: %s took %s %s for no payment of ours', id, provider, amount, currency)::text
+FROM stray_payments WHERE resolved_at IS NULL
+UNION ALL
+SELECT format('message %s on %s: is parked after: %s', id, topic, last_error)::text
+FROM outbox WHERE parked_at IS NOT NULL
+LIMIT 100;

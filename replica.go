@@ -1,0 +1,154 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"vendloop/device"
+	"vendloop/order"
+	"vendloop/outbox"
+	"vendloop/payment"
+	"vendloop/payment/sandbox"
+	"vendloop/platform/access"
+	"vendloop/platform/deployment"
+	"vendloop/platform/httpserve"
+	"vendloop/platform/loop"
+	"vendloop/platform/postgres"
+	"vendloop/platform/redisconn"
+	"vendloop/platform/settings"
+	"vendloop/reconcile"
+	"vendloop/sql"
+	"vendloop/stock"
+	"vendloop/web/api"
+)
+
+const (
+	// How soon a replica sees another's change of settings or keys.
+	refreshEvery = 500 * time.Millisecond
+	drainTimeout = 10 * time.Second
+)
+
+// replica is every module, wired together.
+type replica struct {
+	api.Config
+	sweeper    reconcile.Sweeper
+	sweepEvery time.Duration
+	closers    []func()
+}
+
+func (r *replica) close() {
+	for _, closer := range slices.Backward(r.closers) {
+		closer()
+	}
+}
+
+func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) error {
+	r.Log = log
+	providers, err := c.providers()
+	if err != nil {
+		return err
+	}
+	redis, err := redisconn.Open(c.RedisURL)
+	if err != nil {
+		return err
+	}
+	r.closers = append(r.closers, func() { _ = redis.Close() })
+	if err := r.openDatabase(ctx, c); err != nil {
+		return err
+	}
+
+	r.Outbox = outbox.New(r.Postgres, log)
+	r.Stock = stock.New(stock.Config{
+		Postgres: r.Postgres, Redis: redis, Outbox: r.Outbox, Settings: r.Settings, Deployment: r.Deployment,
+		HoldTTL: c.HoldTTL, RetryWindow: c.RetryWindow,
+	})
+	r.Payments = payment.New(payment.Config{
+		Postgres: r.Postgres, Outbox: r.Outbox, Log: log, Providers: providers, Currency: r.Deployment.Currency, PublicURL: c.PublicURL,
+	})
+	if r.Fleet, err = device.New(ctx, device.Config{
+		Postgres: r.Postgres, Outbox: r.Outbox, Log: log, BrokerURL: c.MQTTURL, DispenseTimeout: c.DispenseTimeout,
+		VendMargin: c.VendMargin, QueueTimeout: c.QueueTimeout, PresenceGrace: c.PresenceGrace,
+	}); err != nil {
+		return err
+	}
+	r.Orders = order.New(order.Config{
+		Postgres: r.Postgres, Outbox: r.Outbox, Settings: r.Settings, Deployment: r.Deployment,
+		Stock: r.Stock, Payments: r.Payments, Fleet: r.Fleet, Log: log, HoldTTL: c.HoldTTL, CloseGrace: c.CloseGrace,
+	})
+
+	sweeps, err := postgres.Open(ctx, c.DatabaseURL, reconcile.PoolSize)
+	if err != nil {
+		return err
+	}
+	r.closers = append(r.closers, sweeps.Close)
+	r.sweeper = reconcile.Sweeper{Postgres: sweeps, Orders: r.Orders, Cache: r.Stock.Cache(), Log: log, HoldTTL: c.HoldTTL}
+	r.sweepEvery = c.SweepEvery
+	return nil
+}
+
+func (c *serveCommand) providers() ([]payment.Provider, error) {
+	if c.SandboxURL == "" {
+		return nil, nil
+	}
+	client, err := sandbox.NewClient(c.SandboxURL, c.SandboxSecret)
+	return []payment.Provider{client}, err
+}
+
+func (r *replica) openDatabase(ctx context.Context, c *serveCommand) (err error) {
+	if r.Postgres, err = postgres.Open(ctx, c.DatabaseURL, c.Connections); err != nil {
+		return err
+	}
+	r.closers = append(r.closers, r.Postgres.Close)
+	if err := sql.Migrate(ctx, r.Postgres.ConnConfig()); err != nil {
+		return err
+	}
+	if r.Deployment, err = deployment.Establish(ctx, r.Postgres, c.Currency, c.TimeZone); err != nil {
+		return err
+	}
+	if r.Settings, err = settings.Load(ctx, r.Postgres); err != nil {
+		return err
+	}
+	if r.Keys, err = access.Load(ctx, r.Postgres, c.BootstrapKey); err != nil {
+		return err
+	}
+	return r.Postgres.SyncClock(ctx)
+}
+
+// run serves until ctx ends. It then stops taking requests, stores every order that it has
+// accepted, and only after that stops its workers.
+func (r *replica) run(ctx context.Context, listener net.Listener) error {
+	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	defer stopBackground()
+	tasks.Go(func() { r.Outbox.Run(background) })
+	tasks.Go(func() { r.Fleet.Run(background) })
+	tasks.Go(func() { r.Orders.Run(background) })
+	tasks.Go(func() { r.sweeper.Run(background, r.sweepEvery) })
+	tasks.Go(func() { loop.Loop{Name: "refresh", Every: refreshEvery, Pass: r.refresh}.Run(background, r.Log) })
+
+	r.Orders.AwaitMode(ctx)
+	r.Log.Info("serving", "address", listener.Addr().String(), "currency", r.Deployment.Currency)
+	err := httpserve.Run(ctx, listener, api.New(r.Config), r.Log)
+
+	draining, cancel := context.WithTimeout(background, drainTimeout)
+	defer cancel()
+	if err := r.Orders.Drain(draining); err != nil {
+		r.Log.Warn("any orders left in the stream wait there for the next replica", "error", err)
+	}
+	r.Log.Info("stopping")
+	if err != nil {
+		return fmt.Errorf("serve HTTP: %w", err)
+	}
+	return nil
+}
+
+func (r *replica) refresh(ctx context.Context) error {
+	return errors.Join(r.Settings.Refresh(ctx), r.Keys.Refresh(ctx), r.Postgres.SyncClock(ctx))
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"time"
+)
+
+type databaseFlag struct {
+	DatabaseURL string `name:"database-url" required:"" placeholder:"URL" help:"postgres://USER:PASSWORD@HOST:PORT/DATABASE"`
+}
+
+type serveCommand struct {
+	databaseFlag
+	RedisURL     string `name:"redis-url" required:"" placeholder:"URL" help:"redis://:PASSWORD@HOST:PORT/DB"`
+	MQTTURL      string `name:"mqtt-url" required:"" placeholder:"URL" help:"tcp://USER:PASSWORD@HOST:PORT"`
+	Listen       string `default:"127.0.0.1:8080" help:"Address to listen on."`
+	PublicURL    string `name:"public-url" placeholder:"URL" help:"Base URL that providers call back; by default, the listen address."`
+	BootstrapKey string `placeholder:"KEY" help:"An API key with every right, for first set-up."`
+
+	SandboxURL    string `name:"sandbox-url" placeholder:"URL" help:"Turns the sandbox provider on."`
+	SandboxSecret string `placeholder:"SECRET" help:"Signs the sandbox's callbacks."`
+
+	tuning
+}
+
+// tuning is the part of serve's flags that the demo takes too.
+type tuning struct {
+	Currency    string `default:"CNY" help:"ISO 4217 code; fixed at first start."`
+	TimeZone    string `default:"UTC" help:"IANA zone in which days are counted."`
+	Connections int32  `default:"16" help:"Postgres connections; the sweeps use up to 4 more."`
+
+	HoldTTL         time.Duration `name:"hold-ttl" default:"2m" help:"How long an unpaid order holds stock."`
+	CloseGrace      time.Duration `default:"10s" help:"How much longer it does while its provider does not answer."`
+	RetryWindow     time.Duration `default:"15m" help:"How long Redis knows an order's retries; at least 15m."`
+	DispenseTimeout time.Duration `default:"1m" help:"From a command's first sending until silence counts as unknown."`
+	VendMargin      time.Duration `default:"30s" help:"A vend's length plus clock skew; at most half the dispense timeout is used."`
+	QueueTimeout    time.Duration `default:"2m" help:"How long a command may wait for its turn."`
+	PresenceGrace   time.Duration `default:"1m" help:"How long a machine's last status holds while the broker cannot confirm it."`
+	SweepEvery      time.Duration `default:"10s" help:"Time between sweeps."`
+}
+
+const (
+	minConnections = 4
+	minRetryWindow = 15 * time.Minute
+)
+
+func (t tuning) check() (err error) {
+	for _, limit := range []struct {
+		flag       string
+		value, min time.Duration
+	}{
+		{"hold-ttl", t.HoldTTL, time.Second},
+		{"close-grace", t.CloseGrace, time.Second},
+		{"retry-window", t.RetryWindow, minRetryWindow},
+		{"dispense-timeout", t.DispenseTimeout, time.Second},
+		{"vend-margin", t.VendMargin, time.Second},
+		{"queue-timeout", t.QueueTimeout, time.Second},
+		{"presence-grace", t.PresenceGrace, time.Second},
+		{"sweep-every", t.SweepEvery, time.Second},
+	} {
+		if limit.value < limit.min {
+			err = errors.Join(err, fmt.Errorf("--%s must be at least %s, not %s", limit.flag, limit.min, limit.value))
+		}
+	}
+	if t.Connections < minConnections {
+		err = errors.Join(err, fmt.Errorf("--connections must be at least %d", minConnections))
+	}
+	return err
+}
+
+func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
+	listener, err := listen(ctx, c.Listen)
+	if err != nil {
+		return err
+	}
+	return c.serve(ctx, listener, log)
+}
+
+func (c *serveCommand) serve(ctx context.Context, listener net.Listener, log *slog.Logger) error {
+	defer listener.Close()
+	if c.PublicURL == "" {
+		c.PublicURL = localURL(listener)
+	}
+	if u, err := url.Parse(c.PublicURL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New("--public-url must start with http:// or https://")
+	}
+	if err := c.check(); err != nil {
+		return err
+	}
+	var r replica
+	defer r.close()
+	if err := r.wire(ctx, c, log); err != nil {
+		return err
+	}
+	return r.run(ctx, listener)
+}
+
+func listen(ctx context.Context, address string) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(ctx, "tcp", address)
+}
+
+// localURL is where a process on this machine reaches a listener.
+func localURL(listener net.Listener) string {
+	if address, ok := listener.Addr().(*net.TCPAddr); ok && address.IP.IsUnspecified() {
+		return fmt.Sprintf("http://127.0.0.1:%d", address.Port)
+	}
+	return "http://" + listener.Addr().String()
+}

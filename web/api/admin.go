@@ -1,0 +1,108 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"vendloop/outbox"
+	"vendloop/platform/access"
+	"vendloop/platform/page"
+	"vendloop/platform/settings"
+	"vendloop/stock"
+)
+
+type settingsInForce struct {
+	settings.Values
+	Currency string `json:"currency" doc:"Fixed at first start."`
+	TimeZone string `json:"time_zone" doc:"Set at start."`
+}
+
+type keyRequest struct {
+	Client string      `json:"client" doc:"Owns the orders placed with the key. Give a new key the same client to rotate."`
+	Role   access.Role `json:"role" doc:"admin, operator, driver, finance, viewer or app."`
+}
+
+type issuedKey struct {
+	access.Key
+	Secret string `json:"key" doc:"Shown this once."`
+}
+
+type systemStatus struct {
+	Deciding     settings.Mode           `json:"deciding" doc:"The mode that decides orders on this replica now."`
+	BrokerLinked bool                    `json:"broker_linked"`
+	Pending      *int64                  `json:"pending" doc:"Accepted orders that wait for Postgres; null while Redis is away."`
+	Reservations stock.ReservationCounts `json:"reservations"`
+	Outbox       []outbox.TopicBacklog   `json:"outbox" nullable:"false"`
+}
+
+type (
+	noInput   struct{}
+	confirmed struct{}
+)
+
+func (s *server) adminRoutes() {
+	const tag = "Administration"
+
+	route(s, operation{"get-status", "GET /v1/status", tag, "See backlogs and reservations by status", access.Inspect, 0}, s.status)
+
+	route(s, operation{"get-settings", "GET /v1/settings", tag, "Read the settings", access.Inspect, 0},
+		func(context.Context, access.Caller, *noInput) (settingsInForce, error) {
+			return s.settingsInForce(), nil
+		})
+
+	type patchInput struct{ Body settings.Patch }
+	route(s, operation{"patch-settings", "PATCH /v1/settings", tag, "Change settings", access.Administer, 0},
+		func(ctx context.Context, _ access.Caller, in *patchInput) (settingsInForce, error) {
+			err := s.Settings.Update(ctx, in.Body)
+			if err == nil && in.Body.StockMode != nil {
+				s.Orders.AwaitMode(ctx)
+			}
+			return s.settingsInForce(), err
+		})
+
+	type issueInput struct{ Body keyRequest }
+	route(s, operation{"issue-key", "POST /v1/keys", tag, "Issue an API key", access.Administer, http.StatusCreated},
+		func(ctx context.Context, _ access.Caller, in *issueInput) (issuedKey, error) {
+			key, secret, err := s.Keys.Issue(ctx, in.Body.Client, in.Body.Role)
+			return issuedKey{key, secret}, err
+		})
+
+	route(s, operation{"list-keys", "GET /v1/keys", tag, "List the API keys in force", access.Administer, 0},
+		func(ctx context.Context, _ access.Caller, _ *noInput) (list[access.Key], error) {
+			return listOf(s.Keys.List(ctx))
+		})
+
+	route(s, operation{"revoke-key", "DELETE /v1/keys/{id}", tag, "Revoke an API key", access.Administer, 0},
+		func(ctx context.Context, _ access.Caller, in *IDInput) (confirmed, error) {
+			return confirmed{}, s.Keys.Revoke(ctx, in.id)
+		})
+
+	route(s, operation{"list-parked-messages", "GET /v1/parked-messages", tag, "List messages that kept failing", access.Inspect, 0},
+		func(ctx context.Context, _ access.Caller, in *page.Request) (page.Of[outbox.ParkedMessage], error) {
+			return s.Outbox.Parked(ctx, *in)
+		})
+
+	type unparkInput struct {
+		ID int64 `path:"id"`
+	}
+	route(s, operation{"retry-parked-message", "POST /v1/parked-messages/{id}/retry", tag, "Try a parked message again", access.Manage, http.StatusAccepted},
+		func(ctx context.Context, _ access.Caller, in *unparkInput) (confirmed, error) {
+			return confirmed{}, s.Outbox.Unpark(ctx, in.ID)
+		})
+}
+
+func (s *server) settingsInForce() settingsInForce {
+	return settingsInForce{*s.Settings.Now(), s.Deployment.Currency, s.Deployment.TimeZone.String()}
+}
+
+func (s *server) status(ctx context.Context, _ access.Caller, _ *noInput) (status systemStatus, err error) {
+	status.Deciding, status.BrokerLinked = s.Orders.Deciding(), s.Fleet.Linked()
+	if pending, err := s.Stock.Cache().Pending(ctx); err == nil {
+		status.Pending = &pending
+	}
+	if status.Reservations, err = s.Stock.CountReservations(ctx); err != nil {
+		return status, err
+	}
+	status.Outbox, err = s.Outbox.Backlog(ctx)
+	return status, err
+}

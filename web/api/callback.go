@@ -1,0 +1,44 @@
+package api
+
+import (
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-chi/chi/v5"
+
+	"vendloop/payment"
+)
+
+// callbackRoute bypasses huma: a signature covers the raw bytes, and each provider has its own reply.
+func (s *server) callbackRoute() {
+	const path = "/v1/callbacks/{provider}"
+	s.api.OpenAPI().AddOperation(&huma.Operation{
+		OperationID: "provider-callback", Method: http.MethodPost, Path: path, Tags: []string{"Money"},
+		Summary: "Take a provider's callback", Description: "Signed by the provider; takes no API key.",
+		Parameters: []*huma.Param{{Name: "provider", In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString}}},
+		Responses:  map[string]*huma.Response{"default": {Description: "In the provider's own form. A success means that the callback is stored."}},
+	})
+	s.router.Post(path, func(w http.ResponseWriter, r *http.Request) {
+		provider := s.Payments.Provider(chi.URLParam(r, "provider"))
+		if provider == nil {
+			writeProblem(w, newProblem(http.StatusNotFound, "no such provider is turned on"))
+			return
+		}
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+		if err != nil {
+			writeProblem(w, newProblem(http.StatusRequestEntityTooLarge, "the body is cut short or over 64 KiB"))
+			return
+		}
+		ctx, cancel := detach(r.Context())
+		defer cancel()
+		err = s.Payments.Callback(ctx, provider, r.Header, body)
+		if errors.Is(err, payment.ErrUnverified) {
+			s.forgeries.Do(func() { s.Log.Warn("refused a callback", "provider", provider.Name(), "error", err) })
+		} else if err != nil {
+			s.outages.Do(func() { s.Log.Warn("could not store a callback", "provider", provider.Name(), "error", err) })
+		}
+		provider.Answer(w, err)
+	})
+}

@@ -1,0 +1,64 @@
+package api
+
+import (
+	"context"
+
+	"vendloop/device"
+	"vendloop/platform/access"
+	"vendloop/platform/page"
+	"vendloop/stock"
+)
+
+type productName struct {
+	Name string `json:"name"`
+}
+
+func (s *server) catalogRoutes() {
+	const products, machines = "Products", "Machines"
+
+	type putProductInput struct {
+		ID   string `path:"id"`
+		Body productName
+	}
+	route(s, operation{"put-product", "PUT /v1/products/{id}", products, "Create or rename a product", access.Manage, 0},
+		func(ctx context.Context, _ access.Caller, in *putProductInput) (stock.Product, error) {
+			product := stock.Product{ID: in.ID, Name: in.Body.Name}
+			return product, s.Stock.PutProduct(ctx, product)
+		})
+
+	type nameInput struct {
+		ID string `path:"id"`
+	}
+	route(s, operation{"get-product", "GET /v1/products/{id}", products, "Read a product", access.Browse, 0},
+		func(ctx context.Context, _ access.Caller, in *nameInput) (stock.Product, error) {
+			return s.Stock.Product(ctx, in.ID)
+		})
+
+	route(s, operation{"list-products", "GET /v1/products", products, "List products", access.Browse, 0},
+		func(ctx context.Context, _ access.Caller, in *page.Request) (page.Of[stock.Product], error) {
+			return s.Stock.Products(ctx, *in)
+		})
+
+	type putMachineInput struct {
+		ID   string `path:"id"`
+		Body device.Profile
+	}
+	route(s, operation{"put-machine", "PUT /v1/machines/{id}", machines, "Register a machine or replace its profile", access.Manage, 0},
+		func(ctx context.Context, _ access.Caller, in *putMachineInput) (device.Machine, error) {
+			return s.Fleet.PutMachine(ctx, in.ID, in.Body)
+		})
+
+	route(s, operation{"get-machine", "GET /v1/machines/{id}", machines, "Read a machine", access.Browse, 0},
+		func(ctx context.Context, _ access.Caller, in *nameInput) (device.Machine, error) {
+			return s.Fleet.Machine(ctx, in.ID)
+		})
+
+	type machinesInput struct {
+		device.Filter
+		page.Request
+	}
+	route(s, operation{"list-machines", "GET /v1/machines", machines, "List machines", access.Browse, 0},
+		func(ctx context.Context, _ access.Caller, in *machinesInput) (page.Of[device.Machine], error) {
+			return s.Fleet.Machines(ctx, in.Filter, in.Request)
+		})
+}

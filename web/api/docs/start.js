@@ -1,0 +1,2 @@
+// Without validatorUrl: null, the page would call an outside validator.
+SwaggerUIBundle({ url: "../openapi.json", dom_id: "#api", validatorUrl: null, defaultModelsExpandDepth: 0 });

@@ -1,0 +1,81 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"vendloop/order"
+	"vendloop/payment"
+	"vendloop/platform/access"
+	"vendloop/platform/page"
+)
+
+type paymentRequest struct {
+	Provider string `json:"provider"`
+}
+
+type strayResolution struct {
+	Note string `json:"note" doc:"What was done about the money."`
+}
+
+func (s *server) moneyRoutes() {
+	const tag = "Money"
+
+	type payInput struct {
+		IDInput
+		Key  string `header:"Idempotency-Key" doc:"Optional. A repeat with the same value gets the same payment."`
+		Body paymentRequest
+	}
+	route(s, operation{"open-payment", "POST /v1/orders/{id}/payments", tag, "Open a payment for a held order", access.Buy, http.StatusCreated},
+		func(ctx context.Context, caller access.Caller, in *payInput) (order.OpenedPayment, error) {
+			return s.Orders.Pay(ctx, caller, in.id, in.Body.Provider, in.Key)
+		})
+
+	route(s, operation{"list-order-payments", "GET /v1/orders/{id}/payments", tag, "List an order's payments", access.Browse, 0},
+		func(ctx context.Context, caller access.Caller, in *IDInput) (list[payment.Payment], error) {
+			return listOf(s.Orders.Payments(ctx, caller, in.id))
+		})
+
+	type refundInput struct {
+		IDInput
+		KeyInput
+		Body order.RefundRequest
+	}
+	route(s, operation{"refund-order", "POST /v1/orders/{id}/refunds", tag, "Refund some or all of an order", access.Refund, http.StatusAccepted},
+		func(ctx context.Context, caller access.Caller, in *refundInput) (payment.Refund, error) {
+			return s.Orders.Refund(ctx, caller, in.id, in.Key, in.Body)
+		})
+
+	route(s, operation{"list-order-refunds", "GET /v1/orders/{id}/refunds", tag, "List an order's refunds", access.Browse, 0},
+		func(ctx context.Context, caller access.Caller, in *IDInput) (list[payment.Refund], error) {
+			return listOf(s.Orders.Refunds(ctx, caller, in.id))
+		})
+
+	type refundsInput struct {
+		State payment.RefundState `query:"state" doc:"pending, succeeded or failed."`
+		page.Request
+	}
+	route(s, operation{"list-refunds", "GET /v1/refunds", tag, "List refunds, newest first", access.Inspect, 0},
+		func(ctx context.Context, _ access.Caller, in *refundsInput) (page.Of[payment.Refund], error) {
+			return s.Payments.Refunds(ctx, in.State, in.Request)
+		})
+
+	route(s, operation{"retry-refund", "POST /v1/refunds/{id}/retry", tag, "Try a failed refund again", access.Refund, http.StatusAccepted},
+		func(ctx context.Context, _ access.Caller, in *IDInput) (payment.Refund, error) {
+			return s.Payments.RetryRefund(ctx, in.id)
+		})
+
+	route(s, operation{"list-stray-payments", "GET /v1/stray-payments", tag, "List money taken for no payment of ours", access.Inspect, 0},
+		func(ctx context.Context, _ access.Caller, in *page.Request) (page.Of[payment.Stray], error) {
+			return s.Payments.Strays(ctx, *in)
+		})
+
+	type resolveInput struct {
+		IDInput
+		Body strayResolution
+	}
+	route(s, operation{"resolve-stray-payment", "POST /v1/stray-payments/{id}/resolve", tag, "Record what was done about stray money", access.Refund, 0},
+		func(ctx context.Context, caller access.Caller, in *resolveInput) (payment.Stray, error) {
+			return s.Payments.ResolveStray(ctx, in.id, caller.Client, in.Body.Note)
+		})
+}

@@ -1,0 +1,125 @@
+package api
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+const (
+	problemType = "application/problem+json"
+	// A body can break a rule once for every few bytes; its answer should stay short.
+	maxComplaints = 5
+)
+
+var statusOf = map[refusal.Code]int{
+	refusal.KeyRequired:     http.StatusBadRequest,
+	refusal.Unauthorized:    http.StatusUnauthorized,
+	refusal.Forbidden:       http.StatusForbidden,
+	refusal.NotFound:        http.StatusNotFound,
+	refusal.SoldOut:         http.StatusConflict,
+	refusal.SlotUnavailable: http.StatusConflict,
+	refusal.MachineOffline:  http.StatusConflict,
+	refusal.BuyerLimit:      http.StatusConflict,
+	refusal.SlotInUse:       http.StatusConflict,
+	refusal.WrongState:      http.StatusConflict,
+	refusal.TooManyPayments: http.StatusConflict,
+	refusal.RefundTooLarge:  http.StatusConflict,
+	refusal.UnitsUnsettled:  http.StatusConflict,
+	refusal.Invalid:         http.StatusUnprocessableEntity,
+	refusal.Unsupported:     http.StatusUnprocessableEntity,
+	refusal.KeyReused:       http.StatusUnprocessableEntity,
+	refusal.OverCapacity:    http.StatusUnprocessableEntity,
+	refusal.RateLimited:     http.StatusTooManyRequests,
+	refusal.Busy:            http.StatusServiceUnavailable,
+}
+
+// codeOf is for what goes wrong before an operation is called, or inside one.
+var codeOf = map[int]refusal.Code{
+	http.StatusBadRequest:            "malformed",
+	http.StatusNotFound:              refusal.NotFound,
+	http.StatusMethodNotAllowed:      "method_not_allowed",
+	http.StatusRequestTimeout:        "timeout",
+	http.StatusRequestEntityTooLarge: "too_large",
+	http.StatusUnsupportedMediaType:  "unsupported_media_type",
+	http.StatusUnprocessableEntity:   refusal.Invalid,
+	http.StatusServiceUnavailable:    refusal.Busy,
+}
+
+// problem is an RFC 9457 problem document.
+type problem struct { //nolint:errname // the name shows in the OpenAPI document
+	Title  string       `json:"title"`
+	Status int          `json:"status"`
+	Code   refusal.Code `json:"code" doc:"Stable; branch on this."`
+	Detail string       `json:"detail" doc:"For a person; may change."`
+	Field  string       `json:"field,omitempty" doc:"The input at fault, if one is."`
+}
+
+func newProblem(status int, detail string) *problem {
+	return &problem{Title: http.StatusText(status), Status: status, Code: cmp.Or(codeOf[status], "internal"), Detail: detail}
+}
+
+func (p *problem) Error() string             { return p.Detail }
+func (p *problem) GetStatus() int            { return p.Status }
+func (p *problem) ContentType(string) string { return problemType }
+
+func (p *problem) GetHeaders() http.Header {
+	switch p.Status {
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		return http.Header{"Retry-After": {"1"}}
+	case http.StatusUnauthorized:
+		return http.Header{"Www-Authenticate": {"Bearer"}}
+	}
+	return nil
+}
+
+// problemOf answers a refusal as it is. A fault is logged here, and its text stays here.
+func (s *server) problemOf(operation string, err error) *problem {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		status := statusOf[refused.Code]
+		return &problem{Title: http.StatusText(status), Status: status, Code: refused.Code, Detail: refused.Message, Field: refused.Field}
+	}
+	if postgres.Unavailable(err) {
+		s.outages.Do(func() { s.Log.Warn("requests are failing", "operation", operation, "error", err) })
+		return newProblem(http.StatusServiceUnavailable, "a server behind vendloop is not answering; try again shortly")
+	}
+	s.Log.Error("request failed", "operation", operation, "error", err)
+	return newProblem(http.StatusInternalServerError, "something went wrong; the server's log has the cause")
+}
+
+// problemFromHuma words what huma finds wrong with a request.
+func problemFromHuma(status int, message string, causes ...error) huma.StatusError {
+	p := newProblem(status, message)
+	var complaints []string
+	for _, cause := range causes[:min(len(causes), maxComplaints)] {
+		if own, ok := errors.AsType[*problem](cause); ok {
+			return own
+		}
+		if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
+			_, field, _ := strings.Cut(ident.Printable(detail.Location), ".")
+			p.Field = cmp.Or(p.Field, field)
+			complaints = append(complaints, cmp.Or(field, detail.Location)+": "+ident.Printable(detail.Message))
+		}
+	}
+	if len(complaints) > 0 {
+		p.Detail = strings.Join(complaints, "; ")
+	}
+	return p
+}
+
+func writeProblem(w http.ResponseWriter, p *problem) {
+	for name, values := range p.GetHeaders() {
+		w.Header()[name] = values
+	}
+	w.Header().Set("Content-Type", problemType)
+	w.WriteHeader(p.Status)
+	_ = json.NewEncoder(w).Encode(p) // fails only if the client has left
+}

@@ -1,0 +1,126 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+
+	"vendloop/platform/access"
+	"vendloop/platform/ident"
+	"vendloop/platform/refusal"
+)
+
+const (
+	keyScheme      = "key"
+	maxBodyBytes   = 64 << 10
+	requestTimeout = 10 * time.Second
+)
+
+// operation describes one route.
+type operation struct {
+	id      string
+	pattern string // "METHOD /path"
+	tag     string
+	summary string
+	needs   access.Right
+	status  int // 200 if zero
+}
+
+type callerKey struct{}
+
+type answer[T any] struct{ Body T }
+
+// list is a short list that comes whole.
+type list[T any] struct {
+	Items []T `json:"items" nullable:"false"`
+}
+
+func listOf[T any](items []T, err error) (list[T], error) {
+	return list[T]{append([]T{}, items...)}, err
+}
+
+// route registers an operation, behind its right.
+func route[In, Out any](s *server, op operation, handler func(context.Context, access.Caller, *In) (Out, error)) {
+	method, path, _ := strings.Cut(op.pattern, " ")
+	// What staff change is worth a line each; what buyers do is on their orders' timelines.
+	level := slog.LevelDebug
+	if method != http.MethodGet && op.needs != access.Buy {
+		level = slog.LevelInfo
+	}
+	guard := func(ctx huma.Context, next func(huma.Context)) {
+		caller, err := s.authorize(ctx.Header("Authorization"), op.needs)
+		if err != nil {
+			_, w := humachi.Unwrap(ctx)
+			writeProblem(w, s.problemOf(op.id, err))
+			return
+		}
+		next(huma.WithValue(ctx, callerKey{}, caller))
+		if s.Log.Enabled(ctx.Context(), level) {
+			s.Log.Log(ctx.Context(), level, "request", "operation", op.id, "path", ident.Printable(ctx.URL().Path),
+				"client", caller.Client, "status", ctx.Status())
+		}
+	}
+	huma.Register(s.api, huma.Operation{
+		OperationID: op.id, Method: method, Path: path, Tags: []string{op.tag}, Summary: op.summary,
+		Description:   "Roles: " + strings.Join(access.RolesWith(op.needs), ", ") + ".",
+		DefaultStatus: cmp.Or(op.status, http.StatusOK), MaxBodyBytes: maxBodyBytes,
+		Security: []map[string][]string{{keyScheme: {}}}, Middlewares: huma.Middlewares{guard},
+		RejectUnknownQueryParameters: true,
+	}, func(ctx context.Context, in *In) (*answer[Out], error) {
+		caller, _ := ctx.Value(callerKey{}).(access.Caller)
+		ctx, cancel := detach(ctx)
+		defer cancel()
+		out, err := handler(ctx, caller, in)
+		if err != nil {
+			return nil, s.problemOf(op.id, err)
+		}
+		return &answer[Out]{out}, nil
+	})
+}
+
+// detach bounds a request's work but lets it outlive its client: cancelling a query costs its connection.
+func detach(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+}
+
+var errNoKey = refusal.New(refusal.Unauthorized, "send a valid API key as Authorization: Bearer KEY")
+
+func (s *server) authorize(header string, needs access.Right) (access.Caller, error) {
+	scheme, secret, _ := strings.Cut(header, " ")
+	caller, known := s.Keys.Identify(strings.TrimSpace(secret))
+	if !known || !strings.EqualFold(scheme, "Bearer") {
+		return access.Caller{}, errNoKey
+	}
+	if !caller.Can(needs) {
+		return access.Caller{}, refusal.New(refusal.Forbidden, "a key with the role %s cannot do this", caller.Role)
+	}
+	return caller, nil
+}
+
+// Embedded inputs are exported because huma fills only those.
+
+// IDInput is a path that names something by an id of vendloop's making.
+type IDInput struct {
+	RawID string `path:"id"`
+	id    ident.ID
+}
+
+// Resolve implements huma.Resolver. What is no id names nothing.
+func (in *IDInput) Resolve(huma.Context) []error {
+	var err error
+	if in.id, err = ident.Parse(in.RawID); err != nil {
+		return []error{newProblem(http.StatusNotFound, "there is no such id: "+err.Error())}
+	}
+	return nil
+}
+
+// KeyInput is the header that makes a retry harmless.
+type KeyInput struct {
+	Key string `header:"Idempotency-Key" doc:"Required. A new value, such as a UUID, and the same one with each retry. Up to 255 bytes."`
+}

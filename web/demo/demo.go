@@ -1,0 +1,137 @@
+// Package demo narrates a lunch rush against a running server, through its public API alone.
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"vendloop/device"
+	"vendloop/device/sim"
+	"vendloop/payment/sandbox"
+	"vendloop/platform/postgres"
+	"vendloop/reconcile"
+	"vendloop/stock"
+	"vendloop/web/internal/client"
+)
+
+const (
+	buyers  = 300
+	bottles = 50
+	price   = 350
+	// Which vend jams.
+	jammedVend   = 17
+	vendTime     = 30 * time.Millisecond
+	storyTimeout = 2 * time.Minute
+)
+
+var (
+	cola = stock.Ref{Machine: "lobby", Code: "A1"}
+	tea  = stock.Ref{Machine: "lobby", Code: "A2"}
+)
+
+// Config says where the demo's servers are.
+type Config struct {
+	APIURL, Key, SandboxURL, BrokerURL, DatabaseURL string
+	Out                                             io.Writer
+}
+
+type story struct {
+	Config
+	api   *client.Client
+	fleet *sim.Fleet
+}
+
+// Run tells the story, then keeps the machine running until ctx ends.
+func Run(ctx context.Context, config Config) error {
+	var vends atomic.Int64
+	fleet, err := sim.Start(ctx, sim.Config{
+		BrokerURL: config.BrokerURL, Machines: []string{cola.Machine}, VendTime: vendTime,
+		Script: func(sim.Vend) sim.Result {
+			if vends.Add(1) == jammedVend {
+				return sim.Result{Outcome: "failure", Fault: "jam"}
+			}
+			return sim.Result{Outcome: "success"}
+		},
+	})
+	if err != nil {
+		return err
+	}
+	defer fleet.Close()
+	s := &story{Config: config, api: client.New(config.APIURL, config.Key), fleet: fleet}
+	defer s.api.Close()
+
+	telling, cancel := context.WithTimeout(ctx, storyTimeout)
+	defer cancel()
+	for _, chapter := range []func(context.Context) error{s.stockUp, s.sell, s.audit} {
+		if err := chapter(telling); err != nil {
+			return err
+		}
+	}
+	s.invite()
+	<-ctx.Done()
+	return nil
+}
+
+func (s *story) say(format string, args ...any) { _, _ = fmt.Fprintf(s.Out, format+"\n", args...) }
+
+func (s *story) stockUp(ctx context.Context) error {
+	if err := errors.Join(
+		s.api.Stock(ctx, cola, stock.Layout{Product: "cola", Price: price, Capacity: bottles}, bottles),
+		s.api.Stock(ctx, tea, stock.Layout{Product: "tea", Price: price, Capacity: bottles}, bottles),
+	); err != nil {
+		return err
+	}
+	s.say("\n1. Slot %s of the machine %q has %d bottles of cola at %d minor units each.", cola.Code, cola.Machine, bottles, price)
+	return client.Until(ctx, func() (bool, error) {
+		machine, err := client.Call[device.Machine](ctx, s.api, http.MethodGet, "/v1/machines/"+cola.Machine, "", nil)
+		return machine.Online, err
+	})
+}
+
+func (s *story) audit(ctx context.Context) error {
+	pg, err := postgres.Open(ctx, s.DatabaseURL, 1)
+	if err != nil {
+		return err
+	}
+	defer pg.Close()
+	report, err := reconcile.Audit(ctx, pg)
+	if err != nil {
+		return err
+	}
+	books, err := sandbox.ReadBooks(ctx, s.SandboxURL)
+	if err != nil {
+		return err
+	}
+	dropped := int64(s.fleet.Delivered())
+	s.say("\n6. The audit. The machine's journal has %d bottles dropped, and the provider's books have %d kept.", dropped, books.Kept())
+	s.say("   %s", strings.ReplaceAll(report.String(), "\n", "\n   "))
+	if len(report.Differences) > 0 || report.UnitsDelivered != dropped ||
+		report.Captured-report.Refunded != books.Kept() || books.Kept() != dropped*price {
+		return errors.New("the database, the provider and the machine do not agree")
+	}
+	return nil
+}
+
+func (s *story) invite() {
+	s.say(`
+Your turn: slot %[3]s has tea. In another terminal:
+
+  API=%[1]s
+  AUTH='Authorization: Bearer %[2]s'
+  JSON='Content-Type: application/json'
+
+  curl -s $API/v1/machines/lobby/slots -H "$AUTH"
+  ORDER=$(curl -s $API/v1/orders -H "$AUTH" -H "$JSON" -H "Idempotency-Key: try-$RANDOM" \
+    -d '{"machine":"lobby","buyer":"me","lines":[{"slot":"%[3]s","quantity":1}]}' | cut -d'"' -f4)
+  PAY=$(curl -s $API/v1/orders/$ORDER/payments -H "$AUTH" -H "$JSON" -d '{"provider":"sandbox"}' | grep -o 'http[^"]*')
+  curl -s -X POST $PAY    # or open it in a browser
+  curl -s $API/v1/orders/$ORDER/timeline -H "$AUTH"
+
+The API's docs are at %[1]s/docs. Ctrl-C stops everything.`, s.APIURL, s.Key, tea.Code)
+}
