@@ -1,0 +1,266 @@
+package e2e
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+var httpClient = &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+
+// client speaks the contract's JSON with types of its own, so that a renamed field fails a test.
+type client struct {
+	w        *world
+	url, key string
+}
+
+// reply has Status 0 if there was no answer.
+type reply struct {
+	Status int
+	Header http.Header
+	Body   string
+}
+
+func decode[T any](w *world, r reply) (value T) {
+	w.t.Helper()
+	require.Less(w.t, r.Status, 300, r.Body)
+	require.NoError(w.t, json.Unmarshal([]byte(r.Body), &value), r.Body)
+	return value
+}
+
+type common struct{ ID, Code, Field, Detail string }
+
+func (r reply) fields() (c common) {
+	_ = json.Unmarshal([]byte(r.Body), &c) // what is not JSON has none
+	return c
+}
+
+// verdict is the status and, for a refusal, its code: "202", "409 sold_out".
+func (r reply) verdict() string { return strings.TrimSpace(fmt.Sprint(r.Status, " ", r.fields().Code)) }
+
+func tally(replies []reply) map[string]int {
+	counts := map[string]int{}
+	for _, r := range replies {
+		counts[r.verdict()]++
+	}
+	return counts
+}
+
+func (w *world) send(method, url, body string, header http.Header) reply {
+	request, err := http.NewRequestWithContext(w.t.Context(), method, url, strings.NewReader(body))
+	if err != nil {
+		return reply{Body: err.Error()}
+	}
+	if header != nil {
+		request.Header = header
+	}
+	response, err := httpClient.Do(request)
+	if err != nil {
+		return reply{Body: err.Error()}
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err != nil {
+		return reply{Body: err.Error()}
+	}
+	return reply{response.StatusCode, response.Header, string(answer)}
+}
+
+func (c client) callWithKey(method, path, key, body string) reply {
+	return c.w.send(method, c.url+path, body, http.Header{
+		"Authorization": {"Bearer " + c.key}, "Content-Type": {"application/json"}, "Idempotency-Key": {key},
+	})
+}
+
+func (c client) call(method, path, body string) reply { return c.callWithKey(method, path, rand.Text(), body) }
+
+func (c client) must(method, path, body string) reply {
+	c.w.t.Helper()
+	r := c.call(method, path, body)
+	require.Equal(c.w.t, 2, r.Status/100, "%s %s: %d %s", method, path, r.Status, r.Body)
+	return r
+}
+
+func (c client) settings(patch string) { c.must("PATCH", "/v1/settings", patch) }
+
+// as returns a client with a new key.
+func (c client) as(name, role string) client {
+	c.key = decode[struct{ Key string }](c.w, c.must("POST", "/v1/keys", fmt.Sprintf(`{"client": %q, "role": %q}`, name, role))).Key
+	return c
+}
+
+func (c client) waitOnline(machine string, want bool) {
+	c.w.t.Helper()
+	eventually(c.w, want, func() bool { return decode[struct{ Online bool }](c.w, c.must("GET", "/v1/machines/"+machine, "")).Online }, "online")
+}
+
+type status struct {
+	Deciding     string
+	BrokerLinked bool `json:"broker_linked"`
+	Pending      *int
+	Reservations struct{ Held, Deducted, Released, Failed int }
+}
+
+func (c client) status() status { return decode[status](c.w, c.must("GET", "/v1/status", "")) }
+
+func (c client) waitDeciding(mode string) {
+	c.w.t.Helper()
+	eventually(c.w, mode, func() string { return c.status().Deciding }, "the deciding mode")
+}
+
+// Slots are named "MACHINE/CODE".
+func slotPath(slot string) string { return "/v1/machines/" + strings.Replace(slot, "/", "/slots/", 1) }
+
+func quantity(n int) string { return fmt.Sprintf(`{"quantity": %d}`, n) }
+
+func (c client) stock(slot string, n int) {
+	c.w.t.Helper()
+	c.must("PUT", slotPath(slot), fmt.Sprintf(`{"product": "cola", "price": %d, "capacity": %d}`, price, max(n, 100)))
+	if n > 0 {
+		c.must("POST", slotPath(slot)+"/restocks", quantity(n))
+	}
+}
+
+type slotView struct {
+	OnHand                       int `json:"on_hand"`
+	Held, Available, Undispensed int
+	Status, Product              string
+	DisabledReason               string `json:"disabled_reason"`
+	Faults                       int    `json:"faults_in_a_row"`
+	NeedsCount                   bool   `json:"needs_count"`
+}
+
+func (c client) slot(slot string) slotView {
+	c.w.t.Helper()
+	return decode[slotView](c.w, c.must("GET", slotPath(slot), ""))
+}
+
+func (c client) ledgerKinds(slot string) (kinds []string) {
+	for _, row := range decode[struct{ Items []struct{ Kind string } }](c.w, c.must("GET", slotPath(slot)+"/ledger", "")).Items {
+		kinds = append([]string{row.Kind}, kinds...)
+	}
+	return kinds
+}
+
+// wish is an order to place. Its zero fields mean a new key, a new buyer and one unit.
+type wish struct {
+	slot, key, buyer string
+	quantity         int
+}
+
+func (c client) try(w wish) reply {
+	machine, code, _ := strings.Cut(w.slot, "/")
+	key := cmp.Or(w.key, rand.Text())
+	return c.callWithKey("POST", "/v1/orders", key, fmt.Sprintf(`{"machine": %q, "buyer": %q, "lines": [{"slot": %q, "quantity": %d}]}`,
+		machine, cmp.Or(w.buyer, key), code, cmp.Or(w.quantity, 1)))
+}
+
+// insist retries what the contract says may be retried.
+func (c client) insist(w wish) reply {
+	w.key = cmp.Or(w.key, rand.Text())
+	return insist(func() reply { return c.try(w) })
+}
+
+func insist(request func() reply) reply {
+	deadline := time.Now().Add(patience)
+	for ticks := time.Tick(20 * time.Millisecond); ; <-ticks {
+		if r := request(); r.Status != http.StatusServiceUnavailable || time.Now().After(deadline) {
+			return r
+		}
+	}
+}
+
+func (c client) place(w wish) string {
+	c.w.t.Helper()
+	r := c.try(w)
+	require.Equal(c.w.t, "202", r.verdict(), r.Body)
+	return r.fields().ID
+}
+
+func (c client) order(slot string) string {
+	c.w.t.Helper()
+	return c.place(wish{slot: slot})
+}
+
+type orderView struct {
+	ID, State, Currency string
+	Amount              int
+	Refunded            int       `json:"refunded_amount"`
+	Delivered           int       `json:"units_delivered"`
+	ExpiresAt           time.Time `json:"expires_at"`
+}
+
+func (c client) get(order string) orderView {
+	c.w.t.Helper()
+	return decode[orderView](c.w, c.must("GET", "/v1/orders/"+order, ""))
+}
+
+// reaches waits until an order is in a state with that much refunded.
+func (c client) reaches(order, state string, refunded int) {
+	c.w.t.Helper()
+	eventually(c.w, fmt.Sprint(state, " ", refunded), func() string {
+		o := c.get(order)
+		return fmt.Sprint(o.State, " ", o.Refunded)
+	}, "state and refunded_amount of order "+order)
+}
+
+func (c client) timeline(order string) (types []string) {
+	for _, event := range decode[struct{ Items []struct{ Type string } }](c.w, c.must("GET", "/v1/orders/"+order+"/timeline", "")).Items {
+		types = append(types, event.Type)
+	}
+	return types
+}
+
+func (c client) tryPayment(order string) reply {
+	return c.call("POST", "/v1/orders/"+order+"/payments", `{"provider": "sandbox"}`)
+}
+
+func (c client) tryCancel(order string) reply { return c.call("POST", "/v1/orders/"+order+"/cancel", "") }
+
+func (c client) tryRefund(order, key string, amount int) reply {
+	return c.callWithKey("POST", "/v1/orders/"+order+"/refunds", key, fmt.Sprintf(`{"amount": %d, "reason": "flat"}`, amount))
+}
+
+type checkout struct {
+	ID     string
+	PayURL string `json:"pay_url"`
+}
+
+func (c client) checkout(order string) checkout {
+	c.w.t.Helper()
+	return decode[checkout](c.w, c.tryPayment(order))
+}
+
+// payAt pays at the sandbox; trouble is its query string.
+func (w *world) payAt(c checkout, trouble string) {
+	w.t.Helper()
+	r := w.send("POST", c.PayURL+"?"+trouble, "", nil)
+	require.Equal(w.t, 2, r.Status/100, r.Body)
+}
+
+func (c client) pay(order string) string {
+	c.w.t.Helper()
+	c.w.payAt(c.checkout(order), "")
+	return order
+}
+
+func (c client) buy(slot string) string {
+	c.w.t.Helper()
+	return c.pay(c.order(slot))
+}
+
+func acceptedIDs(replies []reply) (ids []string) {
+	for _, r := range replies {
+		if r.Status == http.StatusAccepted {
+			ids = append(ids, r.fields().ID)
+		}
+	}
+	return ids
+}

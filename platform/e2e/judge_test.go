@@ -1,0 +1,133 @@
+package e2e
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/require"
+
+	"vendloop/payment/sandbox"
+)
+
+// audit returns the exit code and output of `vendloop audit`.
+func (w *world) audit() (int, string) {
+	command := w.command("audit")
+	out, _ := command.CombinedOutput() // the exit code says it all
+	return command.ProcessState.ExitCode(), string(out)
+}
+
+// finish ends every test: once work has settled, the audit passes and the database agrees with
+// the provider's books, the machines' journals and Redis.
+func (w *world) finish() {
+	w.t.Helper()
+	eventually(w, "", w.disagreement, "the books")
+	code, report := w.audit()
+	require.Zero(w.t, code, report)
+	if !w.mayReject {
+		require.Zero(w.t, w.count("orders WHERE state = 'rejected'"), "accepted orders that Admit rejected")
+	}
+	for _, r := range w.replicas {
+		r.stop()
+		log := r.log.String()
+		require.NotContains(w.t, log, "DATA RACE")
+		require.NotContains(w.t, log, adminKey)
+		require.NotContains(w.t, log, sandboxSecret)
+		if !w.mayLogError {
+			require.NotContains(w.t, log, `"level":"ERROR"`)
+		}
+	}
+}
+
+func (w *world) disagreement() string {
+	if n := w.count("orders WHERE state IN ('paid', 'dispensing', 'refunding')"); n > 0 {
+		return fmt.Sprint(n, " orders are in progress")
+	}
+	if topics := query[string](w, "SELECT coalesce(string_agg(DISTINCT topic || last_error, ', '), '') FROM outbox WHERE topic NOT LIKE 'payment.query.%'"); topics != "" {
+		return "messages wait on " + topics
+	}
+	if n := w.fleet.Unacked(); n > 0 {
+		return fmt.Sprint(n, " results have no ack")
+	}
+	return strings.Join([]string{w.againstProvider(), w.againstMachines(), w.againstRedis()}, "")
+}
+
+func rows[T any](w *world, sql string) []T {
+	found, err := w.db.Query(w.t.Context(), sql)
+	require.NoError(w.t, err)
+	values, err := pgx.CollectRows(found, pgx.RowToStructByPos[T])
+	require.NoError(w.t, err)
+	return values
+}
+
+func (w *world) books() sandbox.Books {
+	books, err := sandbox.ReadBooks(w.t.Context(), w.sandboxURL)
+	require.NoError(w.t, err)
+	return books
+}
+
+// againstProvider: of each order, the provider keeps the price of what was delivered, less what a person gave back.
+func (w *world) againstProvider() string {
+	kept := map[string]int64{}
+	for _, p := range w.books().Payments {
+		kept[p.Order] += p.Amount - p.Refunded
+	}
+	for _, o := range rows[struct {
+		ID     string
+		Earned int64
+	}](w, `SELECT replace(id::text, '-', ''),
+		(SELECT coalesce(sum(price), 0) FROM units WHERE order_id = o.id AND fate = 'delivered')::bigint
+		- (SELECT coalesce(sum(amount), 0) FROM refunds WHERE order_id = o.id AND cause = 'manual')::bigint
+		FROM orders o WHERE EXISTS (SELECT FROM payments WHERE order_id = o.id)`) {
+		kept[o.ID] -= o.Earned
+	}
+	for order, excess := range kept {
+		if excess != 0 {
+			return fmt.Sprintf("the provider keeps %d too much of order %s. ", excess, order)
+		}
+	}
+	return ""
+}
+
+// againstMachines: each vend is a sold unit, and the books say of it what the machine did.
+func (w *world) againstMachines() string {
+	outcomes := map[string]string{}
+	for _, entry := range w.fleet.Journal() {
+		outcomes[entry.ID] = entry.Outcome
+	}
+	for _, unit := range rows[struct{ ID, Fate string }](w, `SELECT replace(u.id::text, '-', ''), fate
+		FROM units u JOIN slots s ON s.id = u.slot_id WHERE s.machine_id IN ('m1', 'm2', 'm3')`) {
+		dropped := outcomes[unit.ID] == "success"
+		if unit.Fate != "missing" && dropped != (unit.Fate == "delivered" || unit.Fate == "lost") {
+			return fmt.Sprintf("unit %s is %s, and its machine says %q. ", unit.ID, unit.Fate, outcomes[unit.ID])
+		}
+		delete(outcomes, unit.ID)
+	}
+	if len(outcomes) > 0 {
+		return fmt.Sprint("vends of no sold unit: ", outcomes, ". ")
+	}
+	return ""
+}
+
+func (w *world) againstRedis() string {
+	if query[bool](w, "SELECT overrides @> '{\"stock_mode\": \"sync\"}' FROM settings") {
+		return ""
+	}
+	ctx, prefix := w.t.Context(), w.key("")
+	if n := w.cache.XLen(ctx, prefix+"intake").Val(); n > 0 {
+		return fmt.Sprint(n, " orders are in the stream. ")
+	}
+	for _, slot := range rows[struct {
+		Name                string
+		OnHand, Held, Holds int
+	}](w, `SELECT machine_id || '/' || code, on_hand, held,
+		(SELECT count(*) FROM reservations WHERE slot_id = slots.id AND status = 'held') FROM slots`) {
+		mirror := w.cache.HGetAll(ctx, prefix+"slot:"+slot.Name).Val()
+		holds := w.cache.HLen(ctx, prefix+"holds:"+slot.Name).Val()
+		if mirror["on_hand"] != strconv.Itoa(slot.OnHand) || mirror["held"] != strconv.Itoa(slot.Held) || int(holds) != slot.Holds {
+			return fmt.Sprintf("Postgres has %+v, and Redis %v with %d holds. ", slot, mirror, holds)
+		}
+	}
+	return ""
+}
