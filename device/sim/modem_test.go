@@ -87,7 +87,7 @@ func TestAPoorLinkLosesNoVendAndDoublesNone(t *testing.T) {
 func TestALargeFleetLeavesNothingRunning(t *testing.T) {
 	s := startServer(t)
 	before := runtime.NumGoroutine()
-	machines := make([]string, 1500)
+	machines := make([]string, 3*maxConnecting)
 	for i := range machines {
 		machines[i] = fmt.Sprint("m", i)
 	}

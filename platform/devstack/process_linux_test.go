@@ -56,22 +56,25 @@ func TestServersDieWithAKilledParent(t *testing.T) {
 	require.Eventually(t, func() bool { return !alive(postgres) && !alive(redis) && !alive(mosquitto) }, patience, tick)
 }
 
-func TestAServerOutlivesTheThreadsAroundIt(t *testing.T) {
-	// A goroutine that ends while locked takes its thread with it.
+func TestAServerOutlivesTheThreadThatAskedForIt(t *testing.T) {
 	var s *Server
 	var err error
-	var threads sync.WaitGroup
-	threads.Go(func() {
-		runtime.LockOSThread()
-		s, err = StartRedis(t.Context(), Options{})
-	})
-	threads.Wait()
+	var thread int
+	for s == nil && err == nil {
+		var caller sync.WaitGroup
+		caller.Go(func() {
+			// A goroutine that ends while locked takes its thread with it, unless that is the main
+			// thread, which is then never used again.
+			runtime.LockOSThread()
+			if thread = syscall.Gettid(); thread != os.Getpid() {
+				s, err = StartRedis(t.Context(), Options{})
+			}
+		})
+		caller.Wait()
+	}
 	require.NoError(t, err)
 	t.Cleanup(s.Close)
-	for range 200 {
-		threads.Go(runtime.LockOSThread)
-	}
-	threads.Wait()
+	require.Eventually(t, func() bool { return !alive(thread) }, patience, tick)
 	require.NoError(t, s.recipe.ping(t.Context(), s.URL()))
 }
 
