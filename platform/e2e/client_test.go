@@ -79,7 +79,9 @@ func (c client) callWithKey(method, path, key, body string) reply {
 	})
 }
 
-func (c client) call(method, path, body string) reply { return c.callWithKey(method, path, rand.Text(), body) }
+func (c client) call(method, path, body string) reply {
+	return c.callWithKey(method, path, rand.Text(), body)
+}
 
 func (c client) must(method, path, body string) reply {
 	c.w.t.Helper()
@@ -98,7 +100,9 @@ func (c client) as(name, role string) client {
 
 func (c client) waitOnline(machine string, want bool) {
 	c.w.t.Helper()
-	eventually(c.w, want, func() bool { return decode[struct{ Online bool }](c.w, c.must("GET", "/v1/machines/"+machine, "")).Online }, "online")
+	eventually(c.w, want, func() bool {
+		return decode[struct{ Online bool }](c.w, c.must("GET", "/v1/machines/"+machine, "")).Online
+	}, "online")
 }
 
 type status struct {
@@ -222,7 +226,9 @@ func (c client) tryPayment(order string) reply {
 	return c.call("POST", "/v1/orders/"+order+"/payments", `{"provider": "sandbox"}`)
 }
 
-func (c client) tryCancel(order string) reply { return c.call("POST", "/v1/orders/"+order+"/cancel", "") }
+func (c client) tryCancel(order string) reply {
+	return c.call("POST", "/v1/orders/"+order+"/cancel", "")
+}
 
 func (c client) tryRefund(order, key string, amount int) reply {
 	return c.callWithKey("POST", "/v1/orders/"+order+"/refunds", key, fmt.Sprintf(`{"amount": %d, "reason": "flat"}`, amount))

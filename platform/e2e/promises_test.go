@@ -165,7 +165,9 @@ func TestP3RacingRefundsNeverExceedThePayment(t *testing.T) {
 	w.stock("m1/A1", 1)
 	order := w.buy("m1/A1")
 	w.reaches(order, "completed", 0)
-	answers := together(20, func(i int) reply { return []*replica{w.replica, other}[i%2].tryRefund(order, fmt.Sprint("key-", i), 100) })
+	answers := together(20, func(i int) reply {
+		return []*replica{w.replica, other}[i%2].tryRefund(order, fmt.Sprint("key-", i), 100)
+	})
 	require.Equal(t, map[string]int{"202": 3, "409 refund_too_large": 17}, tally(answers))
 	w.reaches(order, "completed", 300)
 	w.finish()

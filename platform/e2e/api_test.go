@@ -1,0 +1,222 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const noSuchID = "00000000000000000000000000000001"
+
+func TestEveryRouteAgainstEveryRole(t *testing.T) {
+	w := start(t)
+	const (
+		everyone = "admin operator driver finance viewer app"
+		buyers   = "admin operator app"
+		office   = "admin operator finance viewer"
+		refill   = "admin operator driver"
+		manage   = "admin operator"
+		money    = "admin operator finance"
+		slot     = "/v1/machines/{id}/slots/{slot}"
+	)
+	allowed := map[string]string{
+		"POST /v1/orders": buyers, "POST /v1/orders/{id}/cancel": buyers, "POST /v1/orders/{id}/payments": buyers,
+		"GET /v1/orders": everyone, "GET /v1/orders/{id}": everyone, "GET /v1/orders/{id}/timeline": everyone,
+		"GET /v1/orders/{id}/payments": everyone, "GET /v1/orders/{id}/refunds": everyone,
+		"POST /v1/orders/{id}/refunds": money, "POST /v1/refunds/{id}/retry": money, "POST /v1/stray-payments/{id}/resolve": money,
+		"GET /v1/refunds": office, "GET /v1/stray-payments": office, "GET /v1/parked-messages": office,
+		"GET /v1/status": office, "GET /v1/settings": office, "GET " + slot + "/ledger": office,
+		"GET /v1/products": everyone, "GET /v1/products/{id}": everyone, "GET /v1/machines": everyone,
+		"GET /v1/machines/{id}": everyone, "GET /v1/machines/{id}/slots": everyone, "GET " + slot: everyone,
+		"PUT /v1/products/{id}": manage, "PUT /v1/machines/{id}": manage, "PUT " + slot: manage, "POST /v1/parked-messages/{id}/retry": manage,
+		"POST " + slot + "/restocks": refill, "POST " + slot + "/counts": refill, "POST " + slot + "/disable": refill, "POST " + slot + "/enable": refill,
+		"PATCH /v1/settings": "admin", "GET /v1/keys": "admin", "POST /v1/keys": "admin", "DELETE /v1/keys/{id}": "admin",
+	}
+	keyless := []string{"GET /healthz", "GET /readyz", "POST /v1/callbacks/{provider}"}
+	clients := map[string]client{}
+	for role := range strings.FieldsSeq(everyone) {
+		clients[role] = w.as(role, role)
+	}
+	spec := decode[struct {
+		Paths map[string]map[string]json.RawMessage
+	}](w, w.send("GET", w.url+"/openapi.json", "", nil))
+	for template, methods := range spec.Paths {
+		path := strings.NewReplacer("{id}", noSuchID, "{slot}", "A1").Replace(template)
+		for method := range methods {
+			method = strings.ToUpper(method)
+			route := method + " " + template
+			if slices.Contains(keyless, route) {
+				continue
+			}
+			require.Contains(t, allowed, route)
+			require.Equal(t, "401 unauthorized", w.send(method, w.url+path, "{}", nil).verdict(), route)
+			require.Equal(t, "401 unauthorized", client{w, w.url, "a wrong key"}.call(method, path, "{}").verdict(), route)
+			for role, c := range clients {
+				r := c.call(method, path, "{}")
+				require.Equal(t, strings.Contains(allowed[route], role), r.Status != http.StatusForbidden, "%s as %s: %s", route, role, r.Body)
+				require.Less(t, r.Status, 500, route)
+			}
+			delete(allowed, route)
+		}
+	}
+	require.Empty(t, allowed, "routes that the OpenAPI document lacks")
+	w.finish()
+}
+
+func TestAnAppReachesOnlyItsOwnOrders(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 5)
+	mine, theirs := w.as("mine", "app"), w.as("theirs", "app")
+	resume := w.pauseWriter()
+	order := mine.place(wish{slot: "m1/A1", key: "k"})
+	require.Equal(t, "404 not_found", theirs.call("GET", "/v1/orders/"+order, "").verdict(), "while it is in the stream")
+	resume()
+	other := theirs.place(wish{slot: "m1/A1", key: "k"})
+	require.NotEqual(t, order, other, "clients do not share idempotency keys")
+
+	require.Equal(t, []common{{ID: other}}, decode[struct{ Items []common }](w, theirs.must("GET", "/v1/orders", "")).Items)
+	require.Equal(t, "403 forbidden", theirs.call("GET", "/v1/orders?client=mine", "").verdict())
+	for _, part := range []string{"", "/timeline", "/payments", "/refunds"} {
+		require.Equal(t, "404 not_found", theirs.call("GET", "/v1/orders/"+order+part, "").verdict(), part)
+		mine.must("GET", "/v1/orders/"+order+part, "")
+	}
+	require.Equal(t, "404 not_found", theirs.tryPayment(order).verdict())
+	require.Equal(t, "404 not_found", theirs.tryCancel(order).verdict())
+	require.Equal(t, order, w.as("mine", "app").place(wish{slot: "m1/A1", key: "k"}), "a rotated key keeps its client's orders")
+	require.Equal(t, "held", w.as("desk", "viewer").get(order).State)
+	w.finish()
+}
+
+func TestKeysAreStoredHashedAndChangesReachEveryReplica(t *testing.T) {
+	w := start(t)
+	other := w.secondReplica()
+	issued := decode[struct{ ID, Key string }](w, w.must("POST", "/v1/keys", `{"client": "kiosk", "role": "app"}`))
+	require.Zero(t, w.count("api_keys k WHERE k::text LIKE '%' || $1 || '%' OR position(convert_to($1, 'UTF8') IN hash) > 0", issued.Key))
+	require.NotContains(t, w.must("GET", "/v1/keys", "").Body, issued.Key)
+	verdictAt := func(r *replica) func() string {
+		return func() string { return client{w, r.url, issued.Key}.call("GET", "/v1/products", "").verdict() }
+	}
+	eventually(w, "200", verdictAt(other), "a new key")
+	w.must("DELETE", "/v1/keys/"+issued.ID, "")
+	require.Equal(t, "401 unauthorized", verdictAt(w.replica)())
+	eventually(w, "401 unauthorized", verdictAt(other), "a revoked key")
+
+	w.settings(`{"holds_per_buyer": 7}`)
+	eventually(w, true, func() bool {
+		return strings.Contains(other.must("GET", "/v1/settings", "").Body, `"holds_per_buyer":7`)
+	}, "a setting")
+	w.finish()
+	require.NotContains(t, w.log.String(), issued.Key)
+}
+
+func TestBadInputNamesItsFieldAndChangesNothing(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 5)
+	eventually(w, "", w.disagreement, "the set-up")
+	fingerprint := func() string {
+		return query[string](w, `SELECT concat((SELECT array_agg(s) FROM slots s), (SELECT array_agg(s) FROM settings s),
+			(SELECT array_agg(p) FROM products p), (SELECT array_agg(name) FROM machines), (SELECT count(*) FROM api_keys))`)
+	}
+	before := fingerprint()
+	order := func(fields string) string { return `{"machine": "m1", "buyer": "b", ` + fields + `}` }
+	line := func(slot, quantity string) string {
+		return fmt.Sprintf(`"lines": [{"slot": %q, "quantity": %s}]`, slot, quantity)
+	}
+	one, slot := line("A1", "1"), slotPath("m1/A1")
+	for _, c := range []struct{ request, body, verdict, names string }{
+		{"POST /v1/orders", `{"machine":`, "400 malformed", "body"},
+		{"POST /v1/orders", ``, "400 malformed", "body"},
+		{"POST /v1/orders", `[]`, "422 invalid", "body"},
+		{"POST /v1/orders", strings.Repeat("[", 60_000), "400 malformed", "body"},
+		{"POST /v1/orders", order(one) + strings.Repeat(" ", 70_000), "413 too_large", "65536"},
+		{"POST /v1/orders", `{"buyer": "b", ` + one + `}`, "422 invalid", "machine"},
+		{"POST /v1/orders", `{"machine": "m1/+", "buyer": "b", ` + one + `}`, "422 invalid", "machine"},
+		{"POST /v1/orders", `{"machine": "m1", "buyer": "a\u0000b", ` + one + `}`, "422 invalid", "buyer"},
+		{"POST /v1/orders", `{"machine": "m1", "buyer": " ", ` + one + `}`, "422 invalid", "buyer"},
+		{"POST /v1/orders", `{"machine": "m1", "buyer": "` + strings.Repeat("x", 201) + `", ` + one + `}`, "422 invalid", "buyer"},
+		{"POST /v1/orders", order(`"lines": []`), "422 invalid", "lines"},
+		{"POST /v1/orders", order(`"lines": [` + strings.Repeat(`{"slot": "A1", "quantity": 1},`, 20) + `{"slot": "A1", "quantity": 1}]`), "422 invalid", "lines"},
+		{"POST /v1/orders", order(`"lines": [{"slot": "A1", "quantity": 60}, {"slot": "A2", "quantity": 60}]`), "422 invalid", "lines"},
+		{"POST /v1/orders", order(line("A1", "0")), "422 invalid", "lines[0].quantity"},
+		{"POST /v1/orders", order(line("A1", "-1")), "422 invalid", "quantity"},
+		{"POST /v1/orders", order(line("A1", "1.5")), "422 invalid", "quantity"},
+		{"POST /v1/orders", order(line("A1", `"1"`)), "422 invalid", "quantity"},
+		{"POST /v1/orders", order(line("A1", "9223372036854775807")), "422 invalid", "quantity"},
+		{"POST /v1/orders", order(line("A1", "1e30")), "422 invalid", "quantity"},
+		{"POST /v1/orders", order(line("A1}#", "1")), "422 invalid", "lines[0].slot"},
+		{"POST /v1/orders", order(line("Z9", "1")), "422 invalid", "Z9"},
+		{"POST /v1/orders", order(one + `, "colour": "red"`), "422 invalid", "colour"},
+		{"POST /v1/orders", order(one + `, "fulfilment": "pickup"`), "422 unsupported", "fulfilment"},
+		{"POST /v1/orders", order(one + `, "on_shortage": "wait"`), "422 unsupported", "on_shortage"},
+		{"POST /v1/orders", order(one + `, "on_shortage": "shout"`), "422 invalid", "on_shortage"},
+		{"GET /v1/orders/nonsense", "", "404 not_found", "id"},
+		{"GET /v1/orders/" + noSuchID, "", "404 not_found", noSuchID},
+		{"POST /v1/orders/00000000000000000000000000000000/cancel", "", "404 not_found", "order"},
+		{"POST /v1/orders/" + noSuchID + "/payments", `{"provider": "cowries"}`, "422 unsupported", "provider"},
+		{"POST /v1/orders/" + noSuchID + "/refunds", `{"amount": -5, "reason": "r"}`, "422 invalid", "amount"},
+		{"POST /v1/orders/" + noSuchID + "/refunds", `{"amount": 5, "reason": ""}`, "422 invalid", "reason"},
+		{"GET /v1/orders?state=lost", "", "422 invalid", "state"},
+		{"GET /v1/orders?stat=held", "", "422 invalid", "stat"},
+		{"GET /v1/orders?limit=501", "", "422 invalid", "limit"},
+		{"GET /v1/orders?cursor=zzz", "", "422 invalid", "cursor"},
+		{"GET /v1/orders?buyer=%00", "", "422 invalid", "buyer"},
+		{"GET /v1/orders?day=31.03.2026", "", "422 invalid", "day"},
+		{"GET /v1/machines?site=%ff", "", "422 invalid", "site"},
+		{"GET /v1/machines?cursor=Ilx1MDAwMCI", "", "422 invalid", "cursor"},
+		{"PUT /v1/machines/a%2Fb", `{"name": "n"}`, "422 invalid", "machine"},
+		{"PUT /v1/machines/%23", `{"name": "n"}`, "422 invalid", "machine"},
+		{"PUT /v1/machines/" + strings.Repeat("m", 65), `{"name": "n"}`, "422 invalid", "machine"},
+		{"PUT /v1/products/cola", `{"name": ""}`, "422 invalid", "name"},
+		{"PUT " + slot, `{"product": "cola", "price": 0, "capacity": 10}`, "422 invalid", "price"},
+		{"PUT " + slot, `{"product": "cola", "price": 3.5, "capacity": 10}`, "422 invalid", "price"},
+		{"PUT " + slot, `{"product": "cola", "price": 1, "capacity": 1000001}`, "422 invalid", "capacity"},
+		{"PUT " + slotPath("m1/A2"), `{"product": "tea", "price": 1, "capacity": 10}`, "422 invalid", "product"},
+		{"PUT " + slotPath("m9/A1"), `{"product": "cola", "price": 1, "capacity": 10}`, "404 not_found", "m9"},
+		{"POST " + slot + "/restocks", quantity(0), "422 invalid", "quantity"},
+		{"POST " + slotPath("m1/A2") + "/restocks", quantity(1), "404 not_found", "A2"},
+		{"POST " + slot + "/counts", `{}`, "422 invalid", "quantity"},
+		{"POST " + slot + "/counts", quantity(-1), "422 invalid", "quantity"},
+		{"POST " + slot + "/counts", `{"quantity": 1, "counted_at": "2999-01-01T00:00:00Z"}`, "422 invalid", "counted_at"},
+		{"POST " + slot + "/counts", `{"quantity": 1, "counted_at": "yesterday"}`, "422 invalid", "counted_at"},
+		{"PATCH /v1/settings", `{"holds_per_buyer": 9, "stock_mode": "shadow"}`, "422 unsupported", "stock_mode"},
+		{"PATCH /v1/settings", `{"orders_per_second": -1}`, "422 invalid", "orders_per_second"},
+		{"POST /v1/keys", `{"client": "c", "role": "root"}`, "422 invalid", "role"},
+		{"DELETE /v1/orders", "", "405 method_not_allowed", "method"},
+		{"GET /v2", "", "404 not_found", "route"},
+	} {
+		method, path, _ := strings.Cut(c.request, " ")
+		r := w.call(method, path, c.body)
+		what := fmt.Sprintf("%s %.80s: %s", c.request, c.body, r.Body)
+		require.Equal(t, c.verdict, r.verdict(), what)
+		require.Equal(t, "application/problem+json", r.Header.Get("Content-Type"), what)
+		require.Contains(t, r.fields().Detail, c.names, what)
+	}
+	for path, body := range map[string]string{
+		"/v1/orders": order(one), slot + "/restocks": quantity(1), slot + "/counts": quantity(1),
+		"/v1/orders/" + noSuchID + "/refunds": `{"amount": 1, "reason": "r"}`,
+	} {
+		require.Equal(t, "400 idempotency_key_required", w.callWithKey("POST", path, "", body).verdict(), path)
+		require.Equal(t, "422 invalid", w.callWithKey("POST", path, strings.Repeat("k", 256), body).verdict(), path)
+	}
+	w.finish()
+	require.Equal(t, before, fingerprint())
+	require.Zero(t, w.count("orders"))
+}
+
+func TestTheDocsPageNeedsNoOtherHost(t *testing.T) {
+	w := start(t)
+	page := w.send("GET", w.url+"/docs", "", nil)
+	require.Contains(t, page.Header.Get("Content-Security-Policy"), "default-src 'self'")
+	assets := regexp.MustCompile(`(?:src|href)="([^"]+\.(?:js|css))"`).FindAllStringSubmatch(page.Body, -1)
+	require.Len(t, assets, 3)
+	for _, asset := range assets {
+		require.Equal(t, http.StatusOK, w.send("GET", w.url+"/docs/"+asset[1], "", nil).Status, asset[1])
+	}
+	w.finish()
+}

@@ -1,0 +1,43 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheDemoSellsFiftyBottlesAndItsCurlLinesWork(t *testing.T) {
+	t.Parallel()
+	w, story := &world{t: t}, &lockedBuffer{}
+	scratch, err := os.MkdirTemp("", "vendloop-demo-")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(scratch) })
+	require.NoError(t, os.Chmod(scratch, 0o755)) // under root, the servers run as another user
+	w.env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + scratch, "VENDLOOP_LISTEN=127.0.0.1:0"}
+	demo := w.command("demo")
+	demo.Dir, demo.Stdout, demo.Stderr = scratch, story, story
+	require.NoError(t, demo.Start())
+	t.Cleanup(func() { t.Log(story) })
+
+	eventually(w, true, func() bool { return strings.Contains(story.String(), "Ctrl-C") }, "the end of the story")
+	require.Contains(t, story.String(), "50 hold a bottle and 250 hear sold_out")
+	require.Contains(t, story.String(), "50 bottles dropped, and the provider's books have 17500 kept")
+	require.Contains(t, story.String(), "The books agree.")
+
+	script := regexp.MustCompile(`(?s)  API=.*/timeline[^\n]*`).FindString(story.String())
+	out, err := exec.CommandContext(t.Context(), "bash", "-ec", script).CombinedOutput()
+	require.NoError(t, err, string(out))
+	require.Contains(t, string(out), `"paid"`)
+	require.Contains(t, string(out), "payment_opened")
+
+	require.NoError(t, demo.Process.Signal(syscall.SIGTERM))
+	require.NoError(t, demo.Wait())
+	left, err := os.ReadDir(scratch)
+	require.NoError(t, err)
+	require.Empty(t, left, "each server's folder goes once it has stopped")
+}
