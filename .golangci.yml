@@ -30,7 +30,7 @@ linters:
         - (io.Closer).Close
         - (net.Listener).Close
     misspell:
-      ignore-rules: [cancelled, fulfilment]
+      ignore-rules: [cancelled, fulfilment, mosquitto]
     # Imports point one way:
     # platform, sql <- outbox <- stock, payment, device <- order <- reconcile <- web <- main
     depguard:

@@ -16,9 +16,11 @@ import (
 	"vendloop/payment"
 	"vendloop/payment/sandbox"
 	"vendloop/platform/access"
+	"vendloop/platform/breaker"
 	"vendloop/platform/deployment"
 	"vendloop/platform/httpserve"
 	"vendloop/platform/loop"
+	"vendloop/platform/metrics"
 	"vendloop/platform/postgres"
 	"vendloop/platform/redisconn"
 	"vendloop/platform/settings"
@@ -49,7 +51,8 @@ func (r *replica) close() {
 }
 
 func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) error {
-	r.Log = log
+	r.Log, r.Metrics = log, metrics.New()
+	r.Breakers = breaker.NewPanel(log, r.Metrics)
 	providers, err := c.providers()
 	if err != nil {
 		return err
@@ -62,24 +65,31 @@ func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) e
 	if err := r.openDatabase(ctx, c); err != nil {
 		return err
 	}
+	redisconn.Throttle(redis, func() float64 {
+		in := r.Settings.Now()
+		return in.Rate(in.RedisCallsPerSecond)
+	})
 
-	r.Outbox = outbox.New(r.Postgres, log)
+	r.Outbox = outbox.New(r.Postgres, r.Settings, log)
 	r.Stock = stock.New(stock.Config{
 		Postgres: r.Postgres, Redis: redis, Outbox: r.Outbox, Settings: r.Settings, Deployment: r.Deployment,
 		HoldTTL: c.HoldTTL, RetryWindow: c.RetryWindow,
 	})
 	r.Payments = payment.New(payment.Config{
-		Postgres: r.Postgres, Outbox: r.Outbox, Log: log, Providers: providers, Currency: r.Deployment.Currency, PublicURL: c.PublicURL,
+		Postgres: r.Postgres, Outbox: r.Outbox, Settings: r.Settings, Log: log, Metrics: r.Metrics, Breakers: r.Breakers,
+		Providers: providers, Currency: r.Deployment.Currency, PublicURL: c.PublicURL,
 	})
 	if r.Fleet, err = device.New(ctx, device.Config{
-		Postgres: r.Postgres, Outbox: r.Outbox, Log: log, BrokerURL: c.MQTTURL, DispenseTimeout: c.DispenseTimeout,
+		Postgres: r.Postgres, Outbox: r.Outbox, Settings: r.Settings, Log: log, Metrics: r.Metrics,
+		BrokerURL: c.MQTTURL, DispenseTimeout: c.DispenseTimeout,
 		VendMargin: c.VendMargin, QueueTimeout: c.QueueTimeout, PresenceGrace: c.PresenceGrace,
 	}); err != nil {
 		return err
 	}
 	r.Orders = order.New(order.Config{
 		Postgres: r.Postgres, Outbox: r.Outbox, Settings: r.Settings, Deployment: r.Deployment,
-		Stock: r.Stock, Payments: r.Payments, Fleet: r.Fleet, Log: log, HoldTTL: c.HoldTTL, CloseGrace: c.CloseGrace,
+		Stock: r.Stock, Payments: r.Payments, Fleet: r.Fleet, Log: log, Metrics: r.Metrics, Breakers: r.Breakers,
+		HoldTTL: c.HoldTTL, CloseGrace: c.CloseGrace,
 	})
 
 	sweeps, err := postgres.Open(ctx, c.DatabaseURL, reconcile.PoolSize)
@@ -89,6 +99,11 @@ func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) e
 	r.closers = append(r.closers, sweeps.Close)
 	r.sweeper = reconcile.Sweeper{Postgres: sweeps, Orders: r.Orders, Cache: r.Stock.Cache(), Log: log, HoldTTL: c.HoldTTL}
 	r.sweepEvery = c.SweepEvery
+
+	r.Postgres.Measure(r.Metrics, "main")
+	sweeps.Measure(r.Metrics, "sweeps")
+	r.Outbox.Measure(r.Metrics)
+	r.Stock.Measure(r.Metrics)
 	return nil
 }
 

@@ -54,6 +54,11 @@ type Settled struct {
 func (s Settled) Key() string { return s.Command.String() + ":" + string(s.State) }
 
 func (f *Fleet) announce(ctx context.Context, tx *postgres.Tx, settled []db.Command) error {
+	tx.AfterCommit(func(context.Context) {
+		for _, c := range settled {
+			f.outcomes.WithLabelValues(c.State).Inc()
+		}
+	})
 	return TopicSettled.Add(ctx, f.outbox, tx, each.Map(settled, func(c db.Command) Settled {
 		return Settled{Command: c.ID, Order: c.OrderID, State: State(c.State)}
 	})...)

@@ -9,12 +9,18 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"vendloop/device/internal/db"
 	"vendloop/outbox"
 	"vendloop/platform/loop"
+	"vendloop/platform/metrics"
+	"vendloop/platform/pace"
 	"vendloop/platform/postgres"
+	"vendloop/platform/settings"
 )
 
 // Config is what a Fleet is built from.
@@ -22,6 +28,8 @@ type Config struct {
 	Postgres  *postgres.DB
 	Outbox    *outbox.Outbox
 	Log       *slog.Logger
+	Settings  *settings.Store
+	Metrics   *metrics.Registry
 	BrokerURL string
 	// DispenseTimeout runs from a command's first sending until silence counts as unknown.
 	DispenseTimeout time.Duration
@@ -43,14 +51,22 @@ type Fleet struct {
 	link     *link
 	presence *presence
 	events   chan event
+	settings *settings.Store
+	pacer    pace.Pacer
+	// Set while the rate holds commands back. Only the tick sends then, so that the oldest go first.
+	rationed atomic.Bool
+
+	firstSends, resends prometheus.Counter
+	outcomes            *prometheus.CounterVec
 }
 
 // New returns a Fleet that has not connected yet.
 func New(ctx context.Context, config Config) (*Fleet, error) {
 	f := &Fleet{
-		pg: config.Postgres, q: db.New(), outbox: config.Outbox, log: config.Log,
+		pg: config.Postgres, q: db.New(), outbox: config.Outbox, log: config.Log, settings: config.Settings,
 		timing: newTiming(config), events: make(chan event, maxWaitingEvents),
 	}
+	f.measure(config.Metrics)
 	lastKnown, err := f.q.OnlineMachines(ctx, f.pg)
 	if err != nil {
 		return nil, fmt.Errorf("read presence: %w", err)

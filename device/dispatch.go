@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"vendloop/device/internal/db"
 	"vendloop/platform/postgres"
 )
@@ -37,48 +39,66 @@ func newTiming(config Config) timing {
 	}
 }
 
-// sendNext gives each of the locked machines that is free its oldest queued command. With no link
-// a command stays queued, so that it can still be withdrawn as certainly never sent.
+// sendNext gives each of the locked machines that is free its oldest queued command.
 func (f *Fleet) sendNext(ctx context.Context, tx *postgres.Tx, machines []string) error {
-	if len(machines) == 0 || !f.link.up() {
+	if f.rationed.Load() {
 		return nil
 	}
-	sent, err := f.q.SendNext(ctx, tx, f.timing.timeout, f.timing.validity, f.timing.resend, machines)
-	if err != nil {
-		return fmt.Errorf("mark commands sent: %w", err)
-	}
-	f.publishAfterCommit(tx, sent)
-	return nil
+	_, err := f.sendOldest(ctx, tx, machines)
+	return err
+}
+
+func (f *Fleet) sendOldest(ctx context.Context, tx *postgres.Tx, machines []string) (heldBack bool, err error) {
+	return f.publish(tx, len(machines), f.firstSends, func(allowance int64) ([]db.Command, error) {
+		return f.q.SendNext(ctx, tx, db.SendNextParams{
+			Machines: machines, Allowance: allowance, Timeout: f.timing.timeout, Validity: f.timing.validity, ResendAfter: f.timing.resend,
+		})
+	})
 }
 
 // resend repeats the locked machines' commands that are due for it, or all of them at once.
 func (f *Fleet) resend(ctx context.Context, tx *postgres.Tx, machines []string, atOnce bool) error {
-	if len(machines) == 0 || !f.link.up() {
-		return nil
-	}
-	due, err := f.q.Resend(ctx, tx, f.timing.resend, machines, atOnce)
-	if err != nil {
-		return fmt.Errorf("mark commands resent: %w", err)
-	}
-	f.publishAfterCommit(tx, due)
-	return nil
+	_, err := f.publish(tx, len(machines), f.resends, func(allowance int64) ([]db.Command, error) {
+		return f.q.Resend(ctx, tx, f.timing.resend, machines, atOnce, allowance)
+	})
+	return err
 }
 
-// A command's row is its own outbox message: if this publish is lost, its resend falls due.
-func (f *Fleet) publishAfterCommit(tx *postgres.Tx, commands []db.Command) {
+// publish has mark choose as many commands as the fleet's rate allows, and publishes them after the
+// commit. A command's row is its own outbox message: if the publish is lost, its resend falls due.
+// With no link or no turn a command stays queued, and can still be withdrawn as certainly never sent.
+func (f *Fleet) publish(
+	tx *postgres.Tx, machines int, count prometheus.Counter, mark func(allowance int64) ([]db.Command, error),
+) (heldBack bool, err error) {
+	if machines == 0 || !f.link.up() {
+		return false, nil
+	}
+	in := f.settings.Now()
+	allowance, used := f.pacer.Take(in.SharedRate(in.CommandsPerSecond), int64(machines))
+	commands, err := mark(allowance)
+	used(int64(len(commands)))
+	if err != nil {
+		return false, fmt.Errorf("mark commands sent: %w", err)
+	}
+	if heldBack = int64(len(commands)) == allowance && len(commands) < machines; heldBack {
+		f.rationed.Store(true)
+	}
 	tx.AfterCommit(func(context.Context) {
+		count.Add(float64(len(commands)))
 		for _, c := range commands {
 			send(f.link, c.MachineID, dispenseMessage{
 				Type: "dispense", ID: c.ID, Slot: c.SlotCode, ExpiresAt: c.ExpiresAt.UTC().Truncate(time.Millisecond),
 			})
 		}
 	})
+	return heldBack, nil
 }
 
 // tick ends overdue commands, repeats unanswered ones and starts any that nothing else has.
 func (f *Fleet) tick(ctx context.Context) error {
-	machines, err := f.q.MachinesDue(ctx, f.pg, machinesPerTick, f.link.up())
+	machines, err := f.q.MachinesDue(ctx, f.pg, f.link.up(), machinesPerTick)
 	if err != nil || len(machines) == 0 {
+		f.rationed.Store(false)
 		return err
 	}
 	return f.pg.Tx(ctx, func(tx *postgres.Tx) error {
@@ -88,10 +108,14 @@ func (f *Fleet) tick(ctx context.Context) error {
 		if err := f.endOverdue(ctx, tx, machines); err != nil {
 			return err
 		}
-		if err := f.resend(ctx, tx, machines, false); err != nil {
+		// New commands first, or machines that never answer could use up the rate.
+		heldBack, err := f.sendOldest(ctx, tx, machines)
+		if err != nil {
 			return err
 		}
-		return f.sendNext(ctx, tx, machines)
+		err = f.resend(ctx, tx, machines, false)
+		f.rationed.Store(heldBack)
+		return err
 	})
 }
 

@@ -38,30 +38,35 @@ UPDATE commands SET state = 'sent', sent_at = statement_timestamp(),
     expires_at = statement_timestamp() + @validity::interval,
     resend_at = statement_timestamp() + @resend_after::interval
 WHERE id = ANY(ARRAY(
-    SELECT (SELECT waiting.id FROM commands waiting
-            WHERE waiting.machine_id = m.id AND waiting.state = 'queued' AND waiting.deadline > statement_timestamp()
-            ORDER BY waiting.turn LIMIT 1)
-    FROM machines m
+    SELECT next.id FROM machines m, LATERAL (
+        SELECT waiting.id, waiting.turn FROM commands waiting
+        WHERE waiting.machine_id = m.id AND waiting.state = 'queued' AND waiting.deadline > statement_timestamp()
+        ORDER BY waiting.turn LIMIT 1) next
     WHERE m.id = ANY(@machines::text[]) AND m.online AND (m.paused_until IS NULL OR m.paused_until <= statement_timestamp())
-      AND NOT EXISTS (SELECT FROM commands sent WHERE sent.machine_id = m.id AND sent.state = 'sent')))
+      AND NOT EXISTS (SELECT FROM commands sent WHERE sent.machine_id = m.id AND sent.state = 'sent')
+    ORDER BY next.turn LIMIT @allowance::bigint))
 RETURNING *;
 
 -- name: Resend :many
 UPDATE commands SET resend_at = statement_timestamp() + @resend_after::interval
-WHERE machine_id = ANY(@machines::text[]) AND state = 'sent' AND (resend_at <= statement_timestamp() OR @at_once::boolean)
+WHERE id = ANY(ARRAY(
+    SELECT due.id FROM commands due
+    WHERE due.machine_id = ANY(@machines::text[]) AND due.state = 'sent' AND (due.resend_at <= statement_timestamp() OR @at_once::boolean)
+    ORDER BY due.resend_at LIMIT @allowance::bigint))
 RETURNING *;
 
 -- name: MachinesDue :many
-SELECT machine_id FROM commands
-WHERE state = 'sent' AND (deadline <= now() OR @linked::boolean AND resend_at <= now())
-UNION
-SELECT machine_id FROM commands WHERE state = 'queued' AND deadline <= now()
-UNION
-SELECT m.id FROM machines m
-WHERE @linked::boolean AND m.id = ANY(ARRAY(SELECT DISTINCT machine_id FROM commands WHERE state = 'queued'))
-  AND m.online AND (m.paused_until IS NULL OR m.paused_until <= now())
-  AND NOT EXISTS (SELECT FROM commands sent WHERE sent.machine_id = m.id AND sent.state = 'sent')
-LIMIT @page::bigint;
+-- Longest waiting first, in case there are more than a page.
+SELECT machine_id FROM (
+    SELECT machine_id, turn FROM commands
+    WHERE state = 'sent' AND (deadline <= now() OR @linked::boolean AND resend_at <= now())
+    UNION ALL
+    SELECT waiting.machine_id, waiting.turn
+    FROM (SELECT machine_id, min(turn) AS turn, min(deadline) AS deadline FROM commands WHERE state = 'queued' GROUP BY machine_id) waiting
+    JOIN machines m ON m.id = waiting.machine_id
+    WHERE waiting.deadline <= now() OR @linked::boolean AND m.online AND (m.paused_until IS NULL OR m.paused_until <= now())
+      AND NOT EXISTS (SELECT FROM commands sent WHERE sent.machine_id = m.id AND sent.state = 'sent')
+) due ORDER BY turn LIMIT @page::bigint;
 
 -- name: TimeOut :many
 UPDATE commands SET state = 'unknown', fault = 'silence', settled_at = statement_timestamp()
@@ -89,3 +94,6 @@ SELECT * FROM commands WHERE id = ANY(@ids::uuid[]);
 UPDATE commands SET state = new.state, fault = new.fault, settled_at = statement_timestamp()
 FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@states::text[]) AS state, unnest(@faults::text[]) AS fault) new
 WHERE commands.id = new.id AND commands.id = ANY(@ids::uuid[]);
+
+-- name: CountOpenCommands :one
+SELECT (SELECT count(*) FROM commands WHERE state = 'queued') AS queued, (SELECT count(*) FROM commands WHERE state = 'sent') AS sent;

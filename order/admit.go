@@ -27,9 +27,7 @@ type admission struct {
 func (s *Service) admit(ctx context.Context, tx *postgres.Tx, drafts []draft, decide func(*admission) error) error {
 	var refs []stock.Ref
 	for _, d := range drafts {
-		for _, line := range d.Lines {
-			refs = append(refs, stock.Ref{Machine: d.Machine, Code: line.Slot})
-		}
+		refs = append(refs, d.refs()...)
 	}
 	shelf, err := s.stock.Lock(ctx, tx, each.Distinct(refs, func(ref stock.Ref) stock.Ref { return ref }))
 	if err != nil {
@@ -114,7 +112,7 @@ func (a *admission) honour(d draft) error {
 }
 
 // admitRequests decides orders in their requests. One that is refused leaves no trace.
-func (s *Service) admitRequests(ctx context.Context, batch []*placement) (admitted []ident.ID, err error) {
+func (s *Service) admitRequests(ctx context.Context, batch []*placement) (unknownToRedis []ident.ID, err error) {
 	in := s.settings.Now()
 	drafts := each.Map(batch, func(p *placement) draft { return p.draft })
 	refusals := each.Map(batch, func(p *placement) error { return p.attempt.Refusal })
@@ -124,22 +122,26 @@ func (s *Service) admitRequests(ctx context.Context, batch []*placement) (admitt
 			return err
 		}
 		return s.admit(ctx, tx, drafts, func(a *admission) error {
+			unknownToRedis = nil
 			for i, p := range batch {
 				p.attempt.Verdict, p.attempt.Refusal = a.judge(p.attempt.Claim, p.Fingerprint, refusals[i], buyers)
-				if p.attempt.Verdict == stock.Accepted {
-					if err := a.insert(p.draft, Held); err != nil {
-						return err
-					}
+				if p.attempt.Verdict != stock.Accepted {
+					continue
+				}
+				if err := a.insert(p.draft, Held); err != nil {
+					return err
+				}
+				if !p.heldInRedis {
+					unknownToRedis = append(unknownToRedis, p.ID)
 				}
 			}
-			admitted = each.Map(a.orders, func(o db.InsertOrdersParams) ident.ID { return o.ID })
-			if in.StockMode == settings.Sync || len(admitted) == 0 {
+			if in.StockMode == settings.Sync || len(unknownToRedis) == 0 {
 				return nil
 			}
-			return topicFellBack.Add(ctx, s.outbox, tx, fellBack{admitted})
+			return topicFellBack.Add(ctx, s.outbox, tx, fellBack{unknownToRedis})
 		})
 	})
-	return admitted, err
+	return unknownToRedis, err
 }
 
 // judge gives the verdict that hold.lua would, and reserves what it accepts.

@@ -1,20 +1,26 @@
 package order
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"time"
 
 	"vendloop/platform/access"
-	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/pace"
 	"vendloop/platform/refusal"
 	"vendloop/platform/settings"
 	"vendloop/stock"
 )
 
-// A second try follows loading a slot, and a third forgetting an order that was lost.
-const maxPlacementTries = 3
+const (
+	// Further tries follow loading a slot, forgetting an order that was lost, and a slot's quiet time.
+	maxPlacementTries = 4
+	// With limits on, the longest that an order waits for a server, once its turn has come.
+	longestDecision = 2 * time.Second
+)
 
 var errUndecided = refusal.New(refusal.Busy, "the order could not be decided; try again shortly with the same key")
 
@@ -22,26 +28,62 @@ var errUndecided = refusal.New(refusal.Busy, "the order could not be decided; tr
 type placement struct {
 	draft
 	attempt stock.Attempt
+	// In shadow mode, whether Redis has taken the order's holds too.
+	heldInRedis bool
 }
 
 // Place accepts an order or refuses it. A retry under the same key gets the first order as it
 // stands now, and a refusal does not use the key up.
 func (s *Service) Place(ctx context.Context, caller access.Caller, key string, request Request) (Order, error) {
-	d, err := s.newDraft(caller, key, request)
-	if err != nil {
+	if err := cmp.Or(ident.CheckKey(key), request.check()); err != nil {
 		return Order{}, err
 	}
-	claim, in := d.claim(), s.settings.Now()
-	fallingBack := in.StockMode != settings.Sync && !s.route.isWarm(in)
-	if err := s.limits.take(time.Now(), in, fallingBack, claim.Refs()); err != nil {
+	id, in := s.deployment.RequestID("order", caller.Client, key), s.settings.Now()
+	// Before the limits: this answer is as cheap as theirs, and is final.
+	if err := s.soldOut(in, id, request); err != nil {
 		return Order{}, err
 	}
+	d := newDraft(id, caller.Client, request)
+	if err := s.limits.enter(ctx, in, in.StockMode == settings.Async && s.route.troubled.Load(), d.refs()); err != nil {
+		return Order{}, err
+	}
+	defer s.limits.leave()
+	ctx, cancel := withinDecisionTime(ctx, in)
+	defer cancel()
+	d.CreatedAt = s.pg.Now()
+	d.ExpiresAt = d.CreatedAt.Add(s.holdTTL)
+	return s.place(ctx, d)
+}
+
+func withinDecisionTime(ctx context.Context, in *settings.Values) (context.Context, context.CancelFunc) {
+	if !in.LimitsEnabled {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, longestDecision)
+}
+
+// soldOut refuses an order from memory, if that is certain to be what Redis would do.
+func (s *Service) soldOut(in *settings.Values, id ident.ID, r Request) error {
+	if in.StockMode != settings.Async || !s.route.isWarm(in) {
+		return nil
+	}
+	for _, line := range r.Lines {
+		if err := s.cache.SoldOut(stock.Ref{Machine: r.Machine, Code: line.Slot}, id); err != nil && s.fleet.Online(r.Machine) {
+			s.counts.fromMemory.Inc()
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Service) place(ctx context.Context, d draft) (Order, error) {
+	claim := d.claim()
 	note, err := json.Marshal(d)
 	if err != nil {
 		return Order{}, err
 	}
 	for range maxPlacementTries {
-		p := &placement{d, stock.Attempt{Claim: claim, Fingerprint: d.Fingerprint, Note: note}}
+		p := &placement{draft: d, attempt: stock.Attempt{Claim: claim, Fingerprint: d.Fingerprint, Note: note}}
 		if !s.fleet.Online(d.Machine) {
 			// Not answered here, since it may be a retry of an order from when the machine was online.
 			p.attempt.Refusal = refusal.New(refusal.MachineOffline, "machine %s is offline", d.Machine)
@@ -55,67 +97,35 @@ func (s *Service) Place(ctx context.Context, caller access.Caller, key string, r
 		case stock.Refused:
 			return Order{}, p.attempt.Refusal
 		case stock.Known:
-			o, err := s.find(ctx, d.ID)
+			o, err := s.find(ctx, d.ID, s.readForRetry)
 			if !refusal.Is(err, refusal.NotFound) {
 				return o, err
 			}
 			// Only Redis remembers it, as after Postgres is restored from a backup.
-			if err := s.cache.Forget(ctx, d.ID); err != nil {
+			if err := s.cache.Forget(ctx, claim); err != nil {
 				return Order{}, errUndecided
 			}
 		case stock.Unloaded:
 			err := s.cache.Load(ctx, claim)
-			if _, refused := errors.AsType[*refusal.Error](err); refused {
-				return Order{}, err
+			if _, refused := errors.AsType[*refusal.Error](err); refused || ctx.Err() != nil {
+				return Order{}, cmp.Or(err, ctx.Err())
 			}
 			if err != nil {
 				s.leaveRedis(err)
+			}
+		case stock.Early:
+			if err := pace.Sleep(ctx, p.attempt.Wait); err != nil {
+				return Order{}, err
 			}
 		}
 	}
 	return Order{}, errUndecided
 }
 
-// decide answers a batch from Redis if it can, and otherwise from Postgres. Only one runs at a
-// time, so on one replica the two never decide side by side.
-func (s *Service) decide(ctx context.Context, batch []*placement) error {
-	if !s.route.isWarm(s.settings.Now()) {
-		return s.decideInPostgres(ctx, batch)
-	}
-	err := s.cache.Hold(ctx, each.Map(batch, func(p *placement) *stock.Attempt { return &p.attempt }))
-	s.writer.appended()
-	if err == nil {
-		return nil
-	}
-	s.leaveRedis(err)
-	if err := s.decideInPostgres(ctx, batch); err != nil {
+func (s *Service) readForRetry(ctx context.Context, id ident.ID) (o Order, err error) {
+	err = s.postgresBreaker.Do(func() error {
+		o, err = s.read(ctx, id)
 		return err
-	}
-	if !errors.Is(err, stock.ErrCold) {
-		// Only Redis's answer may have been lost. Its stream could still bring these orders in.
-		for _, p := range batch {
-			if p.attempt.Verdict == stock.Refused {
-				p.attempt.Refusal = errUndecided
-			}
-		}
-	}
-	return nil
-}
-
-func (s *Service) decideInPostgres(ctx context.Context, batch []*placement) error {
-	// Orders that Redis has accepted come first, and their retries must find them.
-	if s.writer.mayHaveBacklog() {
-		s.CatchUp(ctx)
-	}
-	admitted, err := s.admitRequests(ctx, batch)
-	if err != nil {
-		return err
-	}
-	// A refill that is under way may have read Postgres too early to see these.
-	if !s.route.isCold() {
-		if err := s.copyToRedis(ctx, admitted); err != nil {
-			s.leaveRedis(err)
-		}
-	}
-	return nil
+	})
+	return o, err
 }

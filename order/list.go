@@ -38,7 +38,7 @@ func (s *Service) List(ctx context.Context, caller access.Caller, filter Filter,
 		}
 		params.Client = caller.Client
 	}
-	s.CatchUp(ctx)
+	s.CatchUp()
 	return page.Fetch(request, page.Newest(), func(o Order) page.Moment { return page.Moment{At: o.CreatedAt, ID: o.ID} },
 		func(before page.Moment, limit int64) ([]Order, error) {
 			params.Before, params.BeforeID, params.Page = before.At, before.ID, limit

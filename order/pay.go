@@ -1,7 +1,6 @@
 package order
 
 import (
-	"cmp"
 	"context"
 
 	"vendloop/payment"
@@ -40,11 +39,14 @@ func (s *Service) Pay(ctx context.Context, caller access.Caller, id ident.ID, pr
 		}
 		p.id = ident.Derive("payment", id.String(), key)
 	}
-	if err := s.payments.CheckProvider(provider); err != nil {
+	if err := s.payments.AwaitProvider(ctx, provider); err != nil {
 		return OpenedPayment{}, err
 	}
-	if err := s.openings.Do(ctx, p); err != nil || p.refusal != nil {
-		return OpenedPayment{}, cmp.Or(err, p.refusal)
+	if err := s.openings.Do(ctx, p); err != nil {
+		return OpenedPayment{}, err
+	}
+	if p.refusal != nil {
+		return OpenedPayment{}, p.refusal
 	}
 	checkout, err := s.payments.Checkout(ctx, p.payment)
 	return OpenedPayment{p.payment, checkout.PayURL}, err

@@ -31,7 +31,7 @@ WHERE buyer = ANY(@buyers::text[]) AND created_at > now() - @hold_ttl::interval 
 GROUP BY client, buyer;
 
 -- name: OrdersSince :many
-SELECT id, fingerprint, created_at FROM orders WHERE (created_at, id) > (@after::timestamptz, @after_id::uuid)
+SELECT * FROM orders WHERE (created_at, id) > (@after::timestamptz, @after_id::uuid)
 ORDER BY created_at, id LIMIT @page::bigint;
 
 -- name: PlanForValues :exec

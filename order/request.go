@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"vendloop/platform/access"
 	"vendloop/platform/ident"
 	"vendloop/platform/refusal"
 	"vendloop/stock"
@@ -83,22 +82,16 @@ type draft struct {
 	ExpiresAt   time.Time    `json:"expires_at"`
 }
 
-func (s *Service) newDraft(caller access.Caller, key string, r Request) (draft, error) {
-	if err := cmp.Or(ident.CheckKey(key), r.check()); err != nil {
-		return draft{}, err
-	}
-	now := s.pg.Now()
-	d := draft{
-		ID: s.deployment.RequestID("order", caller.Client, key), Client: caller.Client, Buyer: r.Buyer, Machine: r.Machine,
-		Lines: mergeLines(r.Lines), CreatedAt: now, ExpiresAt: now.Add(s.holdTTL),
-	}
+// newDraft has no times yet: its hold starts when its turn comes.
+func newDraft(id ident.ID, client string, r Request) draft {
+	d := draft{ID: id, Client: client, Buyer: r.Buyer, Machine: r.Machine, Lines: mergeLines(r.Lines)}
 	// What is asked for counts, not how the JSON spells it.
 	meaning := append(make([]string, 0, 2+2*len(d.Lines)), d.Machine, d.Buyer)
 	for _, line := range d.Lines {
 		meaning = append(meaning, line.Slot, strconv.FormatInt(line.Quantity, 10))
 	}
 	d.Fingerprint = ident.Derive(meaning...)
-	return d, nil
+	return d
 }
 
 // mergeLines returns one line per slot, in the order of their codes.
@@ -127,6 +120,8 @@ func holderOf(client, buyer string) ident.ID { return ident.Derive(client, buyer
 func (d *draft) claim() stock.Claim {
 	return stock.Claim{Order: d.ID, Machine: d.Machine, Lines: d.Lines, Holder: holderOf(d.Client, d.Buyer), At: d.CreatedAt}
 }
+
+func (d *draft) refs() []stock.Ref { return stock.Claim{Machine: d.Machine, Lines: d.Lines}.Refs() }
 
 func (d *draft) amount() (total int64) {
 	for _, line := range d.Lines {

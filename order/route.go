@@ -11,6 +11,7 @@ import (
 	"vendloop/platform/each"
 	"vendloop/platform/ident"
 	"vendloop/platform/loop"
+	"vendloop/platform/pace"
 	"vendloop/platform/settings"
 	"vendloop/stock"
 )
@@ -18,7 +19,7 @@ import (
 const (
 	routeCheckEvery = 250 * time.Millisecond
 	longestRefill   = 5 * time.Minute
-	refillPage      = 2000
+	refillPage      = 1000
 	// Past this, AwaitMode returns and Postgres decides until the refill ends.
 	longestModeWait = 2 * time.Second
 )
@@ -28,10 +29,12 @@ const (
 type route struct {
 	fill    atomic.Pointer[fill]
 	changed loop.Signal
+	// Set from trouble with Redis until the next whole refill. A mere switch of mode does not set it.
+	troubled atomic.Bool
 }
 
 type fill struct {
-	modeSwitches int64
+	syncSwitches int64
 	done         bool
 }
 
@@ -39,10 +42,11 @@ func (r *route) isCold() bool { return r.fill.Load() == nil }
 
 func (r *route) isWarm(in *settings.Values) bool {
 	f := r.fill.Load()
-	return f != nil && f.done && f.modeSwitches == in.ModeSwitches
+	return f != nil && f.done && f.syncSwitches == in.SyncSwitches
 }
 
 func (s *Service) leaveRedis(cause error) {
+	s.route.troubled.Store(true)
 	if f := s.route.fill.Swap(nil); f != nil && f.done {
 		s.log.Warn("Postgres decides orders until Redis is refilled", "cause", cause)
 		s.route.changed.Wake()
@@ -56,8 +60,9 @@ func (s *Service) keepWarm(ctx context.Context) error {
 		s.route.fill.Store(nil)
 		return nil
 	}
-	err := s.cache.Check(ctx)
-	if err == nil && s.route.isWarm(in) || ctx.Err() != nil {
+	// While its breaker keeps orders away from Redis, this is the probe.
+	err := s.redisBreaker.Do(func() error { return s.cache.Check(ctx) })
+	if err == nil && s.route.isWarm(in) || ctx.Err() != nil || errors.Is(err, pace.ErrTooLong) {
 		return nil
 	}
 	if err != nil {
@@ -66,23 +71,24 @@ func (s *Service) keepWarm(ctx context.Context) error {
 			return err
 		}
 	}
-	filling := &fill{modeSwitches: in.ModeSwitches}
+	filling := &fill{syncSwitches: in.SyncSwitches}
 	s.route.fill.Store(filling)
 	if err := s.cache.Refill(ctx, s.rememberWindow); err != nil {
 		s.route.fill.Store(nil)
 		return err
 	}
 	// If an order admitted meanwhile could not be copied, the fill is gone and the next pass starts over.
-	if s.route.fill.CompareAndSwap(filling, &fill{in.ModeSwitches, true}) {
-		s.log.Info("Redis decides orders")
+	if s.route.fill.CompareAndSwap(filling, &fill{in.SyncSwitches, true}) {
+		s.route.troubled.Store(false)
+		s.log.Info("Redis is filled", "mode", in.StockMode)
 	}
 	return nil
 }
 
 // Deciding returns the mode that decides orders now, which is sync while Redis is away.
 func (s *Service) Deciding() settings.Mode {
-	if s.route.isWarm(s.settings.Now()) {
-		return settings.Async
+	if in := s.settings.Now(); s.route.isWarm(in) {
+		return in.StockMode
 	}
 	return settings.Sync
 }
@@ -103,20 +109,31 @@ func (s *Service) AwaitMode(ctx context.Context) {
 
 // rememberWindow copies back the orders whose retries may still come.
 func (s *Service) rememberWindow(ctx context.Context) error {
-	after := db.OrdersSinceRow{CreatedAt: s.pg.Now().Add(-s.cache.RetryWindow()), ID: ident.ID{1}}
+	after := db.Order{CreatedAt: s.pg.Now().Add(-s.cache.RetryWindow()), ID: ident.ID{1}}
 	for {
 		rows, err := s.q.OrdersSince(ctx, s.pg, after.CreatedAt, after.ID, refillPage)
 		if err != nil {
 			return err
 		}
-		err = s.cache.Remember(ctx, each.Map(rows, func(o db.OrdersSinceRow) stock.Admitted {
-			return stock.Admitted{Order: o.ID, Fingerprint: o.Fingerprint, At: o.CreatedAt}
-		}))
-		if err != nil || len(rows) < refillPage {
+		if _, err = s.remember(ctx, rows); err != nil || len(rows) < refillPage {
 			return err
 		}
 		after = rows[len(rows)-1]
 	}
+}
+
+func (s *Service) remember(ctx context.Context, rows []db.Order) ([]stock.Claim, error) {
+	admitted := make([]stock.Admitted, len(rows))
+	for i, row := range rows {
+		o, err := s.viewOf(row)
+		if err != nil {
+			return nil, err
+		}
+		admitted[i] = stock.Admitted{
+			Claim: stock.Claim{Order: o.ID, Machine: o.Machine, Lines: o.Lines, At: o.CreatedAt}, Fingerprint: row.Fingerprint,
+		}
+	}
+	return each.Map(admitted, func(a stock.Admitted) stock.Claim { return a.Claim }), outbox.Outage(s.cache.Remember(ctx, admitted))
 }
 
 // topicFellBack tells Redis of orders that Postgres decided in async mode. Redis may have been
@@ -148,21 +165,10 @@ func (s *Service) copyToRedis(ctx context.Context, ids []ident.ID) error {
 	if err != nil {
 		return err
 	}
-	var admitted []stock.Admitted
-	holds := map[stock.Ref][]ident.ID{}
-	for _, row := range rows {
-		o, err := s.viewOf(row)
-		if err != nil {
-			return err
-		}
-		admitted = append(admitted, stock.Admitted{Order: o.ID, Fingerprint: row.Fingerprint, At: o.CreatedAt})
-		for _, ref := range (stock.Claim{Machine: o.Machine, Lines: o.Lines}).Refs() {
-			holds[ref] = append(holds[ref], o.ID)
-		}
-	}
 	// Ids first: with only its hold in Redis, an order's own retry could find the slot sold out.
-	if err := s.cache.Remember(ctx, admitted); err != nil {
-		return outbox.Outage(err)
+	claims, err := s.remember(ctx, rows)
+	if err != nil {
+		return err
 	}
-	return s.cache.Mirror(ctx, holds)
+	return s.cache.Mirror(ctx, claims)
 }

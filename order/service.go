@@ -15,8 +15,10 @@ import (
 	"vendloop/outbox"
 	"vendloop/payment"
 	"vendloop/platform/batch"
+	"vendloop/platform/breaker"
 	"vendloop/platform/deployment"
 	"vendloop/platform/loop"
+	"vendloop/platform/metrics"
 	"vendloop/platform/postgres"
 	"vendloop/platform/settings"
 	"vendloop/stock"
@@ -32,6 +34,8 @@ type Config struct {
 	Payments   *payment.Service
 	Fleet      *device.Fleet
 	Log        *slog.Logger
+	Metrics    *metrics.Registry
+	Breakers   *breaker.Panel
 	// HoldTTL is how long an unpaid order holds stock.
 	HoldTTL time.Duration
 	// CloseGrace is how much longer it does while a provider has yet to say whether it was paid.
@@ -58,7 +62,12 @@ type Service struct {
 	writer     writer
 	placements *batch.Coalescer[*placement]
 	openings   *batch.Coalescer[*opening]
+	readings   *batch.Coalescer[*reading]
 	expiryDue  loop.Signal
+	shadow     shadow
+	counts     counts
+	// They guard intake alone, so callbacks and results carry on while it sheds load.
+	redisBreaker, postgresBreaker *breaker.Breaker
 }
 
 // New returns a Service and registers its outbox handlers.
@@ -71,7 +80,10 @@ func New(config Config) *Service {
 		writer:    writer{wake: loop.NewSignal(), busy: make(chan struct{}, 1)},
 		expiryDue: loop.NewSignal(),
 	}
-	s.placements, s.openings = batch.New(s.decide), batch.New(s.openPayments)
+	s.placements, s.openings, s.readings = batch.New(s.decide), batch.New(s.openPayments), batch.New(s.readOrders)
+	s.shadow.warnings.Interval = time.Second
+	s.measure(config.Metrics)
+	s.addBreakers(config.Breakers)
 
 	// One worker a topic: a second would only split batches and queue for the same slots.
 	setBased := outbox.Pace{Workers: 1, Batch: 256}
@@ -87,6 +99,7 @@ func New(config Config) *Service {
 // Run writes the intake stream to Postgres, keeps Redis filled and expires orders, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
 	var loops sync.WaitGroup
+	loops.Go(func() { s.cache.WatchEmptySlots(ctx, s.log) })
 	for _, l := range []loop.Loop{
 		{Name: "intake stream", Every: writerPollEvery, Wake: s.writer.wake, Pass: s.writeStream},
 		{Name: "Redis refill", Every: routeCheckEvery, Wake: s.route.changed, Timeout: longestRefill, Pass: s.keepWarm},

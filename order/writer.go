@@ -100,11 +100,12 @@ func (s *Service) Drain(ctx context.Context) error {
 }
 
 // CatchUp lets a read of Postgres see the orders that were accepted before it, if that is quick.
-func (s *Service) CatchUp(ctx context.Context) {
+func (s *Service) CatchUp() {
 	if s.writer.away.Load() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, longestCatchUp)
+	// This is the writer's work, and must not wait for a connection as a request would.
+	ctx, cancel := context.WithTimeout(context.Background(), longestCatchUp)
 	defer cancel()
 	_ = s.Drain(ctx) // the writer meets the same error, and reports it
 }

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,20 +10,24 @@ import (
 	"vendloop/outbox/internal/db"
 	"vendloop/platform/each"
 	"vendloop/platform/loop"
+	"vendloop/platform/pace"
 	"vendloop/platform/postgres"
 )
 
 const (
-	handlerTimeout = 15 * time.Second
-	// Longer than a handler may run, so that a message is taken over only from a dead replica.
-	lease = handlerTimeout + 5*time.Second
+	defaultTimeout = 15 * time.Second
+	// A lease outlasts its handler, so that a message is taken over only from a dead replica.
+	leaseMargin = 5 * time.Second
 )
 
 // Pace bounds one topic's work on one replica.
 type Pace struct {
-	Workers int   // batches in progress at once
-	Batch   int64 // messages in a batch
+	Workers int64         // batches in progress at once, unless a setting says otherwise
+	Batch   int64         // messages in a batch
+	Timeout time.Duration // for one batch; zero is 15 s
 }
+
+func (p Pace) timeout() time.Duration { return cmp.Or(p.Timeout, defaultTimeout) }
 
 // row is a claimed message.
 type row = db.TakeRow
@@ -31,22 +36,23 @@ type row = db.TakeRow
 type consumer struct {
 	topic string
 	pace  Pace
+	pacer pace.Pacer
 	wake  loop.Signal
-	// next claims a batch and handles it. It returns what it claimed, also when the handler fails.
-	next func(ctx context.Context) ([]row, error)
+	// next claims up to limit messages and handles them. It returns what it claimed, also when the handler fails.
+	next func(ctx context.Context, limit int64) ([]row, error)
 	// alone handles one message of a batch that failed.
 	alone func(ctx context.Context, message row) error
 }
 
-func (o *Outbox) register(topic string, pace Pace) *consumer {
-	c := &consumer{topic: topic, pace: pace, wake: loop.NewSignal()}
+func (o *Outbox) register(topic string, p Pace) *consumer {
+	c := &consumer{topic: topic, pace: p, wake: loop.NewSignal()}
 	o.consumers[topic] = c
 	return c
 }
 
 // HandleInTx registers a handler that touches only Postgres. Its messages finish in its own
 // transaction, so each takes effect exactly once.
-func (t Topic[M]) HandleInTx(o *Outbox, pace Pace, handler func(context.Context, *postgres.Tx, []M) error) {
+func (t Topic[M]) HandleInTx(o *Outbox, p Pace, handler func(context.Context, *postgres.Tx, []M) error) {
 	handle := func(ctx context.Context, take func(*postgres.Tx) ([]row, error)) (rows []row, err error) {
 		err = o.pg.Tx(ctx, func(tx *postgres.Tx) error {
 			if rows, err = take(tx); err != nil || len(rows) == 0 {
@@ -56,9 +62,9 @@ func (t Topic[M]) HandleInTx(o *Outbox, pace Pace, handler func(context.Context,
 		})
 		return rows, err
 	}
-	c := o.register(string(t), pace)
-	c.next = func(ctx context.Context) ([]row, error) {
-		return handle(ctx, func(tx *postgres.Tx) ([]row, error) { return o.q.Take(ctx, tx, c.topic, pace.Batch) })
+	c := o.register(string(t), p)
+	c.next = func(ctx context.Context, limit int64) ([]row, error) {
+		return handle(ctx, func(tx *postgres.Tx) ([]row, error) { return o.q.Take(ctx, tx, c.topic, limit) })
 	}
 	c.alone = func(ctx context.Context, message row) error {
 		_, err := handle(ctx, func(tx *postgres.Tx) ([]row, error) {
@@ -71,20 +77,20 @@ func (t Topic[M]) HandleInTx(o *Outbox, pace Pace, handler func(context.Context,
 
 // HandleLeased registers a handler that calls out. It runs in no transaction, under a lease
 // that another replica takes over if this one dies, so it must be safe to repeat.
-func (t Topic[M]) HandleLeased(o *Outbox, pace Pace, handler func(context.Context, []M) error) {
+func (t Topic[M]) HandleLeased(o *Outbox, p Pace, handler func(context.Context, []M) error) {
 	handle := func(ctx context.Context, rows []row) error {
 		if err := deliver(rows, func(messages []M) error { return handler(ctx, messages) }); err != nil {
 			return err
 		}
 		return o.q.Finish(ctx, o.pg, idsOf(rows))
 	}
-	c := o.register(string(t), pace)
-	c.next = func(ctx context.Context) ([]row, error) {
-		leased, err := o.q.Lease(ctx, o.pg, lease, c.topic, pace.Batch)
+	c := o.register(string(t), p)
+	c.next = func(ctx context.Context, limit int64) ([]row, error) {
+		leased, err := o.q.Lease(ctx, o.pg, p.timeout()+leaseMargin, c.topic, limit)
 		if err != nil || len(leased) == 0 {
 			return nil, err
 		}
-		if int64(len(leased)) == pace.Batch {
+		if int64(len(leased)) == p.Batch {
 			c.wake.Wake() // more may be due, and this worker is about to wait on someone else
 		}
 		rows := each.Map(leased, func(r db.LeaseRow) row { return row(r) })

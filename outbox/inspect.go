@@ -43,9 +43,10 @@ func (o *Outbox) Unpark(ctx context.Context, id int64) error {
 
 // TopicBacklog counts one topic's unfinished messages.
 type TopicBacklog struct {
-	Topic   string `json:"topic"`
-	Waiting int64  `json:"waiting" doc:"Due now, or being retried."`
-	Parked  int64  `json:"parked"`
+	Topic         string  `json:"topic"`
+	Waiting       int64   `json:"waiting" doc:"Due now, or being retried."`
+	Parked        int64   `json:"parked"`
+	OldestSeconds float64 `json:"oldest_seconds" doc:"How long the oldest of those waiting has waited."`
 }
 
 // Backlog covers the topics that have messages.

@@ -14,6 +14,7 @@ import (
 	"vendloop/outbox/internal/db"
 	"vendloop/platform/each"
 	"vendloop/platform/postgres"
+	"vendloop/platform/settings"
 )
 
 // Message is a payload that JSON can carry. Its key names the occurrence: adding a message
@@ -26,14 +27,15 @@ type Topic[M Message] string
 // Outbox is the message table and this replica's workers.
 type Outbox struct {
 	pg        *postgres.DB
+	settings  *settings.Store
 	log       *slog.Logger
 	q         *db.Queries
 	consumers map[string]*consumer
 }
 
 // New returns an Outbox with no handlers. Register them all before Run.
-func New(pg *postgres.DB, log *slog.Logger) *Outbox {
-	return &Outbox{pg: pg, log: log, q: db.New(), consumers: map[string]*consumer{}}
+func New(pg *postgres.DB, store *settings.Store, log *slog.Logger) *Outbox {
+	return &Outbox{pg: pg, settings: store, log: log, q: db.New(), consumers: map[string]*consumer{}}
 }
 
 // Add writes messages in tx, and wakes this replica's workers when it commits.

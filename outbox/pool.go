@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -11,7 +12,7 @@ import (
 )
 
 const (
-	// Polling finds retries, delayed messages and those of a replica that died.
+	// Polling finds retries, delayed messages, those that a rate held back, and those of a replica that died.
 	pollEvery = 100 * time.Millisecond
 	// The rest of the pool stays free for requests.
 	poolSharePercent = 70
@@ -19,17 +20,18 @@ const (
 	stopGrace = 3 * time.Second
 )
 
+// Topics names the topics that have a handler.
+func (o *Outbox) Topics() []string { return slices.Sorted(maps.Keys(o.consumers)) }
+
 // Run works until ctx ends, then waits for the batches in progress.
 func (o *Outbox) Run(ctx context.Context) {
 	work, abandon := context.WithCancel(o.pg.WithShare(context.WithoutCancel(ctx), poolSharePercent))
 	defer abandon()
-	var workers sync.WaitGroup
+	var dispatchers sync.WaitGroup
 	for _, c := range o.consumers {
-		for range c.pace.Workers {
-			workers.Go(func() { o.work(work, ctx.Done(), c) })
-		}
+		dispatchers.Go(func() { o.dispatch(work, ctx.Done(), c) })
 	}
-	topics := slices.Collect(maps.Keys(o.consumers))
+	topics := o.Topics()
 	loop.Loop{Name: "outbox", Every: pollEvery, Pass: func(ctx context.Context) error {
 		due, err := o.q.DueTopics(ctx, o.pg, topics)
 		for _, topic := range due {
@@ -39,27 +41,47 @@ func (o *Outbox) Run(ctx context.Context) {
 	}}.Run(ctx, o.log)
 
 	defer time.AfterFunc(stopGrace, abandon).Stop()
-	workers.Wait()
+	dispatchers.Wait()
 }
 
-func (o *Outbox) work(ctx context.Context, stop <-chan struct{}, c *consumer) {
+// dispatch starts a worker for each wake, as far as the topic's concurrency allows just then.
+func (o *Outbox) dispatch(ctx context.Context, stop <-chan struct{}, c *consumer) {
+	var (
+		finished = make(chan bool)
+		running  int64
+		wanted   bool
+	)
 	for {
 		select {
 		case <-stop:
+			for range running {
+				<-finished
+			}
 			return
 		case <-c.wake:
+			wanted = true
+		case more := <-finished:
+			running, wanted = running-1, wanted || more
 		}
-		if o.pass(ctx, c) {
-			c.wake.Wake()
+		in := o.settings.Now()
+		if wanted && running < cmp.Or(in.Limit(in.TopicConcurrency[c.topic]), c.pace.Workers) {
+			running, wanted = running+1, false
+			go func() { finished <- o.pass(ctx, c) }()
 		}
 	}
 }
 
 // pass handles one batch and reports whether more may be due.
 func (o *Outbox) pass(ctx context.Context, c *consumer) (more bool) {
-	batchCtx, cancel := context.WithTimeout(ctx, handlerTimeout)
-	rows, err := c.next(batchCtx)
+	in := o.settings.Now()
+	allowed, used := c.pacer.Take(in.Rate(in.TopicRates.Or(c.topic, in.TopicMessagesPerSecond)), c.pace.Batch)
+	if allowed == 0 {
+		return false
+	}
+	batchCtx, cancel := context.WithTimeout(ctx, c.pace.timeout())
+	rows, err := c.next(batchCtx, allowed)
 	cancel()
+	used(int64(len(rows)))
 	if err == nil {
 		return int64(len(rows)) == c.pace.Batch
 	}
@@ -69,7 +91,7 @@ func (o *Outbox) pass(ctx context.Context, c *consumer) (more bool) {
 	}
 	// One of them is at fault, and must not hold the others back.
 	for _, message := range rows {
-		aloneCtx, cancel := context.WithTimeout(ctx, handlerTimeout)
+		aloneCtx, cancel := context.WithTimeout(ctx, c.pace.timeout())
 		err := c.alone(aloneCtx, message)
 		cancel()
 		if err != nil {

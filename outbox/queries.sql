@@ -54,5 +54,8 @@ WHERE id = @id AND parked_at IS NOT NULL;
 -- name: Backlog :many
 SELECT topic,
     count(*) FILTER (WHERE parked_at IS NULL AND (run_at <= now() OR retries > 0)) AS waiting,
-    count(*) FILTER (WHERE parked_at IS NOT NULL) AS parked
+    count(*) FILTER (WHERE parked_at IS NOT NULL) AS parked,
+    -- A message that waits on purpose is as old as its delay is overdue.
+    coalesce(extract(epoch FROM now() - min(CASE WHEN retries > 0 THEN created_at ELSE run_at END)
+        FILTER (WHERE parked_at IS NULL AND (run_at <= now() OR retries > 0))), 0)::float8 AS oldest_seconds
 FROM outbox GROUP BY topic ORDER BY topic;

@@ -81,5 +81,5 @@ func (o *Outbox) retry(ctx context.Context, c *consumer, rows []row, cause error
 // backOff doubles with each retry, and lands anywhere in the upper half of that.
 func backOff(retries int32) time.Duration {
 	ceiling := min(firstBackOff<<min(retries, 16), longestBackOff)
-	return ceiling/2 + rand.N(ceiling/2) //nolint:gosec // jitter
+	return ceiling/2 + rand.N(ceiling/2)
 }

@@ -58,7 +58,7 @@ func (r Refunded) Key() string { return attempt{r.Refund, r.Attempt}.Key() }
 
 // sendRefund takes one attempt as far as the provider lets it. It asks before it sends, since an
 // earlier try may have arrived although its answer did not.
-func (s *Service) sendRefund(ctx context.Context, provider Provider, a attempt) error {
+func (s *Service) sendRefund(ctx context.Context, provider *line, a attempt) error {
 	refund, err := s.q.GetRefund(ctx, s.pg, a.Refund)
 	if err != nil || RefundState(refund.State) != RefundPending || refund.Attempt != a.Number {
 		return err
@@ -71,9 +71,9 @@ func (s *Service) sendRefund(ctx context.Context, provider Provider, a attempt) 
 		Number: a.atProvider(), Payment: paid.ID, Amount: refund.Amount,
 		Paid: paid.Paid, Currency: paid.PaidCurrency, Reference: paid.Reference,
 	}
-	state, err := ask(ctx, provider.QueryRefund, credit)
+	state, err := ask(ctx, provider, provider.QueryRefund, credit)
 	if err == nil && state == RefundAbsent {
-		state, err = ask(ctx, provider.Refund, credit)
+		state, err = ask(ctx, provider, provider.Refund, credit)
 	}
 	if err != nil {
 		return fmt.Errorf("ask %s for refund %s: %w", paid.Provider, refund.ID, err)
@@ -114,6 +114,7 @@ func (s *Service) moveRefund(ctx context.Context, was db.Refund, to RefundState)
 				return err
 			}
 		}
+		tx.AfterCommit(func(context.Context) { s.refundsEnded.WithLabelValues(string(to)).Inc() })
 		return TopicRefunded.Add(ctx, s.outbox, tx, Refunded{was.ID, was.Attempt, was.OrderID, to, was.Amount})
 	})
 	if errors.Is(err, pgx.ErrNoRows) {

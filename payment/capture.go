@@ -35,9 +35,6 @@ type report struct {
 	stray bool
 }
 
-// Provider returns the provider of that name, or nil if it is not turned on.
-func (s *Service) Provider(name string) Provider { return s.providers[name] }
-
 // Callback verifies and stores what a provider has sent. It returns after the commit.
 func (s *Service) Callback(ctx context.Context, provider Provider, header http.Header, body []byte) error {
 	notice, err := provider.Verify(header, body)
@@ -108,6 +105,11 @@ func (s *Service) saveSettled(ctx context.Context, tx *postgres.Tx, payments []*
 	if err := s.q.SettlePayments(ctx, tx, update); err != nil {
 		return fmt.Errorf("settle payments: %w", err)
 	}
+	tx.AfterCommit(func(context.Context) {
+		for _, p := range payments {
+			s.settled.WithLabelValues(p.Provider, string(p.State)).Inc()
+		}
+	})
 	if err := s.stopQuerying(ctx, tx, payments); err != nil {
 		return err
 	}

@@ -8,31 +8,35 @@ package payment
 import (
 	"context"
 	"log/slog"
-	"maps"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
 
 	"vendloop/outbox"
 	"vendloop/payment/internal/db"
 	"vendloop/platform/batch"
+	"vendloop/platform/breaker"
 	"vendloop/platform/each"
 	"vendloop/platform/ident"
+	"vendloop/platform/metrics"
 	"vendloop/platform/postgres"
 	"vendloop/platform/refusal"
+	"vendloop/platform/settings"
 )
 
-const (
-	providerTimeout = 5 * time.Second
-	// Per provider and topic, so that one that hangs slows no other.
-	callsAtOnce = 8
-)
+// Per provider and topic, so that one that hangs slows no other. A message takes up to two calls.
+var callPace = outbox.Pace{Workers: 8, Batch: 1, Timeout: 2*(workersPatience+providerTimeout) + 2*time.Second}
 
 // Config is what a Service is built from.
 type Config struct {
 	Postgres  *postgres.DB
 	Outbox    *outbox.Outbox
 	Log       *slog.Logger
+	Settings  *settings.Store
+	Metrics   *metrics.Registry
+	Breakers  *breaker.Panel
 	Providers []Provider
 	Currency  string
 	// PublicURL is where providers reach this deployment.
@@ -45,40 +49,36 @@ type Service struct {
 	q         *db.Queries
 	outbox    *outbox.Outbox
 	log       *slog.Logger
-	providers map[string]Provider
+	lines     map[string]*line
 	currency  string
 	publicURL string
 	reports   *batch.Coalescer[*report]
+
+	settled, refundsEnded *prometheus.CounterVec
+	failures              rate.Sometimes
 }
 
 // New returns a Service and registers its outbox handlers.
 func New(config Config) *Service {
 	s := &Service{
 		pg: config.Postgres, q: db.New(), outbox: config.Outbox, log: config.Log,
-		providers: each.Index(config.Providers, Provider.Name),
-		currency:  config.Currency, publicURL: strings.TrimRight(config.PublicURL, "/"),
+		lines: map[string]*line{}, failures: rate.Sometimes{Interval: time.Second},
+		currency: config.Currency, publicURL: strings.TrimRight(config.PublicURL, "/"),
 	}
 	s.reports = batch.New(s.storeReports)
-	for name, provider := range s.providers {
-		handleCalls(s, topicQuery(name), provider, s.watch)
-		handleCalls(s, topicClose(name), provider, s.watch)
-		handleCalls(s, topicRefund(name), provider, s.sendRefund)
+	s.measure(config.Metrics)
+	for _, provider := range config.Providers {
+		name, l := provider.Name(), newLine(provider, config.Settings, config.Breakers)
+		s.lines[name] = l
+		handleCalls(s, topicQuery(name), l, s.watch)
+		handleCalls(s, topicClose(name), l, s.watch)
+		handleCalls(s, topicRefund(name), l, s.sendRefund)
 	}
 	return s
 }
 
-func handleCalls[M outbox.Message](s *Service, topic outbox.Topic[M], provider Provider, call func(context.Context, Provider, M) error) {
-	topic.HandleLeased(s.outbox, outbox.Pace{Workers: callsAtOnce, Batch: 1}, func(ctx context.Context, one []M) error {
-		return call(ctx, provider, one[0])
-	})
-}
-
-// ask makes one bounded call to a provider. Its failure is an outage: the outcome is unknown.
-func ask[In, Out any](ctx context.Context, call func(context.Context, In) (Out, error), in In) (Out, error) {
-	ctx, cancel := context.WithTimeout(ctx, providerTimeout)
-	defer cancel()
-	out, err := call(ctx, in)
-	return out, outbox.Outage(err)
+func handleCalls[M outbox.Message](s *Service, topic outbox.Topic[M], l *line, handle func(context.Context, *line, M) error) {
+	topic.HandleLeased(s.outbox, callPace, func(ctx context.Context, one []M) error { return handle(ctx, l, one[0]) })
 }
 
 // Payment is one attempt to pay for an order.
@@ -126,15 +126,17 @@ func (s *Service) OfOrders(ctx context.Context, orders ...ident.ID) ([]Payment, 
 	return each.Map(rows, paymentOf), err
 }
 
-// CheckProvider refuses a provider that is not turned on.
-func (s *Service) CheckProvider(name string) error {
-	if s.providers[name] != nil {
-		return nil
+// PaidInFull reports which of the orders have a payment that pays in full.
+func (s *Service) PaidInFull(ctx context.Context, orders []ident.ID) (map[ident.ID]bool, error) {
+	if len(orders) == 0 {
+		return nil, nil
 	}
-	if len(s.providers) == 0 {
-		return refusal.Of("provider", refusal.Unsupported, "cannot be used: this deployment has no payment provider turned on")
+	payments, err := s.OfOrders(ctx, orders...)
+	paid := map[ident.ID]bool{}
+	for _, p := range payments {
+		paid[p.Order] = paid[p.Order] || p.PaysInFull()
 	}
-	return refusal.Of("provider", refusal.Unsupported, "must be one of: %s", strings.Join(slices.Sorted(maps.Keys(s.providers)), ", "))
+	return paid, err
 }
 
 func (s *Service) chargeOf(p Payment) Charge {
@@ -144,11 +146,14 @@ func (s *Service) chargeOf(p Payment) Charge {
 	}
 }
 
-// Checkout opens a committed payment at its provider.
+// Checkout opens a committed payment at its provider. AwaitProvider comes first.
 func (s *Service) Checkout(ctx context.Context, p Payment) (Checkout, error) {
-	checkout, err := ask(ctx, s.providers[p.Provider].Create, s.chargeOf(p))
+	l := s.lines[p.Provider]
+	checkout, err := call(ctx, l, l.Create, s.chargeOf(p))
 	if err != nil {
-		s.log.Warn("could not open a payment", "provider", p.Provider, "order", p.Order, "payment", p.ID, "error", err)
+		s.failures.Do(func() {
+			s.log.Warn("could not open a payment", "provider", p.Provider, "order", p.Order, "payment", p.ID, "error", err)
+		})
 		return Checkout{}, refusal.New(refusal.Busy, "%s did not answer; try again shortly", p.Provider)
 	}
 	return checkout, nil

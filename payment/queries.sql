@@ -67,3 +67,8 @@ UPDATE stray_payments SET resolved_at = coalesce(resolved_at, now()),
     resolved_by = CASE WHEN resolved_at IS NULL THEN @actor::text ELSE resolved_by END,
     note = CASE WHEN resolved_at IS NULL THEN @note::text ELSE note END
 WHERE id = @id RETURNING *;
+
+-- name: CountUnsettledRefunds :one
+SELECT count(*) FILTER (WHERE state = 'pending') AS pending, count(*) FILTER (WHERE state = 'failed') AS failed,
+    coalesce(sum(amount), 0)::bigint AS owed
+FROM refunds WHERE state <> 'succeeded';

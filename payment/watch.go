@@ -15,7 +15,7 @@ const (
 	soonestQuery = 2 * time.Second
 	slowestQuery = time.Minute
 	// A provider that has no such payment may yet get the call that opens it, but not this late.
-	absentForGood = 6 * providerTimeout
+	absentForGood = 4 * providerTimeout
 )
 
 func topicQuery(provider string) outbox.Topic[watch] {
@@ -51,16 +51,16 @@ func (s *Service) stopQuerying(ctx context.Context, tx *postgres.Tx, payments []
 }
 
 // watch asks about an open payment, closing it if that is wanted, until it is paid or closed.
-func (s *Service) watch(ctx context.Context, provider Provider, w watch) error {
+func (s *Service) watch(ctx context.Context, provider *line, w watch) error {
 	row, err := s.q.GetPayment(ctx, s.pg, w.Payment)
 	if err != nil || State(row.State) != Open {
 		return err
 	}
-	call := provider.Query
+	method := provider.Query
 	if row.Closing {
-		call = provider.Close
+		method = provider.Close
 	}
-	status, err := ask(ctx, call, s.chargeOf(paymentOf(row)))
+	status, err := ask(ctx, provider, method, s.chargeOf(paymentOf(row)))
 	if err != nil {
 		return fmt.Errorf("ask %s about payment %s: %w", row.Provider, row.ID, err)
 	}

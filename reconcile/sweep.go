@@ -52,7 +52,7 @@ func (s Sweeper) heldPastTime(ctx context.Context) (int, error) {
 
 // redisAgainstPostgres calibrates the slots that Redis has wrong.
 func (s Sweeper) redisAgainstPostgres(ctx context.Context) (int, error) {
-	if s.Orders.Deciding() != settings.Async {
+	if s.Orders.Deciding() == settings.Sync {
 		return 0, nil // Redis is not in use, and is refilled before it is again
 	}
 	slots, err := s.Cache.Compare(ctx)

@@ -11,6 +11,7 @@ import (
 
 	"vendloop/platform/batch"
 	"vendloop/platform/ident"
+	"vendloop/platform/loop"
 	"vendloop/platform/postgres"
 	"vendloop/platform/settings"
 	"vendloop/stock/internal/db"
@@ -33,6 +34,7 @@ type Cache struct {
 	holdTTL     time.Duration
 	retryWindow time.Duration
 	loads       *batch.Coalescer[*load]
+	empty       emptySlots
 }
 
 func newCache(config Config) *Cache {
@@ -40,6 +42,7 @@ func newCache(config Config) *Cache {
 		redis: config.Redis, pg: config.Postgres, q: db.New(), settings: config.Settings,
 		keys:    keys("{vendloop:" + config.Deployment.ID.String()[:8] + "}:"),
 		holdTTL: config.HoldTTL, retryWindow: config.RetryWindow,
+		empty: emptySlots{crowded: loop.NewSignal(), slots: map[Ref]*emptySlot{}},
 	}
 	c.loads = batch.New(c.loadMissing)
 	return c
@@ -58,11 +61,17 @@ func (k keys) filling(id ident.ID) string { return string(k) + "filling:" + id.S
 func (k keys) stream() string { return string(k) + "intake" }
 func (k keys) writer() string { return string(k) + "writer" }
 
-// slot is a hash: version, on_hand, product, price, status, and held, the sum of its holds.
+// slot is a hash: version, on_hand, product, price, status; held, the sum of its holds; won, a stamp
+// of its latest winner; and quiet, until when it takes no order.
 func (k keys) slot(r Ref) string { return string(k) + "slot:" + r.Machine + "/" + r.Code }
 
 // holds maps an order's id to "QUANTITY ENTRY", where ENTRY is its id in the stream.
 func (k keys) holds(r Ref) string { return string(k) + "holds:" + r.Machine + "/" + r.Code }
+
+// ended is a sorted set of the slot's winners that may hold nothing, by when their retry windows end.
+func (k keys) ended(r Ref) string { return string(k) + "ended:" + r.Machine + "/" + r.Code }
+
+func (k keys) ofSlot(r Ref) []string { return []string{k.slot(r), k.holds(r), k.ended(r)} }
 
 // order is "ENTRY FINGERPRINT", for the retry window.
 func (k keys) order(id ident.ID) string { return string(k) + "order:" + id.String() }
@@ -73,14 +82,14 @@ func (k keys) holder(id ident.ID) string { return string(k) + "holder:" + id.Str
 // noEntry stands for the stream entry of an order that came from Postgres.
 const noEntry = "0-0"
 
-//go:embed run_id.lua
-var runIDSource string
+//go:embed prelude.lua
+var preludeSource string
 
 var (
-	markScript    = redis.NewScript(runIDSource + `return redis.call('SET', KEYS[1], run_id, 'EX', 3600)`)
-	isReadyScript = redis.NewScript(runIDSource + `return redis.call('GET', KEYS[1]) == run_id and 1 or 0`)
+	markScript    = redis.NewScript(preludeSource + `return redis.call('SET', KEYS[1], run_id, 'EX', 3600)`)
+	isReadyScript = redis.NewScript(preludeSource + `return redis.call('GET', KEYS[1]) == run_id and 1 or 0`)
 	// The mark has survived, on the same server, only if everything written after it has.
-	sealScript = redis.NewScript(runIDSource + `
+	sealScript = redis.NewScript(preludeSource + `
 		if redis.call('GETDEL', KEYS[1]) ~= run_id then return 0 end
 		redis.call('SET', KEYS[2], run_id)
 		return 1`)
@@ -117,30 +126,3 @@ func (c *Cache) Refill(ctx context.Context, rememberOrders func(context.Context)
 	}
 	return err
 }
-
-// Admitted is an order that Postgres has.
-type Admitted struct {
-	Order       ident.ID
-	Fingerprint ident.ID
-	At          time.Time
-}
-
-// Remember makes Redis know the orders' retries for the rest of their retry windows.
-func (c *Cache) Remember(ctx context.Context, orders []Admitted) error {
-	pipe, now := c.redis.Pipeline(), c.pg.Now()
-	for _, o := range orders {
-		if left := o.At.Add(c.retryWindow).Sub(now); left > time.Millisecond {
-			pipe.SetNX(ctx, c.keys.order(o.Order), noEntry+" "+o.Fingerprint.String(), left)
-		}
-	}
-	_, err := pipe.Exec(ctx)
-	return err
-}
-
-// Forget drops an order that neither Postgres nor the stream has, so that a retry can place it anew.
-func (c *Cache) Forget(ctx context.Context, order ident.ID) error {
-	return c.redis.Del(ctx, c.keys.order(order)).Err()
-}
-
-// RetryWindow is how long Redis knows an order's retries.
-func (c *Cache) RetryWindow() time.Duration { return c.retryWindow }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -79,16 +78,9 @@ func (c *Cache) sight(ctx context.Context, refs []Ref) (map[Ref]sighting, error)
 	return seen, nil
 }
 
-// compareEntries orders stream ids, which are MILLISECONDS-SEQUENCE.
 func compareEntries(a, b string) int {
-	parse := func(id string) (ms, seq uint64) {
-		first, second, _ := strings.Cut(id, "-")
-		ms, _ = strconv.ParseUint(first, 10, 64) // what is no id sorts first
-		seq, _ = strconv.ParseUint(second, 10, 64)
-		return ms, seq
-	}
-	aMS, aSeq := parse(a)
-	bMS, bSeq := parse(b)
+	aMS, aSeq := splitEntry(a)
+	bMS, bSeq := splitEntry(b)
 	return cmp.Or(cmp.Compare(aMS, bMS), cmp.Compare(aSeq, bSeq))
 }
 
@@ -171,7 +163,10 @@ type load struct {
 // However many requests wait for a slot, it is calibrated once.
 func (c *Cache) Load(ctx context.Context, claim Claim) error {
 	l := &load{refs: claim.Refs()}
-	return cmp.Or(c.loads.Do(ctx, l), l.refusal)
+	if err := c.loads.Do(ctx, l); err != nil {
+		return err
+	}
+	return l.refusal
 }
 
 func (c *Cache) loadMissing(ctx context.Context, loads []*load) error {

@@ -1,12 +1,14 @@
 package stock
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -20,7 +22,7 @@ const longestStream = 1_000_000
 //go:embed hold.lua
 var holdSource string
 
-var holdScript = redis.NewScript(runIDSource + holdSource)
+var holdScript = redis.NewScript(preludeSource + holdSource)
 
 // Refusals that name no slot.
 var (
@@ -41,6 +43,8 @@ const (
 	Refused
 	// Unloaded names a slot that Redis lacks; Load fetches it.
 	Unloaded
+	// Early would be accepted after its Wait, once no replica answers for the slot from memory.
+	Early
 )
 
 // Attempt is an order on its way through Redis.
@@ -52,14 +56,25 @@ type Attempt struct {
 	// Refusal, if set beforehand, stands unless the order is Known.
 	Refusal error
 	Verdict Verdict
+	Wait    time.Duration
 }
 
 // Hold decides a batch of attempts in one call. After ErrCold nothing has changed; after another
 // error, any of them may have been accepted.
 func (c *Cache) Hold(ctx context.Context, attempts []*Attempt) error {
+	in := c.settings.Now()
+	return c.hold(ctx, attempts, cmp.Or(in.Limit(in.MaxPendingOrders), longestStream))
+}
+
+// Rehearse is Hold without the stream, for orders that Postgres is about to decide.
+func (c *Cache) Rehearse(ctx context.Context, attempts []*Attempt) error {
+	return c.hold(ctx, attempts, 0)
+}
+
+func (c *Cache) hold(ctx context.Context, attempts []*Attempt, streamCap int64) error {
 	ctx, cancel := context.WithTimeout(ctx, quickCall)
 	defer cancel()
-	keys, args := c.holdArguments(attempts)
+	keys, args := c.holdArguments(attempts, streamCap)
 	answers, err := holdScript.Run(ctx, c.redis, keys, args...).StringSlice()
 	if errors.Is(err, redis.Nil) {
 		return ErrCold
@@ -68,22 +83,18 @@ func (c *Cache) Hold(ctx context.Context, attempts []*Attempt) error {
 		return fmt.Errorf("hold in Redis: %w", err)
 	}
 	for i, attempt := range attempts {
-		if err := attempt.read(answers[i]); err != nil {
+		if err := c.take(attempt, answers[i]); err != nil {
 			return fmt.Errorf("read Redis's answer %q: %w", answers[i], err)
 		}
 	}
 	return nil
 }
 
-func (c *Cache) holdArguments(attempts []*Attempt) (keys []string, args []any) {
+func (c *Cache) holdArguments(attempts []*Attempt, streamCap int64) (keys []string, args []any) {
 	limits := c.settings.Now()
-	streamCap := limits.Limit(limits.MaxPendingOrders)
-	if streamCap == 0 {
-		streamCap = longestStream
-	}
 	keys = append(make([]string, 0, 2+4*len(attempts)), c.keys.ready(), c.keys.stream())
-	args = append(make([]any, 0, 6+8*len(attempts)), 0, limits.Limit(limits.HoldsPerBuyer), streamCap,
-		c.retryWindow.Milliseconds(), c.pg.Now().UnixMilli(), c.holdTTL.Milliseconds())
+	args = append(make([]any, 0, 7+8*len(attempts)), 0, limits.Limit(limits.HoldsPerBuyer), streamCap,
+		c.retryWindow.Milliseconds(), c.pg.Now().UnixMilli(), c.holdTTL.Milliseconds(), quietTime.Milliseconds())
 	indexOf := map[Ref]int{}
 	for _, a := range attempts {
 		args = append(args, a.Order.String(), a.Fingerprint.String(), a.Note,
@@ -104,8 +115,8 @@ func (c *Cache) holdArguments(attempts []*Attempt) (keys []string, args []any) {
 	return keys, args
 }
 
-// read takes in one of hold.lua's answers.
-func (a *Attempt) read(answer string) error {
+// take takes in one of hold.lua's answers.
+func (c *Cache) take(a *Attempt, answer string) error {
 	letter, rest := answer[0], answer[1:]
 	a.Verdict = Refused
 	switch letter {
@@ -120,6 +131,10 @@ func (a *Attempt) read(answer string) error {
 		}
 	case 'M':
 		a.Verdict = Unloaded
+	case 'E':
+		wait, err := strconv.Atoi(rest)
+		a.Verdict, a.Wait = Early, time.Duration(wait)*time.Millisecond
+		return err
 	case 'B':
 		a.Refusal = ErrBuyerLimit
 	case 'F':
@@ -130,8 +145,10 @@ func (a *Attempt) read(answer string) error {
 			return err
 		}
 		ref := Ref{a.Machine, a.Lines[line].Slot}
-		if a.Refusal = errSoldOut(ref); letter == 'U' {
+		if letter == 'U' {
 			a.Refusal = errUnavailable(ref)
+		} else {
+			a.Refusal = c.empty.refused(ref)
 		}
 	}
 	return nil

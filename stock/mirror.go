@@ -76,7 +76,7 @@ func (c *Cache) read(ctx context.Context, from db.DBTX, holds map[Ref][]ident.ID
 	)
 	for ref, ids := range holds {
 		image := &slotImage{Key: s.addKey(c.keys.slot(ref)), Gone: true}
-		s.addKey(c.keys.holds(ref))
+		s.keys = append(s.keys, c.keys.holds(ref), c.keys.ended(ref))
 		s.refs, s.slots, s.byRef[ref] = append(s.refs, ref), append(s.slots, image), image
 		if len(ids) == 0 {
 			ids = []ident.ID{{}}
@@ -115,25 +115,40 @@ func (c *Cache) write(ctx context.Context, s *snapshot) ([]Ref, error) {
 	if err != nil {
 		return nil, err
 	}
-	answers, err := mirrorScript.Run(ctx, c.redis, s.keys, images, c.holdTTL.Milliseconds()).StringSlice()
+	answers, err := mirrorScript.Run(ctx, c.redis, s.keys, images,
+		c.holdTTL.Milliseconds(), c.retryWindow.Milliseconds(), c.pg.Now().UnixMilli()).StringSlice()
 	if err != nil {
+		c.empty.forget(s.refs...)
 		return nil, outbox.Outage(fmt.Errorf("mirror to Redis: %w", err))
 	}
 	var unfinished []Ref
 	for i, answer := range answers {
-		if answer != "ok" {
+		if answer != "empty" {
+			c.empty.forget(s.refs[i])
+		}
+		if answer == "missing" || answer == "stale" {
 			unfinished = append(unfinished, s.refs[i])
 		}
 	}
 	return unfinished, nil
 }
 
-// Mirror makes Redis agree with Postgres on some slots, and on the holds of orders that Postgres has.
-func (c *Cache) Mirror(ctx context.Context, holds map[Ref][]ident.ID) error {
+// Mirror makes Redis agree with Postgres on the slots and holds of orders that Postgres has decided.
+func (c *Cache) Mirror(ctx context.Context, claims []Claim) error {
+	holds := map[Ref][]ident.ID{}
+	for _, claim := range claims {
+		for _, ref := range claim.Refs() {
+			holds[ref] = append(holds[ref], claim.Order)
+		}
+	}
+	return c.mirror(ctx, holds)
+}
+
+func (c *Cache) mirror(ctx context.Context, holds map[Ref][]ident.ID) error {
 	if len(holds) == 0 {
 		return nil
 	}
-	// Postgres has these orders, so a hold with no reservation is one that it did not grant.
+	// Postgres has decided these orders, so a hold with no reservation is one that it did not grant.
 	s, err := c.read(ctx, c.pg, holds, func(Ref, ident.ID) bool { return true })
 	if err != nil {
 		return err
@@ -155,7 +170,7 @@ func (c *Cache) mirrorChanges(ctx context.Context, changes []change) error {
 			holds[ref] = append(holds[ref], orders...)
 		}
 	}
-	return c.Mirror(ctx, holds)
+	return c.mirror(ctx, holds)
 }
 
 // tryMirror does at once what the change's message will do soon.

@@ -1,11 +1,12 @@
 -- Applies one Postgres snapshot of some slots. A slot's figures and its holds change in one step,
 -- or a unit that has just been sold would be on offer again in between.
 --
--- ARGV: the slots as JSON (see slotImage), then the hold time in ms. Slots name KEYS by index.
--- Answers, for each slot: 'ok'; 'missing'; or 'stale' if it had holds to restore and could not.
+-- ARGV: the slots as JSON (see slotImage), then in ms: hold time, retry window, now.
+-- Slots name KEYS by index. Answers, for each slot: 'missing'; 'stale' if it had holds to restore
+-- and could not; otherwise 'empty' if it is sold out, or 'ok'.
 local answers = {}
 for i, slot in ipairs(cjson.decode(ARGV[1])) do
-  local key, holds = KEYS[slot.key], KEYS[slot.key + 1]
+  local key, holds, ended = KEYS[slot.key], KEYS[slot.key + 1], KEYS[slot.key + 2]
   local version = tonumber(redis.call('HGET', key, 'version'))
   answers[i] = 'ok'
   if slot.gone then
@@ -27,11 +28,16 @@ for i, slot in ipairs(cjson.decode(ARGV[1])) do
       local value = redis.call('HGET', holds, hold.order)
       if value then
         redis.call('HDEL', holds, hold.order)
+        redis.call('ZADD', ended, ARGV[4] + ARGV[3], hold.order)
         change = change - string.match(value, '%d+')
       end
       if hold.holder then
         redis.call('ZREM', KEYS[hold.holder], hold.order)
       end
+    end
+    if slot.drop then
+      redis.call('ZREMRANGEBYSCORE', ended, '-inf', ARGV[4])
+      redis.call('PEXPIRE', ended, ARGV[3])
     end
     for _, hold in ipairs(slot.restore or {}) do
       if fresh then
@@ -50,6 +56,10 @@ for i, slot in ipairs(cjson.decode(ARGV[1])) do
       redis.call('HSET', key, 'held', held)
     elseif change ~= 0 then
       redis.call('HINCRBY', key, 'held', change)
+    end
+    local row = redis.call('HMGET', key, 'on_hand', 'held', 'status')
+    if answers[i] == 'ok' and row[3] == 'active' and row[1] and row[2] and row[1] - row[2] <= 0 then
+      answers[i] = 'empty'
     end
   end
 end

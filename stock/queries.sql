@@ -41,7 +41,9 @@ UPDATE slots SET
     on_hand = slots.on_hand + new.delta, held = new.held, undispensed = new.undispensed, short = new.short,
     product_id = new.product_id, price = new.price, capacity = new.capacity,
     disabled_reason = new.disabled_reason, faults_in_a_row = new.faults_in_a_row,
-    doubted_at = new.doubted_at, counted_at = new.counted_at, ledger_seq = new.ledger_seq, version = new.version
+    doubted_at = new.doubted_at, counted_at = new.counted_at, ledger_seq = new.ledger_seq, version = new.version,
+    reservations_held = new.reservations_held, reservations_deducted = new.reservations_deducted,
+    reservations_released = new.reservations_released, reservations_failed = new.reservations_failed
 FROM (SELECT
     unnest(@ids::bigint[]) AS id, unnest(@deltas::bigint[]) AS delta, unnest(@helds::bigint[]) AS held,
     unnest(@undispenseds::bigint[]) AS undispensed, unnest(@shorts::bigint[]) AS short,
@@ -49,7 +51,9 @@ FROM (SELECT
     unnest(@capacities::bigint[]) AS capacity, unnest(@disabled_reasons::text[]) AS disabled_reason,
     unnest(@faults::bigint[]) AS faults_in_a_row, unnest(@doubted_ats::timestamptz[]) AS doubted_at,
     unnest(@counted_ats::timestamptz[]) AS counted_at, unnest(@ledger_seqs::bigint[]) AS ledger_seq,
-    unnest(@versions::bigint[]) AS version) new
+    unnest(@versions::bigint[]) AS version,
+    unnest(@reservations_held::bigint[]) AS reservations_held, unnest(@reservations_deducted::bigint[]) AS reservations_deducted,
+    unnest(@reservations_released::bigint[]) AS reservations_released, unnest(@reservations_failed::bigint[]) AS reservations_failed) new
 WHERE slots.id = new.id AND slots.id = ANY(@ids::bigint[]) AND slots.on_hand + new.delta >= 0;
 
 -- name: InsertLedger :copyfrom
@@ -86,8 +90,10 @@ UPDATE reservations SET status = @status WHERE order_id = ANY(@order_ids::uuid[]
 SELECT order_id FROM reservations WHERE slot_id = @slot_id AND status = 'held'
 ORDER BY created_at DESC LIMIT @page::bigint;
 
--- name: CountReservations :many
-SELECT status, count(*) AS reservations FROM reservations GROUP BY status;
+-- name: CountReservations :one
+SELECT coalesce(sum(reservations_held), 0)::bigint AS held, coalesce(sum(reservations_deducted), 0)::bigint AS deducted,
+    coalesce(sum(reservations_released), 0)::bigint AS released, coalesce(sum(reservations_failed), 0)::bigint AS failed
+FROM slots;
 
 -- name: InsertUnits :copyfrom
 INSERT INTO units (id, order_id, slot_id, price) VALUES ($1, $2, $3, $4);

@@ -118,6 +118,7 @@ func (sh *Shelf) Recheck(claim Claim) {
 }
 
 func (sh *Shelf) addReservation(claim Claim, slot *slot, line Line, status string) {
+	slot.tally(status, 1)
 	sh.reservations = append(sh.reservations, db.InsertReservationsParams{
 		OrderID: claim.Order, SlotID: slot.ID, Quantity: line.Quantity, Price: line.Price,
 		Status: status, Holder: claim.Holder, CreatedAt: claim.At,
@@ -153,6 +154,12 @@ func (h holdings) end(ctx context.Context, status string, orders []ident.ID) err
 	if len(orders) == 0 {
 		return nil
 	}
+	for _, order := range orders {
+		for _, r := range h.of[order] {
+			h.byID[r.SlotID].tally(held, -1)
+			h.byID[r.SlotID].tally(status, 1)
+		}
+	}
 	if err := h.store.q.EndReservations(ctx, h.tx, status, orders); err != nil {
 		return fmt.Errorf("mark reservations %s: %w", status, err)
 	}
@@ -176,22 +183,4 @@ func (s *Store) Release(ctx context.Context, tx *postgres.Tx, orders []ident.ID)
 	}
 	h.mirrorAtOnce = true
 	return h.Save(ctx)
-}
-
-// ReservationCounts is how many reservations are in each status.
-type ReservationCounts struct {
-	Held     int64 `json:"held"`
-	Deducted int64 `json:"deducted"`
-	Released int64 `json:"released"`
-	Failed   int64 `json:"failed"`
-}
-
-// CountReservations reads every reservation, so its cost grows with history.
-func (s *Store) CountReservations(ctx context.Context) (ReservationCounts, error) {
-	rows, err := s.q.CountReservations(ctx, s.pg)
-	by := each.Index(rows, func(r db.CountReservationsRow) string { return r.Status })
-	return ReservationCounts{
-		Held: by[held].Reservations, Deducted: by[deducted].Reservations,
-		Released: by[released].Reservations, Failed: by[failed].Reservations,
-	}, err
 }

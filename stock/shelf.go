@@ -138,6 +138,10 @@ func (s *slot) appendTo(u *db.UpdateSlotsParams) {
 	u.CountedAts = append(u.CountedAts, s.CountedAt)
 	u.LedgerSeqs = append(u.LedgerSeqs, s.LedgerSeq)
 	u.Versions = append(u.Versions, s.Version)
+	u.ReservationsHeld = append(u.ReservationsHeld, s.ReservationsHeld)
+	u.ReservationsDeducted = append(u.ReservationsDeducted, s.ReservationsDeducted)
+	u.ReservationsReleased = append(u.ReservationsReleased, s.ReservationsReleased)
+	u.ReservationsFailed = append(u.ReservationsFailed, s.ReservationsFailed)
 }
 
 // onShelf is what a person who opened the machine should see.

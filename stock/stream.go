@@ -3,6 +3,7 @@ package stock
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"time"
 
@@ -33,6 +34,25 @@ func (c *Cache) Pending(ctx context.Context) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, quickCall)
 	defer cancel()
 	return c.redis.XLen(ctx, c.keys.stream()).Result()
+}
+
+// backlog is the stream's length, and the age of its oldest entry by Redis's own clock.
+func (c *Cache) backlog(ctx context.Context) (length int64, age time.Duration, err error) {
+	pipe := c.redis.Pipeline()
+	count, oldest, now := pipe.XLen(ctx, c.keys.stream()), pipe.XRangeN(ctx, c.keys.stream(), "-", "+", 1), pipe.Time(ctx)
+	if _, err := pipe.Exec(ctx); err != nil || len(oldest.Val()) == 0 {
+		return 0, 0, err
+	}
+	ms, _ := splitEntry(oldest.Val()[0].ID)
+	return count.Val(), now.Val().Sub(time.UnixMilli(ms)), nil
+}
+
+// splitEntry reads a stream id, which is MILLISECONDS-SEQUENCE. What is no id reads as the oldest.
+func splitEntry(id string) (ms, seq int64) {
+	first, second, _ := strings.Cut(id, "-")
+	ms, _ = strconv.ParseInt(first, 10, 64)
+	seq, _ = strconv.ParseInt(second, 10, 64)
+	return ms, seq
 }
 
 // TakeTurn reports whether this replica should write the next batch. If so, it calls EndTurn after.

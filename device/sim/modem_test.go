@@ -158,7 +158,7 @@ func refuseSubscription(listener net.Listener) (err error) {
 	for err == nil {
 		packet, readErr := packets.ReadPacket(conn)
 		if readErr != nil {
-			return nil //nolint:nilerr // The client hung up.
+			return nil // The client hung up.
 		}
 		switch p := packet.(type) {
 		case *packets.ConnectPacket:

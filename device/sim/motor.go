@@ -55,7 +55,7 @@ func (m *machine) roll() Result {
 // newDice gives each part of each machine its own sequence, so that timing cannot reorder the draws.
 func newDice(seed uint64, machine, part string) *rand.Rand {
 	key := sha256.Sum256(fmt.Appendf(nil, "%d/%s/%s", seed, machine, part))
-	return rand.New(rand.NewChaCha8(key)) //nolint:gosec // It must repeat.
+	return rand.New(rand.NewChaCha8(key))
 }
 
 func upTo(dice *rand.Rand, limit time.Duration) time.Duration {

@@ -132,7 +132,7 @@ func (c *courier) deliver(ctx context.Context, d *delivery) {
 	}
 	if d.failure = c.post(ctx, d.callback); d.failure != nil {
 		// Jitter spreads out the callbacks that one outage failed together.
-		d.due = time.Now().Add(d.backoff/2 + rand.N(d.backoff/2)) //nolint:gosec // timing, not secrecy
+		d.due = time.Now().Add(d.backoff/2 + rand.N(d.backoff/2))
 		d.backoff = min(2*d.backoff, maxBackoff)
 	}
 	c.finish(d, d.failure != nil)

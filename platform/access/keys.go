@@ -82,7 +82,7 @@ func (k *Keys) Issue(ctx context.Context, client string, role Role) (Key, string
 		return Key{}, "", err
 	}
 	if rights[role] == nil {
-		return Key{}, "", refusal.Of("role", refusal.Invalid, "must be admin, operator, driver, finance, viewer or app")
+		return Key{}, "", refusal.Of("role", refusal.Invalid, "must be admin, operator, driver, finance, viewer, app or monitor")
 	}
 	if len(*k.callers.Load()) >= maxKeys {
 		return Key{}, "", refusal.New(refusal.OverCapacity, "there are already %d keys; revoke one first", maxKeys)

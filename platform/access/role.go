@@ -13,6 +13,7 @@ const (
 	Finance  Role = "finance"
 	Viewer   Role = "viewer"
 	App      Role = "app"
+	Scraper  Role = "monitor"
 )
 
 // Right is leave to do one kind of thing.
@@ -32,17 +33,20 @@ const (
 	Manage Right = "manage"
 	// Refund sends money back.
 	Refund Right = "refund"
-	// Administer changes settings and keys.
+	// Monitor reads the metrics.
+	Monitor Right = "monitor"
+	// Administer changes settings and keys, and takes profiles.
 	Administer Right = "administer"
 )
 
 var rights = map[Role][]Right{
-	Admin:    {Browse, Buy, Inspect, Refill, Manage, Refund, Administer},
-	Operator: {Browse, Buy, Inspect, Refill, Manage, Refund},
+	Admin:    {Browse, Buy, Inspect, Monitor, Refill, Manage, Refund, Administer},
+	Operator: {Browse, Buy, Inspect, Monitor, Refill, Manage, Refund},
 	Driver:   {Browse, Refill},
 	Finance:  {Browse, Inspect, Refund},
-	Viewer:   {Browse, Inspect},
+	Viewer:   {Browse, Inspect, Monitor},
 	App:      {Browse, Buy},
+	Scraper:  {Monitor},
 }
 
 // Caller is who a request comes from.

@@ -39,8 +39,8 @@ func New[T any](call func(context.Context, []T) error) *Coalescer[T] {
 	return &Coalescer[T]{call: call}
 }
 
-// Do returns once a call has carried item, or has passed it over because ctx had ended.
-// It never returns earlier, so the caller is free to read what the call wrote.
+// Do returns once a call has carried item, or ctx has ended. After an error the caller must not
+// touch item, since a call may still be carrying it.
 func (c *Coalescer[T]) Do(ctx context.Context, item T) error {
 	w := &waiter[T]{ctx: ctx, item: item, done: make(chan error, 1)}
 	c.mu.Lock()
@@ -54,7 +54,12 @@ func (c *Coalescer[T]) Do(ctx context.Context, item T) error {
 		go c.drain()
 	}
 	c.mu.Unlock()
-	return <-w.done
+	select {
+	case err := <-w.done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // drain ends as soon as nobody waits, so a Coalescer needs no stopping.
@@ -75,14 +80,11 @@ func (c *Coalescer[T]) drain() {
 }
 
 func (c *Coalescer[T]) carry(waiters []*waiter[T]) {
-	live := make([]*waiter[T], 0, len(waiters))
 	items := make([]T, 0, len(waiters))
 	for _, w := range waiters {
-		if err := w.ctx.Err(); err != nil {
-			w.done <- err
-			continue
+		if w.ctx.Err() == nil {
+			items = append(items, w.item)
 		}
-		live, items = append(live, w), append(items, w.item)
 	}
 	if len(items) == 0 {
 		return
@@ -91,7 +93,9 @@ func (c *Coalescer[T]) carry(waiters []*waiter[T]) {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
 	err := c.call(ctx, items)
-	for _, w := range live {
-		w.done <- err
+	for _, w := range waiters {
+		if w.ctx.Err() == nil {
+			w.done <- err
+		}
 	}
 }

@@ -47,7 +47,7 @@ func mosquittoRecipe(program string) recipe {
 				return nil, err
 			}
 			// The broker may run as another user, and the umask may be strict.
-			return []string{"-c", path}, os.Chmod(path, 0o644) //nolint:gosec // It holds no secret.
+			return []string{"-c", path}, os.Chmod(path, 0o644)
 		},
 		ping: func(ctx context.Context, url string) error {
 			return exchange(ctx, url, mqttConnect, mqttConnack)

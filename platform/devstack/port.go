@@ -38,7 +38,7 @@ func randomPorts() iter.Seq[int] {
 	ports := outside(ephemeralPorts())
 	return func(yield func(int) bool) {
 		for range portAttempts {
-			if !yield(ports.first + rand.IntN(ports.size())) { //nolint:gosec // Not a secret.
+			if !yield(ports.first + rand.IntN(ports.size())) {
 				return
 			}
 		}

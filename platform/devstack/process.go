@@ -40,7 +40,7 @@ func spawn(c command) (*process, error) {
 	if err := shareFileLimit(); err != nil {
 		return nil, fmt.Errorf("pass on the limit on open files: %w", err)
 	}
-	cmd := exec.Command(c.argv[0], c.argv[1:]...) //nolint:gosec,noctx // Our own arguments; it outlives start-up.
+	cmd := exec.Command(c.argv[0], c.argv[1:]...) //nolint:noctx // It outlives start-up.
 	p := &process{cmd: cmd, crash: c.crash, log: newServerLog(c.readyLine), exited: make(chan struct{})}
 	cmd.Dir = c.dir
 	cmd.Env = environment()
@@ -120,7 +120,7 @@ func (p *process) explain(err error) error {
 // root, and Mosquitto would change user by itself, which cancels its parent-death signal.
 func unprivileged() (*syscall.Credential, error) {
 	if os.Geteuid() != 0 {
-		return nil, nil //nolint:nilnil // A nil credential is the current user.
+		return nil, nil // A nil credential is the current user.
 	}
 	nobody, err := user.Lookup("nobody")
 	if err != nil {
@@ -132,7 +132,7 @@ func unprivileged() (*syscall.Credential, error) {
 	if err := errors.Join(uidErr, gidErr); err != nil {
 		return nil, fmt.Errorf("read the ids of the user nobody: %w", err)
 	}
-	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, nil //nolint:gosec // Ids are 32 bits wide.
+	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, nil
 }
 
 // environment keeps the logs in English, since they are read here, and drops the PG variables,

@@ -31,7 +31,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 		"GET /v1/orders/{id}/payments": everyone, "GET /v1/orders/{id}/refunds": everyone,
 		"POST /v1/orders/{id}/refunds": money, "POST /v1/refunds/{id}/retry": money, "POST /v1/stray-payments/{id}/resolve": money,
 		"GET /v1/refunds": office, "GET /v1/stray-payments": office, "GET /v1/parked-messages": office,
-		"GET /v1/status": office, "GET /v1/settings": office, "GET " + slot + "/ledger": office,
+		"GET /v1/status": office, "GET /v1/shadow": office, "GET /v1/settings": office, "GET " + slot + "/ledger": office,
 		"GET /v1/products": everyone, "GET /v1/products/{id}": everyone, "GET /v1/machines": everyone,
 		"GET /v1/machines/{id}": everyone, "GET /v1/machines/{id}/slots": everyone, "GET " + slot: everyone,
 		"PUT /v1/products/{id}": manage, "PUT /v1/machines/{id}": manage, "PUT " + slot: manage, "POST /v1/parked-messages/{id}/retry": manage,
@@ -40,7 +40,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 	}
 	keyless := []string{"GET /healthz", "GET /readyz", "POST /v1/callbacks/{provider}"}
 	clients := map[string]client{}
-	for role := range strings.FieldsSeq(everyone) {
+	for role := range strings.FieldsSeq(everyone + " monitor") {
 		clients[role] = w.as(role, role)
 	}
 	spec := decode[struct {
@@ -184,7 +184,14 @@ func TestBadInputNamesItsFieldAndChangesNothing(t *testing.T) {
 		{"POST " + slot + "/counts", quantity(-1), "422 invalid", "quantity"},
 		{"POST " + slot + "/counts", `{"quantity": 1, "counted_at": "2999-01-01T00:00:00Z"}`, "422 invalid", "counted_at"},
 		{"POST " + slot + "/counts", `{"quantity": 1, "counted_at": "yesterday"}`, "422 invalid", "counted_at"},
-		{"PATCH /v1/settings", `{"holds_per_buyer": 9, "stock_mode": "shadow"}`, "422 unsupported", "stock_mode"},
+		{"PATCH /v1/settings", `{"holds_per_buyer": 9, "stock_mode": "quick"}`, "422 invalid", "stock_mode"},
+		{"PATCH /v1/settings", `{"queue_wait_ms": 501}`, "422 invalid", "queue_wait_ms"},
+		{"PATCH /v1/settings", `{"redis_calls_per_second": 49}`, "422 invalid", "redis_calls_per_second"},
+		{"PATCH /v1/settings", `{"slot_rates": {"A1": 5}}`, "422 invalid", "MACHINE/SLOT"},
+		{"PATCH /v1/settings", `{"slot_rates": {"m1/A1": -5}}`, "422 invalid", "slot_rates.m1/A1"},
+		{"PATCH /v1/settings", `{"topic_rates": {"payments": 5}}`, "422 invalid", "payment.settled"},
+		{"PATCH /v1/settings", `{"topic_concurrency": {"payment.settled": 0}}`, "422 invalid", "topic_concurrency.payment.settled"},
+		{"PATCH /v1/settings", `{"provider_rates": {"cowries": 5}}`, "422 invalid", "sandbox"},
 		{"PATCH /v1/settings", `{"orders_per_second": -1}`, "422 invalid", "orders_per_second"},
 		{"POST /v1/keys", `{"client": "c", "role": "root"}`, "422 invalid", "role"},
 		{"DELETE /v1/orders", "", "405 method_not_allowed", "method"},

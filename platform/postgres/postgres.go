@@ -83,7 +83,7 @@ func (db *DB) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, err
 	if err != nil {
 		return nil, err
 	}
-	rows, err := db.pool.Query(ctx, sql, args...) //nolint:sqlclosecheck // the caller closes them
+	rows, err := db.pool.Query(ctx, sql, args...)
 	if err != nil {
 		leave()
 		return nil, err

@@ -82,6 +82,6 @@ func Copy[D, Row any](ctx context.Context, tx *Tx, insert func(context.Context, 
 	if len(rows) == 0 {
 		return nil
 	}
-	_, err := insert(ctx, any(tx).(D), rows) //nolint:forcetypeassert // a Tx is every package's DBTX
+	_, err := insert(ctx, any(tx).(D), rows) // a Tx is every package's DBTX
 	return err
 }

@@ -1,8 +1,15 @@
 -- name: Read :one
 SELECT * FROM settings WHERE singleton;
 
+-- name: Lock :one
+SELECT * FROM settings WHERE singleton FOR UPDATE;
+
 -- name: Merge :one
-UPDATE settings SET overrides = overrides || @patch::jsonb,
-    mode_switches = mode_switches + CASE
-        WHEN (overrides || @patch::jsonb) ->> 'stock_mode' <> coalesce(overrides ->> 'stock_mode', 'async') THEN 1 ELSE 0 END
-WHERE singleton RETURNING *;
+UPDATE settings SET overrides = overrides || @patch::jsonb, sync_switches = @sync_switches WHERE singleton RETURNING *;
+
+-- name: CheckIn :one
+-- Answers how many other replicas are running.
+WITH seen AS (INSERT INTO replicas (id) VALUES (@id) ON CONFLICT (id) DO UPDATE SET seen_at = now()),
+    gone AS (DELETE FROM replicas WHERE id IN (
+        SELECT old.id FROM replicas old WHERE old.seen_at < now() - interval '1 hour' AND old.id <> @id FOR UPDATE SKIP LOCKED))
+SELECT count(*) FROM replicas other WHERE other.id <> @id AND other.seen_at > now() - @silence::interval;

@@ -8,57 +8,107 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"vendloop/platform/ident"
 	"vendloop/platform/postgres"
 	"vendloop/platform/settings/internal/db"
 )
 
+// A replica that has not refreshed for this long loses its part of the shared rates.
+const replicaSilence = 3 * time.Second
+
 // Store is a replica's copy of the settings.
 type Store struct {
 	pg      *postgres.DB
+	q       *db.Queries
+	replica ident.ID
 	current atomic.Pointer[Values]
 	// Held from read to swap, so that a slow refresh cannot undo a later update.
-	loading sync.Mutex
+	loading  sync.Mutex
+	replicas int64
 }
 
 // Load reads the settings.
 func Load(ctx context.Context, pg *postgres.DB) (*Store, error) {
-	s := &Store{pg: pg}
+	s := &Store{pg: pg, q: db.New(), replica: ident.Random()}
 	return s, s.Refresh(ctx)
 }
 
 // Now returns the settings in force, which the caller must not change.
 func (s *Store) Now() *Values { return s.current.Load() }
 
-// Refresh picks up other replicas' changes.
+// Refresh picks up other replicas' changes, and counts this one among them.
 func (s *Store) Refresh(ctx context.Context) error {
-	return s.load(func() (db.Setting, error) { return db.New().Read(ctx, s.pg) })
-}
-
-// Update applies all of a patch or none of it.
-func (s *Store) Update(ctx context.Context, patch Patch) error {
-	if err := patch.check(); err != nil {
-		return err
-	}
-	encoded, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	return s.load(func() (db.Setting, error) { return db.New().Merge(ctx, s.pg, encoded) })
-}
-
-func (s *Store) load(read func() (db.Setting, error)) error {
 	s.loading.Lock()
 	defer s.loading.Unlock()
-	row, err := read()
+	others, err := s.q.CheckIn(ctx, s.pg, s.replica, replicaSilence)
+	if err != nil {
+		return fmt.Errorf("count replicas: %w", err)
+	}
+	s.replicas = others + 1
+	row, err := s.q.Read(ctx, s.pg)
 	if err != nil {
 		return fmt.Errorf("load settings: %w", err)
 	}
-	values := defaults()
-	values.ModeSwitches = row.ModeSwitches
-	if err := json.Unmarshal(row.Overrides, &values); err != nil {
-		return fmt.Errorf("decode settings: %w", err)
+	return s.swap(row)
+}
+
+// Update applies all of a patch or none of it.
+func (s *Store) Update(ctx context.Context, patch Patch, known Names) error {
+	if err := patch.check(known); err != nil {
+		return err
 	}
-	s.current.Store(&values)
+	s.loading.Lock()
+	defer s.loading.Unlock()
+	var after db.Setting
+	err := s.pg.Tx(ctx, func(tx *postgres.Tx) (err error) {
+		after, err = s.merge(ctx, tx, patch)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return s.swap(after)
+}
+
+func (s *Store) merge(ctx context.Context, tx *postgres.Tx, patch Patch) (db.Setting, error) {
+	row, err := s.q.Lock(ctx, tx)
+	if err != nil {
+		return row, fmt.Errorf("lock settings: %w", err)
+	}
+	before, err := valuesOf(row)
+	if err != nil {
+		return row, err
+	}
+	if err := patch.complete(before); err != nil {
+		return row, err
+	}
+	if patch.StockMode != nil && (*patch.StockMode == Sync) != (before.StockMode == Sync) {
+		row.SyncSwitches++
+	}
+	encoded, err := json.Marshal(patch)
+	if err != nil {
+		return row, err
+	}
+	return s.q.Merge(ctx, tx, encoded, row.SyncSwitches)
+}
+
+func (s *Store) swap(row db.Setting) error {
+	values, err := valuesOf(row)
+	if err != nil {
+		return err
+	}
+	values.replicas = s.replicas
+	s.current.Store(values)
 	return nil
+}
+
+func valuesOf(row db.Setting) (*Values, error) {
+	values := defaults()
+	values.SyncSwitches = row.SyncSwitches
+	if err := json.Unmarshal(row.Overrides, &values); err != nil {
+		return nil, fmt.Errorf("decode settings: %w", err)
+	}
+	return &values, nil
 }

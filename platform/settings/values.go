@@ -1,10 +1,6 @@
 package settings
 
-import (
-	"cmp"
-
-	"vendloop/platform/refusal"
-)
+import "time"
 
 // Mode is how intake decides.
 type Mode string
@@ -13,33 +9,68 @@ type Mode string
 const (
 	Async  Mode = "async"
 	Sync   Mode = "sync"
-	shadow Mode = "shadow"
+	Shadow Mode = "shadow"
 )
 
-// Values are the settings in force. Rates are per replica, and zero lifts a rate or cap.
+// Values are the settings in force. Zero lifts a rate, cap or threshold.
 type Values struct {
-	StockMode               Mode  `json:"stock_mode" doc:"async: Redis answers and Postgres follows. sync: Postgres answers."`
-	LimitsEnabled           bool  `json:"limits_enabled" doc:"false lifts every rate and cap, for benchmarks."`
-	OrdersPerSecond         int64 `json:"orders_per_second" doc:"Order requests a second, per replica."`
-	SlotOrdersPerSecond     int64 `json:"slot_orders_per_second" doc:"Order requests a second for one slot, per replica."`
-	FallbackOrdersPerSecond int64 `json:"fallback_orders_per_second" doc:"Order requests a second, per replica, while Redis is away."`
-	HoldsPerBuyer           int64 `json:"holds_per_buyer" doc:"Orders that one buyer may have holding stock."`
+	StockMode     Mode `json:"stock_mode" doc:"async: Redis answers and Postgres follows. sync: Postgres answers. shadow: Postgres answers and Redis is compared with it."`
+	LimitsEnabled bool `json:"limits_enabled" doc:"false lifts every rate, cap and slowness breaker, for benchmarks."`
+
+	OrdersPerSecond         int64 `json:"orders_per_second" doc:"The pace of the intake queue, per replica."`
+	FallbackOrdersPerSecond int64 `json:"fallback_orders_per_second" doc:"Its pace at most while Redis is away."`
+	QueueWaitMS             int64 `json:"queue_wait_ms" doc:"The longest wait in the intake queue, up to 500; with 0, nothing waits."`
+	MaxOrdersInFlight       int64 `json:"max_orders_in_flight" doc:"Order requests waiting or being decided, per replica."`
 	MaxPendingOrders        int64 `json:"max_pending_orders" doc:"Accepted orders that may wait for Postgres."`
-	FaultThreshold          int64 `json:"fault_threshold" doc:"Faults in a row that disable a slot; 0 never does."`
-	// ModeSwitches lets a replica notice a switch away and back that it did not see.
-	ModeSwitches int64 `json:"-"`
+	SlotOrdersPerSecond     int64 `json:"slot_orders_per_second" doc:"Order requests a second for one slot, per replica."`
+	SlotRates               Named `json:"slot_rates" doc:"The same for named slots, by MACHINE/SLOT."`
+	HoldsPerBuyer           int64 `json:"holds_per_buyer" doc:"Orders that one buyer may have holding stock."`
+
+	RedisCallsPerSecond    int64 `json:"redis_calls_per_second" doc:"Round trips to Redis, per replica; 0, or at least 50."`
+	TopicMessagesPerSecond int64 `json:"topic_messages_per_second" doc:"Messages a second on one outbox topic, per replica."`
+	TopicRates             Named `json:"topic_rates" doc:"The same for named topics."`
+	TopicConcurrency       Named `json:"topic_concurrency" doc:"Batches at once on named topics, per replica: 1 to 64."`
+	CommandsPerSecond      int64 `json:"commands_per_second" doc:"Dispense commands and their resends, over all machines and replicas."`
+	ProviderCallsPerSecond int64 `json:"provider_calls_per_second" doc:"Calls to one payment provider, over all replicas."`
+	ProviderRates          Named `json:"provider_rates" doc:"The same for named providers."`
+
+	RedisSlowMS    int64 `json:"redis_slow_ms" doc:"The p95 of intake's calls that, held for 3 s, opens Redis's breaker."`
+	PostgresSlowMS int64 `json:"postgres_slow_ms" doc:"The same for intake's queries."`
+	ProviderSlowMS int64 `json:"provider_slow_ms" doc:"The same for each provider."`
+
+	FaultThreshold int64 `json:"fault_threshold" doc:"Faults in a row that disable a slot; 0 never does."`
+
+	// SyncSwitches counts switches to and from sync, in which Redis goes stale. It lets a replica
+	// notice a switch away and back that it did not see.
+	SyncSwitches int64 `json:"-"`
+	replicas     int64
+}
+
+// Named is a number for each of some names.
+type Named map[string]int64
+
+// Or returns the name's number, or the general one if it has none.
+func (n Named) Or(name string, general int64) int64 {
+	if own, named := n[name]; named {
+		return own
+	}
+	return general
 }
 
 func defaults() Values {
 	return Values{
-		StockMode:               Async,
-		LimitsEnabled:           true,
-		OrdersPerSecond:         5000,
-		SlotOrdersPerSecond:     50,
-		FallbackOrdersPerSecond: 1000,
-		HoldsPerBuyer:           5,
-		MaxPendingOrders:        50_000,
-		FaultThreshold:          3,
+		StockMode: Async, LimitsEnabled: true,
+
+		OrdersPerSecond: 5000, FallbackOrdersPerSecond: 1000, QueueWaitMS: longestQueueWaitMS,
+		MaxOrdersInFlight: 4000, MaxPendingOrders: 50_000,
+		SlotOrdersPerSecond: 50, SlotRates: Named{}, HoldsPerBuyer: 5,
+
+		RedisCallsPerSecond: 10_000, TopicMessagesPerSecond: 10_000, TopicRates: Named{}, TopicConcurrency: Named{},
+		CommandsPerSecond: 2000, ProviderCallsPerSecond: 1000, ProviderRates: Named{},
+
+		RedisSlowMS: 100, PostgresSlowMS: 100, ProviderSlowMS: 5000,
+
+		FaultThreshold: 3,
 	}
 }
 
@@ -51,46 +82,15 @@ func (v *Values) Limit(configured int64) int64 {
 	return configured
 }
 
-// Patch changes the settings that it names.
-type Patch struct {
-	StockMode               *Mode  `json:"stock_mode,omitempty"`
-	LimitsEnabled           *bool  `json:"limits_enabled,omitempty"`
-	OrdersPerSecond         *int64 `json:"orders_per_second,omitempty"`
-	SlotOrdersPerSecond     *int64 `json:"slot_orders_per_second,omitempty"`
-	FallbackOrdersPerSecond *int64 `json:"fallback_orders_per_second,omitempty"`
-	HoldsPerBuyer           *int64 `json:"holds_per_buyer,omitempty"`
-	MaxPendingOrders        *int64 `json:"max_pending_orders,omitempty"`
-	FaultThreshold          *int64 `json:"fault_threshold,omitempty"`
+// Rate is Limit for a pacer.
+func (v *Values) Rate(configured int64) float64 { return float64(v.Limit(configured)) }
+
+// SharedRate is this replica's part of a rate that all replicas keep together.
+func (v *Values) SharedRate(configured int64) float64 {
+	return v.Rate(configured) / float64(max(1, v.replicas))
 }
 
-const maxNumber = 1_000_000
-
-func (p Patch) check() error {
-	return cmp.Or(
-		checkMode(p.StockMode),
-		checkNumber("orders_per_second", p.OrdersPerSecond),
-		checkNumber("slot_orders_per_second", p.SlotOrdersPerSecond),
-		checkNumber("fallback_orders_per_second", p.FallbackOrdersPerSecond),
-		checkNumber("holds_per_buyer", p.HoldsPerBuyer),
-		checkNumber("max_pending_orders", p.MaxPendingOrders),
-		checkNumber("fault_threshold", p.FaultThreshold),
-	)
-}
-
-func checkMode(mode *Mode) error {
-	switch {
-	case mode == nil || *mode == Async || *mode == Sync:
-		return nil
-	case *mode == shadow:
-		return refusal.Of("stock_mode", refusal.Unsupported, "shadow is not supported; use async or sync")
-	default:
-		return refusal.Of("stock_mode", refusal.Invalid, "must be async or sync")
-	}
-}
-
-func checkNumber(field string, value *int64) error {
-	if value == nil {
-		return nil
-	}
-	return refusal.Outside(field, *value, 0, maxNumber)
+// Span is Limit for milliseconds.
+func (v *Values) Span(configured int64) time.Duration {
+	return time.Duration(v.Limit(configured)) * time.Millisecond
 }

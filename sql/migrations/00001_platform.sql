@@ -12,9 +12,15 @@ CREATE TABLE settings (
     singleton boolean PRIMARY KEY DEFAULT true CHECK (singleton),
     -- Only what an operator has set; the binary holds the defaults.
     overrides jsonb NOT NULL DEFAULT '{}',
-    mode_switches bigint NOT NULL DEFAULT 0
+    sync_switches bigint NOT NULL DEFAULT 0
 );
 INSERT INTO settings DEFAULT VALUES;
+
+-- The replicas that are running, which share some rates between them.
+CREATE UNLOGGED TABLE replicas (
+    id      uuid PRIMARY KEY,
+    seen_at timestamptz NOT NULL DEFAULT now()
+);
 
 CREATE TABLE api_keys (
     id         uuid PRIMARY KEY,

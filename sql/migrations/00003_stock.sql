@@ -28,6 +28,11 @@ CREATE TABLE slots (
     counted_at      timestamptz NOT NULL DEFAULT 'epoch',
     ledger_seq      bigint NOT NULL DEFAULT 0,
     version         bigint NOT NULL DEFAULT 1,
+    -- Its reservations by status, so that counting them does not read all of history.
+    reservations_held     bigint NOT NULL DEFAULT 0,
+    reservations_deducted bigint NOT NULL DEFAULT 0,
+    reservations_released bigint NOT NULL DEFAULT 0,
+    reservations_failed   bigint NOT NULL DEFAULT 0,
     UNIQUE (machine_id, code)
 ) WITH (fillfactor = 50);
 

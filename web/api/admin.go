@@ -4,8 +4,10 @@ import (
 	"context"
 	"net/http"
 
+	"vendloop/order"
 	"vendloop/outbox"
 	"vendloop/platform/access"
+	"vendloop/platform/breaker"
 	"vendloop/platform/page"
 	"vendloop/platform/settings"
 	"vendloop/stock"
@@ -19,7 +21,7 @@ type settingsInForce struct {
 
 type keyRequest struct {
 	Client string      `json:"client" doc:"Owns the orders placed with the key. Give a new key the same client to rotate."`
-	Role   access.Role `json:"role" doc:"admin, operator, driver, finance, viewer or app."`
+	Role   access.Role `json:"role" doc:"admin, operator, driver, finance, viewer, app or monitor."`
 }
 
 type issuedKey struct {
@@ -33,6 +35,7 @@ type systemStatus struct {
 	Pending      *int64                  `json:"pending" doc:"Accepted orders that wait for Postgres; null while Redis is away."`
 	Reservations stock.ReservationCounts `json:"reservations"`
 	Outbox       []outbox.TopicBacklog   `json:"outbox" nullable:"false"`
+	Breakers     []breaker.Status        `json:"breakers" nullable:"false" doc:"On this replica."`
 }
 
 type (
@@ -45,6 +48,11 @@ func (s *server) adminRoutes() {
 
 	route(s, operation{"get-status", "GET /v1/status", tag, "See backlogs and reservations by status", access.Inspect, 0}, s.status)
 
+	route(s, operation{"get-shadow", "GET /v1/shadow", tag, "See where Redis has disagreed with Postgres in shadow mode", access.Inspect, 0},
+		func(context.Context, access.Caller, *noInput) (order.ShadowReport, error) {
+			return s.Orders.Shadow(), nil
+		})
+
 	route(s, operation{"get-settings", "GET /v1/settings", tag, "Read the settings", access.Inspect, 0},
 		func(context.Context, access.Caller, *noInput) (settingsInForce, error) {
 			return s.settingsInForce(), nil
@@ -53,7 +61,7 @@ func (s *server) adminRoutes() {
 	type patchInput struct{ Body settings.Patch }
 	route(s, operation{"patch-settings", "PATCH /v1/settings", tag, "Change settings", access.Administer, 0},
 		func(ctx context.Context, _ access.Caller, in *patchInput) (settingsInForce, error) {
-			err := s.Settings.Update(ctx, in.Body)
+			err := s.Settings.Update(ctx, in.Body, settings.Names{Topics: s.Outbox.Topics(), Providers: s.Payments.Providers()})
 			if err == nil && in.Body.StockMode != nil {
 				s.Orders.AwaitMode(ctx)
 			}
@@ -96,7 +104,7 @@ func (s *server) settingsInForce() settingsInForce {
 }
 
 func (s *server) status(ctx context.Context, _ access.Caller, _ *noInput) (status systemStatus, err error) {
-	status.Deciding, status.BrokerLinked = s.Orders.Deciding(), s.Fleet.Linked()
+	status.Deciding, status.BrokerLinked, status.Breakers = s.Orders.Deciding(), s.Fleet.Linked(), s.Breakers.Statuses()
 	if pending, err := s.Stock.Cache().Pending(ctx); err == nil {
 		status.Pending = &pending
 	}

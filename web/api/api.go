@@ -3,6 +3,7 @@
 package api
 
 import (
+	"context"
 	"embed"
 	"log/slog"
 	"net/http"
@@ -18,7 +19,9 @@ import (
 	"vendloop/outbox"
 	"vendloop/payment"
 	"vendloop/platform/access"
+	"vendloop/platform/breaker"
 	"vendloop/platform/deployment"
+	"vendloop/platform/metrics"
 	"vendloop/platform/postgres"
 	"vendloop/platform/settings"
 	"vendloop/stock"
@@ -35,6 +38,8 @@ type Config struct {
 	Fleet      *device.Fleet
 	Payments   *payment.Service
 	Orders     *order.Service
+	Metrics    *metrics.Registry
+	Breakers   *breaker.Panel
 	Log        *slog.Logger
 }
 
@@ -42,6 +47,9 @@ type server struct {
 	Config
 	router *chi.Mux
 	api    huma.API
+	counts counts
+	// What requests work under. It outlives their clients, since cancelling a query costs its connection.
+	work context.Context
 	// What can happen thousands of times a second is logged once a second.
 	outages, forgeries rate.Sometimes
 }
@@ -64,7 +72,9 @@ func New(config Config) http.Handler {
 	spec.DocsPath, spec.SchemasPath, spec.CreateHooks = "", "", nil
 	spec.Components.SecuritySchemes = map[string]*huma.SecurityScheme{keyScheme: {Type: "http", Scheme: "bearer"}}
 
-	s := &server{Config: config, router: chi.NewRouter()}
+	s := &server{Config: config, router: chi.NewRouter(), work: config.Postgres.WithShare(context.Background(), poolSharePercent)}
+	s.measure()
+	spec.Transformers = append(spec.Transformers, s.countHumasRefusals)
 	s.outages.Interval, s.forgeries.Interval = time.Second, time.Second
 	s.api = humachi.New(s.router, spec)
 	s.orderRoutes()
@@ -74,6 +84,7 @@ func New(config Config) http.Handler {
 	s.adminRoutes()
 	s.healthRoutes()
 	s.callbackRoute()
+	s.observeRoutes()
 
 	s.router.Get("/docs", http.RedirectHandler("docs/", http.StatusMovedPermanently).ServeHTTP)
 	s.router.Get("/docs/*", func(w http.ResponseWriter, r *http.Request) {
@@ -81,7 +92,7 @@ func New(config Config) http.Handler {
 		http.FileServerFS(docs).ServeHTTP(w, r)
 	})
 	s.router.NotFound(func(w http.ResponseWriter, _ *http.Request) {
-		writeProblem(w, newProblem(http.StatusNotFound, "there is no such route; /docs lists them"))
+		s.writeProblem(w, newProblem(http.StatusNotFound, "there is no such route; /docs lists them"))
 	})
 	s.router.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
 		for _, method := range []string{http.MethodGet, http.MethodPut, http.MethodPost, http.MethodPatch, http.MethodDelete} {
@@ -89,7 +100,7 @@ func New(config Config) http.Handler {
 				w.Header().Add("Allow", method)
 			}
 		}
-		writeProblem(w, newProblem(http.StatusMethodNotAllowed, "this route does not take that method"))
+		s.writeProblem(w, newProblem(http.StatusMethodNotAllowed, "this route does not take that method"))
 	})
 	return s.router
 }

@@ -1,9 +1,11 @@
 package api
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-chi/chi/v5"
@@ -20,18 +22,20 @@ func (s *server) callbackRoute() {
 		Parameters: []*huma.Param{{Name: "provider", In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString}}},
 		Responses:  map[string]*huma.Response{"default": {Description: "In the provider's own form. A success means that the callback is stored."}},
 	})
+	timed := s.timer("provider-callback")
 	s.router.Post(path, func(w http.ResponseWriter, r *http.Request) {
+		defer timed(time.Now())
 		provider := s.Payments.Provider(chi.URLParam(r, "provider"))
 		if provider == nil {
-			writeProblem(w, newProblem(http.StatusNotFound, "no such provider is turned on"))
+			s.writeProblem(w, newProblem(http.StatusNotFound, "no such provider is turned on"))
 			return
 		}
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
 		if err != nil {
-			writeProblem(w, newProblem(http.StatusRequestEntityTooLarge, "the body is cut short or over 64 KiB"))
+			s.writeProblem(w, newProblem(http.StatusRequestEntityTooLarge, "the body is cut short or over 64 KiB"))
 			return
 		}
-		ctx, cancel := detach(r.Context())
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), requestTimeout)
 		defer cancel()
 		err = s.Payments.Callback(ctx, provider, r.Header, body)
 		if errors.Is(err, payment.ErrUnverified) {

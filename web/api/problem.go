@@ -55,7 +55,7 @@ var codeOf = map[int]refusal.Code{
 }
 
 // problem is an RFC 9457 problem document.
-type problem struct { //nolint:errname // the name shows in the OpenAPI document
+type problem struct { // the name shows in the OpenAPI document
 	Title  string       `json:"title"`
 	Status int          `json:"status"`
 	Code   refusal.Code `json:"code" doc:"Stable; branch on this."`
@@ -115,7 +115,8 @@ func problemFromHuma(status int, message string, causes ...error) huma.StatusErr
 	return p
 }
 
-func writeProblem(w http.ResponseWriter, p *problem) {
+func (s *server) writeProblem(w http.ResponseWriter, p *problem) {
+	s.countRefusal(p)
 	for name, values := range p.GetHeaders() {
 		w.Header()[name] = values
 	}

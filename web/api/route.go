@@ -20,6 +20,8 @@ const (
 	keyScheme      = "key"
 	maxBodyBytes   = 64 << 10
 	requestTimeout = 10 * time.Second
+	// However many requests wait on a lock, callbacks and machines' results still find a connection.
+	poolSharePercent = 40
 )
 
 // operation describes one route.
@@ -53,11 +55,13 @@ func route[In, Out any](s *server, op operation, handler func(context.Context, a
 	if method != http.MethodGet && op.needs != access.Buy {
 		level = slog.LevelInfo
 	}
+	timed := s.timer(op.id)
 	guard := func(ctx huma.Context, next func(huma.Context)) {
+		defer timed(time.Now())
 		caller, err := s.authorize(ctx.Header("Authorization"), op.needs)
 		if err != nil {
 			_, w := humachi.Unwrap(ctx)
-			writeProblem(w, s.problemOf(op.id, err))
+			s.writeProblem(w, s.problemOf(op.id, err))
 			return
 		}
 		next(huma.WithValue(ctx, callerKey{}, caller))
@@ -74,7 +78,7 @@ func route[In, Out any](s *server, op operation, handler func(context.Context, a
 		RejectUnknownQueryParameters: true,
 	}, func(ctx context.Context, in *In) (*answer[Out], error) {
 		caller, _ := ctx.Value(callerKey{}).(access.Caller)
-		ctx, cancel := detach(ctx)
+		ctx, cancel := context.WithTimeout(s.work, requestTimeout)
 		defer cancel()
 		out, err := handler(ctx, caller, in)
 		if err != nil {
@@ -82,11 +86,6 @@ func route[In, Out any](s *server, op operation, handler func(context.Context, a
 		}
 		return &answer[Out]{out}, nil
 	})
-}
-
-// detach bounds a request's work but lets it outlive its client: cancelling a query costs its connection.
-func detach(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 }
 
 var errNoKey = refusal.New(refusal.Unauthorized, "send a valid API key as Authorization: Bearer KEY")

@@ -48,6 +48,22 @@ func (q *Queries) CommandsByID(ctx context.Context, db DBTX, ids []ident.ID) ([]
 	return items, nil
 }
 
+const countOpenCommands = `-- name: CountOpenCommands :one
+SELECT (SELECT count(*) FROM commands WHERE state = 'queued') AS queued, (SELECT count(*) FROM commands WHERE state = 'sent') AS sent
+`
+
+type CountOpenCommandsRow struct {
+	Queued int64
+	Sent   int64
+}
+
+func (q *Queries) CountOpenCommands(ctx context.Context, db DBTX) (CountOpenCommandsRow, error) {
+	row := db.QueryRow(ctx, countOpenCommands)
+	var i CountOpenCommandsRow
+	err := row.Scan(&i.Queued, &i.Sent)
+	return i, err
+}
+
 const getMachine = `-- name: GetMachine :one
 SELECT id, name, site, route, online, presence_at, paused_until, created_at FROM machines WHERE id = $1
 `
@@ -144,20 +160,21 @@ func (q *Queries) LockMachines(ctx context.Context, db DBTX, ids []string) error
 }
 
 const machinesDue = `-- name: MachinesDue :many
-SELECT machine_id FROM commands
-WHERE state = 'sent' AND (deadline <= now() OR $2::boolean AND resend_at <= now())
-UNION
-SELECT machine_id FROM commands WHERE state = 'queued' AND deadline <= now()
-UNION
-SELECT m.id FROM machines m
-WHERE $2::boolean AND m.id = ANY(ARRAY(SELECT DISTINCT machine_id FROM commands WHERE state = 'queued'))
-  AND m.online AND (m.paused_until IS NULL OR m.paused_until <= now())
-  AND NOT EXISTS (SELECT FROM commands sent WHERE sent.machine_id = m.id AND sent.state = 'sent')
-LIMIT $1::bigint
+SELECT machine_id FROM (
+    SELECT machine_id, turn FROM commands
+    WHERE state = 'sent' AND (deadline <= now() OR $1::boolean AND resend_at <= now())
+    UNION ALL
+    SELECT waiting.machine_id, waiting.turn
+    FROM (SELECT machine_id, min(turn) AS turn, min(deadline) AS deadline FROM commands WHERE state = 'queued' GROUP BY machine_id) waiting
+    JOIN machines m ON m.id = waiting.machine_id
+    WHERE waiting.deadline <= now() OR $1::boolean AND m.online AND (m.paused_until IS NULL OR m.paused_until <= now())
+      AND NOT EXISTS (SELECT FROM commands sent WHERE sent.machine_id = m.id AND sent.state = 'sent')
+) due ORDER BY turn LIMIT $2::bigint
 `
 
-func (q *Queries) MachinesDue(ctx context.Context, db DBTX, page int64, linked bool) ([]string, error) {
-	rows, err := db.Query(ctx, machinesDue, page, linked)
+// Longest waiting first, in case there are more than a page.
+func (q *Queries) MachinesDue(ctx context.Context, db DBTX, linked bool, page int64) ([]string, error) {
+	rows, err := db.Query(ctx, machinesDue, linked, page)
 	if err != nil {
 		return nil, err
 	}
@@ -238,12 +255,20 @@ func (q *Queries) PutMachine(ctx context.Context, db DBTX, iD string, name strin
 
 const resend = `-- name: Resend :many
 UPDATE commands SET resend_at = statement_timestamp() + $1::interval
-WHERE machine_id = ANY($2::text[]) AND state = 'sent' AND (resend_at <= statement_timestamp() OR $3::boolean)
+WHERE id = ANY(ARRAY(
+    SELECT due.id FROM commands due
+    WHERE due.machine_id = ANY($2::text[]) AND due.state = 'sent' AND (due.resend_at <= statement_timestamp() OR $3::boolean)
+    ORDER BY due.resend_at LIMIT $4::bigint))
 RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at
 `
 
-func (q *Queries) Resend(ctx context.Context, db DBTX, resendAfter time.Duration, machines []string, atOnce bool) ([]Command, error) {
-	rows, err := db.Query(ctx, resend, resendAfter, machines, atOnce)
+func (q *Queries) Resend(ctx context.Context, db DBTX, resendAfter time.Duration, machines []string, atOnce bool, allowance int64) ([]Command, error) {
+	rows, err := db.Query(ctx, resend,
+		resendAfter,
+		machines,
+		atOnce,
+		allowance,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -282,21 +307,31 @@ UPDATE commands SET state = 'sent', sent_at = statement_timestamp(),
     expires_at = statement_timestamp() + $2::interval,
     resend_at = statement_timestamp() + $3::interval
 WHERE id = ANY(ARRAY(
-    SELECT (SELECT waiting.id FROM commands waiting
-            WHERE waiting.machine_id = m.id AND waiting.state = 'queued' AND waiting.deadline > statement_timestamp()
-            ORDER BY waiting.turn LIMIT 1)
-    FROM machines m
+    SELECT next.id FROM machines m, LATERAL (
+        SELECT waiting.id, waiting.turn FROM commands waiting
+        WHERE waiting.machine_id = m.id AND waiting.state = 'queued' AND waiting.deadline > statement_timestamp()
+        ORDER BY waiting.turn LIMIT 1) next
     WHERE m.id = ANY($4::text[]) AND m.online AND (m.paused_until IS NULL OR m.paused_until <= statement_timestamp())
-      AND NOT EXISTS (SELECT FROM commands sent WHERE sent.machine_id = m.id AND sent.state = 'sent')))
+      AND NOT EXISTS (SELECT FROM commands sent WHERE sent.machine_id = m.id AND sent.state = 'sent')
+    ORDER BY next.turn LIMIT $5::bigint))
 RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at
 `
 
-func (q *Queries) SendNext(ctx context.Context, db DBTX, timeout time.Duration, validity time.Duration, resendAfter time.Duration, machines []string) ([]Command, error) {
+type SendNextParams struct {
+	Timeout     time.Duration
+	Validity    time.Duration
+	ResendAfter time.Duration
+	Machines    []string
+	Allowance   int64
+}
+
+func (q *Queries) SendNext(ctx context.Context, db DBTX, arg SendNextParams) ([]Command, error) {
 	rows, err := db.Query(ctx, sendNext,
-		timeout,
-		validity,
-		resendAfter,
-		machines,
+		arg.Timeout,
+		arg.Validity,
+		arg.ResendAfter,
+		arg.Machines,
+		arg.Allowance,
 	)
 	if err != nil {
 		return nil, err

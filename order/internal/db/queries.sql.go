@@ -301,26 +301,36 @@ func (q *Queries) OrdersByID(ctx context.Context, db DBTX, ids []ident.ID) ([]Or
 }
 
 const ordersSince = `-- name: OrdersSince :many
-SELECT id, fingerprint, created_at FROM orders WHERE (created_at, id) > ($1::timestamptz, $2::uuid)
+SELECT id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at FROM orders WHERE (created_at, id) > ($1::timestamptz, $2::uuid)
 ORDER BY created_at, id LIMIT $3::bigint
 `
 
-type OrdersSinceRow struct {
-	ID          ident.ID
-	Fingerprint ident.ID
-	CreatedAt   time.Time
-}
-
-func (q *Queries) OrdersSince(ctx context.Context, db DBTX, after time.Time, afterID ident.ID, page int64) ([]OrdersSinceRow, error) {
+func (q *Queries) OrdersSince(ctx context.Context, db DBTX, after time.Time, afterID ident.ID, page int64) ([]Order, error) {
 	rows, err := db.Query(ctx, ordersSince, after, afterID, page)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []OrdersSinceRow
+	var items []Order
 	for rows.Next() {
-		var i OrdersSinceRow
-		if err := rows.Scan(&i.ID, &i.Fingerprint, &i.CreatedAt); err != nil {
+		var i Order
+		if err := rows.Scan(
+			&i.ID,
+			&i.Fingerprint,
+			&i.Client,
+			&i.Buyer,
+			&i.MachineID,
+			&i.Lines,
+			&i.Amount,
+			&i.State,
+			&i.PaymentID,
+			&i.UnitsOpen,
+			&i.UnitsDelivered,
+			&i.RefundedAmount,
+			&i.CreatedAt,
+			&i.ExpiresAt,
+			&i.DueAt,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

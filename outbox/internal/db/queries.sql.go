@@ -11,14 +11,18 @@ import (
 const backlog = `-- name: Backlog :many
 SELECT topic,
     count(*) FILTER (WHERE parked_at IS NULL AND (run_at <= now() OR retries > 0)) AS waiting,
-    count(*) FILTER (WHERE parked_at IS NOT NULL) AS parked
+    count(*) FILTER (WHERE parked_at IS NOT NULL) AS parked,
+    -- A message that waits on purpose is as old as its delay is overdue.
+    coalesce(extract(epoch FROM now() - min(CASE WHEN retries > 0 THEN created_at ELSE run_at END)
+        FILTER (WHERE parked_at IS NULL AND (run_at <= now() OR retries > 0))), 0)::float8 AS oldest_seconds
 FROM outbox GROUP BY topic ORDER BY topic
 `
 
 type BacklogRow struct {
-	Topic   string
-	Waiting int64
-	Parked  int64
+	Topic         string
+	Waiting       int64
+	Parked        int64
+	OldestSeconds float64
 }
 
 func (q *Queries) Backlog(ctx context.Context, db DBTX) ([]BacklogRow, error) {
@@ -30,7 +34,12 @@ func (q *Queries) Backlog(ctx context.Context, db DBTX) ([]BacklogRow, error) {
 	var items []BacklogRow
 	for rows.Next() {
 		var i BacklogRow
-		if err := rows.Scan(&i.Topic, &i.Waiting, &i.Parked); err != nil {
+		if err := rows.Scan(
+			&i.Topic,
+			&i.Waiting,
+			&i.Parked,
+			&i.OldestSeconds,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

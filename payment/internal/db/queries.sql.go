@@ -19,6 +19,25 @@ func (q *Queries) AddRefunded(ctx context.Context, db DBTX, amount int64, iD ide
 	return err
 }
 
+const countUnsettledRefunds = `-- name: CountUnsettledRefunds :one
+SELECT count(*) FILTER (WHERE state = 'pending') AS pending, count(*) FILTER (WHERE state = 'failed') AS failed,
+    coalesce(sum(amount), 0)::bigint AS owed
+FROM refunds WHERE state <> 'succeeded'
+`
+
+type CountUnsettledRefundsRow struct {
+	Pending int64
+	Failed  int64
+	Owed    int64
+}
+
+func (q *Queries) CountUnsettledRefunds(ctx context.Context, db DBTX) (CountUnsettledRefundsRow, error) {
+	row := db.QueryRow(ctx, countUnsettledRefunds)
+	var i CountUnsettledRefundsRow
+	err := row.Scan(&i.Pending, &i.Failed, &i.Owed)
+	return i, err
+}
+
 const endAttempt = `-- name: EndAttempt :one
 UPDATE refunds SET state = $1, attempt = $2,
     settled_at = CASE WHEN $1::text <> 'pending' THEN statement_timestamp() END

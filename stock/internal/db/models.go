@@ -19,22 +19,26 @@ type Reservation struct {
 }
 
 type Slot struct {
-	ID             int64
-	MachineID      string
-	Code           string
-	ProductID      string
-	Price          int64
-	Capacity       int64
-	OnHand         int64
-	Held           int64
-	Undispensed    int64
-	Short          int64
-	DisabledReason string
-	FaultsInARow   int64
-	DoubtedAt      time.Time
-	CountedAt      time.Time
-	LedgerSeq      int64
-	Version        int64
+	ID                   int64
+	MachineID            string
+	Code                 string
+	ProductID            string
+	Price                int64
+	Capacity             int64
+	OnHand               int64
+	Held                 int64
+	Undispensed          int64
+	Short                int64
+	DisabledReason       string
+	FaultsInARow         int64
+	DoubtedAt            time.Time
+	CountedAt            time.Time
+	LedgerSeq            int64
+	Version              int64
+	ReservationsHeld     int64
+	ReservationsDeducted int64
+	ReservationsReleased int64
+	ReservationsFailed   int64
 }
 
 type Unit struct {

@@ -22,33 +22,29 @@ func (q *Queries) Clock(ctx context.Context, db DBTX) (time.Time, error) {
 	return column_1, err
 }
 
-const countReservations = `-- name: CountReservations :many
-SELECT status, count(*) AS reservations FROM reservations GROUP BY status
+const countReservations = `-- name: CountReservations :one
+SELECT coalesce(sum(reservations_held), 0)::bigint AS held, coalesce(sum(reservations_deducted), 0)::bigint AS deducted,
+    coalesce(sum(reservations_released), 0)::bigint AS released, coalesce(sum(reservations_failed), 0)::bigint AS failed
+FROM slots
 `
 
 type CountReservationsRow struct {
-	Status       string
-	Reservations int64
+	Held     int64
+	Deducted int64
+	Released int64
+	Failed   int64
 }
 
-func (q *Queries) CountReservations(ctx context.Context, db DBTX) ([]CountReservationsRow, error) {
-	rows, err := db.Query(ctx, countReservations)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []CountReservationsRow
-	for rows.Next() {
-		var i CountReservationsRow
-		if err := rows.Scan(&i.Status, &i.Reservations); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+func (q *Queries) CountReservations(ctx context.Context, db DBTX) (CountReservationsRow, error) {
+	row := db.QueryRow(ctx, countReservations)
+	var i CountReservationsRow
+	err := row.Scan(
+		&i.Held,
+		&i.Deducted,
+		&i.Released,
+		&i.Failed,
+	)
+	return i, err
 }
 
 const createSlot = `-- name: CreateSlot :exec
@@ -103,7 +99,7 @@ func (q *Queries) GetProduct(ctx context.Context, db DBTX, id string) (GetProduc
 }
 
 const getSlot = `-- name: GetSlot :one
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version FROM slots WHERE machine_id = $1 AND code = $2
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed FROM slots WHERE machine_id = $1 AND code = $2
 `
 
 func (q *Queries) GetSlot(ctx context.Context, db DBTX, machineID string, code string) (Slot, error) {
@@ -126,6 +122,10 @@ func (q *Queries) GetSlot(ctx context.Context, db DBTX, machineID string, code s
 		&i.CountedAt,
 		&i.LedgerSeq,
 		&i.Version,
+		&i.ReservationsHeld,
+		&i.ReservationsDeducted,
+		&i.ReservationsReleased,
+		&i.ReservationsFailed,
 	)
 	return i, err
 }
@@ -325,7 +325,7 @@ func (q *Queries) ListProducts(ctx context.Context, db DBTX, after string, page 
 }
 
 const lockSlots = `-- name: LockSlots :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version FROM slots WHERE id = ANY($1::bigint[]) ORDER BY id FOR NO KEY UPDATE
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed FROM slots WHERE id = ANY($1::bigint[]) ORDER BY id FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockSlots(ctx context.Context, db DBTX, ids []int64) ([]Slot, error) {
@@ -354,6 +354,10 @@ func (q *Queries) LockSlots(ctx context.Context, db DBTX, ids []int64) ([]Slot, 
 			&i.CountedAt,
 			&i.LedgerSeq,
 			&i.Version,
+			&i.ReservationsHeld,
+			&i.ReservationsDeducted,
+			&i.ReservationsReleased,
+			&i.ReservationsFailed,
 		); err != nil {
 			return nil, err
 		}
@@ -366,7 +370,7 @@ func (q *Queries) LockSlots(ctx context.Context, db DBTX, ids []int64) ([]Slot, 
 }
 
 const lockSlotsByRef = `-- name: LockSlotsByRef :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version FROM slots
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed FROM slots
 WHERE (machine_id, code) IN (SELECT unnest($1::text[]), unnest($2::text[]))
 ORDER BY id FOR NO KEY UPDATE
 `
@@ -398,6 +402,10 @@ func (q *Queries) LockSlotsByRef(ctx context.Context, db DBTX, machines []string
 			&i.CountedAt,
 			&i.LedgerSeq,
 			&i.Version,
+			&i.ReservationsHeld,
+			&i.ReservationsDeducted,
+			&i.ReservationsReleased,
+			&i.ReservationsFailed,
 		); err != nil {
 			return nil, err
 		}
@@ -459,7 +467,7 @@ func (q *Queries) ShelfChangeSince(ctx context.Context, db DBTX, slotID int64, s
 }
 
 const slotsAfter = `-- name: SlotsAfter :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version FROM slots WHERE id > $1 ORDER BY id LIMIT $2::bigint
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed FROM slots WHERE id > $1 ORDER BY id LIMIT $2::bigint
 `
 
 func (q *Queries) SlotsAfter(ctx context.Context, db DBTX, after int64, page int64) ([]Slot, error) {
@@ -488,6 +496,10 @@ func (q *Queries) SlotsAfter(ctx context.Context, db DBTX, after int64, page int
 			&i.CountedAt,
 			&i.LedgerSeq,
 			&i.Version,
+			&i.ReservationsHeld,
+			&i.ReservationsDeducted,
+			&i.ReservationsReleased,
+			&i.ReservationsFailed,
 		); err != nil {
 			return nil, err
 		}
@@ -500,7 +512,7 @@ func (q *Queries) SlotsAfter(ctx context.Context, db DBTX, after int64, page int
 }
 
 const slotsByID = `-- name: SlotsByID :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version FROM slots WHERE id = ANY($1::bigint[])
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed FROM slots WHERE id = ANY($1::bigint[])
 `
 
 func (q *Queries) SlotsByID(ctx context.Context, db DBTX, ids []int64) ([]Slot, error) {
@@ -529,6 +541,10 @@ func (q *Queries) SlotsByID(ctx context.Context, db DBTX, ids []int64) ([]Slot, 
 			&i.CountedAt,
 			&i.LedgerSeq,
 			&i.Version,
+			&i.ReservationsHeld,
+			&i.ReservationsDeducted,
+			&i.ReservationsReleased,
+			&i.ReservationsFailed,
 		); err != nil {
 			return nil, err
 		}
@@ -541,7 +557,7 @@ func (q *Queries) SlotsByID(ctx context.Context, db DBTX, ids []int64) ([]Slot, 
 }
 
 const slotsOfMachine = `-- name: SlotsOfMachine :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version FROM slots WHERE machine_id = $1 AND code > $2 ORDER BY code LIMIT $3::bigint
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed FROM slots WHERE machine_id = $1 AND code > $2 ORDER BY code LIMIT $3::bigint
 `
 
 func (q *Queries) SlotsOfMachine(ctx context.Context, db DBTX, machineID string, after string, page int64) ([]Slot, error) {
@@ -570,6 +586,10 @@ func (q *Queries) SlotsOfMachine(ctx context.Context, db DBTX, machineID string,
 			&i.CountedAt,
 			&i.LedgerSeq,
 			&i.Version,
+			&i.ReservationsHeld,
+			&i.ReservationsDeducted,
+			&i.ReservationsReleased,
+			&i.ReservationsFailed,
 		); err != nil {
 			return nil, err
 		}
@@ -675,7 +695,9 @@ UPDATE slots SET
     on_hand = slots.on_hand + new.delta, held = new.held, undispensed = new.undispensed, short = new.short,
     product_id = new.product_id, price = new.price, capacity = new.capacity,
     disabled_reason = new.disabled_reason, faults_in_a_row = new.faults_in_a_row,
-    doubted_at = new.doubted_at, counted_at = new.counted_at, ledger_seq = new.ledger_seq, version = new.version
+    doubted_at = new.doubted_at, counted_at = new.counted_at, ledger_seq = new.ledger_seq, version = new.version,
+    reservations_held = new.reservations_held, reservations_deducted = new.reservations_deducted,
+    reservations_released = new.reservations_released, reservations_failed = new.reservations_failed
 FROM (SELECT
     unnest($1::bigint[]) AS id, unnest($2::bigint[]) AS delta, unnest($3::bigint[]) AS held,
     unnest($4::bigint[]) AS undispensed, unnest($5::bigint[]) AS short,
@@ -683,25 +705,31 @@ FROM (SELECT
     unnest($8::bigint[]) AS capacity, unnest($9::text[]) AS disabled_reason,
     unnest($10::bigint[]) AS faults_in_a_row, unnest($11::timestamptz[]) AS doubted_at,
     unnest($12::timestamptz[]) AS counted_at, unnest($13::bigint[]) AS ledger_seq,
-    unnest($14::bigint[]) AS version) new
+    unnest($14::bigint[]) AS version,
+    unnest($15::bigint[]) AS reservations_held, unnest($16::bigint[]) AS reservations_deducted,
+    unnest($17::bigint[]) AS reservations_released, unnest($18::bigint[]) AS reservations_failed) new
 WHERE slots.id = new.id AND slots.id = ANY($1::bigint[]) AND slots.on_hand + new.delta >= 0
 `
 
 type UpdateSlotsParams struct {
-	Ids             []int64
-	Deltas          []int64
-	Helds           []int64
-	Undispenseds    []int64
-	Shorts          []int64
-	Products        []string
-	Prices          []int64
-	Capacities      []int64
-	DisabledReasons []string
-	Faults          []int64
-	DoubtedAts      []time.Time
-	CountedAts      []time.Time
-	LedgerSeqs      []int64
-	Versions        []int64
+	Ids                  []int64
+	Deltas               []int64
+	Helds                []int64
+	Undispenseds         []int64
+	Shorts               []int64
+	Products             []string
+	Prices               []int64
+	Capacities           []int64
+	DisabledReasons      []string
+	Faults               []int64
+	DoubtedAts           []time.Time
+	CountedAts           []time.Time
+	LedgerSeqs           []int64
+	Versions             []int64
+	ReservationsHeld     []int64
+	ReservationsDeducted []int64
+	ReservationsReleased []int64
+	ReservationsFailed   []int64
 }
 
 func (q *Queries) UpdateSlots(ctx context.Context, db DBTX, arg UpdateSlotsParams) (int64, error) {
@@ -720,6 +748,10 @@ func (q *Queries) UpdateSlots(ctx context.Context, db DBTX, arg UpdateSlotsParam
 		arg.CountedAts,
 		arg.LedgerSeqs,
 		arg.Versions,
+		arg.ReservationsHeld,
+		arg.ReservationsDeducted,
+		arg.ReservationsReleased,
+		arg.ReservationsFailed,
 	)
 	if err != nil {
 		return 0, err

@@ -5,5 +5,5 @@ package db
 type Setting struct {
 	Singleton    bool
 	Overrides    []byte
-	ModeSwitches int64
+	SyncSwitches int64
 }

@@ -5,29 +5,55 @@ package db
 
 import (
 	"context"
+
+	"time"
+	"vendloop/platform/ident"
 )
 
-const merge = `-- name: Merge :one
-UPDATE settings SET overrides = overrides || $1::jsonb,
-    mode_switches = mode_switches + CASE
-        WHEN (overrides || $1::jsonb) ->> 'stock_mode' <> coalesce(overrides ->> 'stock_mode', 'async') THEN 1 ELSE 0 END
-WHERE singleton RETURNING singleton, overrides, mode_switches
+const checkIn = `-- name: CheckIn :one
+WITH seen AS (INSERT INTO replicas (id) VALUES ($1) ON CONFLICT (id) DO UPDATE SET seen_at = now()),
+    gone AS (DELETE FROM replicas WHERE id IN (
+        SELECT old.id FROM replicas old WHERE old.seen_at < now() - interval '1 hour' AND old.id <> $1 FOR UPDATE SKIP LOCKED))
+SELECT count(*) FROM replicas other WHERE other.id <> $1 AND other.seen_at > now() - $2::interval
 `
 
-func (q *Queries) Merge(ctx context.Context, db DBTX, patch []byte) (Setting, error) {
-	row := db.QueryRow(ctx, merge, patch)
+// Answers how many other replicas are running.
+func (q *Queries) CheckIn(ctx context.Context, db DBTX, iD ident.ID, silence time.Duration) (int64, error) {
+	row := db.QueryRow(ctx, checkIn, iD, silence)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
+const lock = `-- name: Lock :one
+SELECT singleton, overrides, sync_switches FROM settings WHERE singleton FOR UPDATE
+`
+
+func (q *Queries) Lock(ctx context.Context, db DBTX) (Setting, error) {
+	row := db.QueryRow(ctx, lock)
 	var i Setting
-	err := row.Scan(&i.Singleton, &i.Overrides, &i.ModeSwitches)
+	err := row.Scan(&i.Singleton, &i.Overrides, &i.SyncSwitches)
+	return i, err
+}
+
+const merge = `-- name: Merge :one
+UPDATE settings SET overrides = overrides || $1::jsonb, sync_switches = $2 WHERE singleton RETURNING singleton, overrides, sync_switches
+`
+
+func (q *Queries) Merge(ctx context.Context, db DBTX, patch []byte, syncSwitches int64) (Setting, error) {
+	row := db.QueryRow(ctx, merge, patch, syncSwitches)
+	var i Setting
+	err := row.Scan(&i.Singleton, &i.Overrides, &i.SyncSwitches)
 	return i, err
 }
 
 const read = `-- name: Read :one
-SELECT singleton, overrides, mode_switches FROM settings WHERE singleton
+SELECT singleton, overrides, sync_switches FROM settings WHERE singleton
 `
 
 func (q *Queries) Read(ctx context.Context, db DBTX) (Setting, error) {
 	row := db.QueryRow(ctx, read)
 	var i Setting
-	err := row.Scan(&i.Singleton, &i.Overrides, &i.ModeSwitches)
+	err := row.Scan(&i.Singleton, &i.Overrides, &i.SyncSwitches)
 	return i, err
 }

@@ -1,0 +1,102 @@
+package order
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"vendloop/platform/breaker"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/pace"
+	"vendloop/platform/postgres"
+	"vendloop/platform/settings"
+	"vendloop/stock"
+)
+
+func (s *Service) addBreakers(panel *breaker.Panel) {
+	s.redisBreaker = panel.Add("redis", func() time.Duration {
+		in := s.settings.Now()
+		return in.Span(in.RedisSlowMS)
+	}, func(err error) bool { return !errors.Is(err, stock.ErrCold) && !errors.Is(err, pace.ErrTooLong) })
+	s.postgresBreaker = panel.Add("postgres", func() time.Duration {
+		in := s.settings.Now()
+		return in.Span(in.PostgresSlowMS)
+	}, postgres.Unavailable)
+}
+
+// decide answers a batch in the mode that is set, or from Postgres alone if Redis is not ready.
+// Only one runs at a time, so on one replica two modes never decide side by side.
+func (s *Service) decide(ctx context.Context, batch []*placement) error {
+	switch s.Deciding() {
+	case settings.Async:
+		return s.decideInRedis(ctx, batch)
+	case settings.Shadow:
+		return s.decideInBoth(ctx, batch)
+	default:
+		return s.decideInPostgres(ctx, batch)
+	}
+}
+
+func (s *Service) decideInRedis(ctx context.Context, batch []*placement) error {
+	attempts := each.Map(batch, func(p *placement) *stock.Attempt { return &p.attempt })
+	err := s.redisBreaker.Do(func() error { return s.cache.Hold(ctx, attempts) })
+	accepted := countAccepted(batch)
+	if err != nil || accepted > 0 {
+		s.writer.appended()
+	}
+	if err == nil || errors.Is(err, pace.ErrTooLong) {
+		s.counts.acceptedByRedis.Add(accepted)
+		return err
+	}
+	s.leaveRedis(err)
+	if err := s.decideInPostgres(ctx, batch); err != nil {
+		return err
+	}
+	if !errors.Is(err, stock.ErrCold) && !errors.Is(err, breaker.ErrOpen) {
+		// Only Redis's answer may have been lost. Its stream could still bring these orders in.
+		for _, p := range batch {
+			if p.attempt.Verdict == stock.Refused {
+				p.attempt.Refusal = errUndecided
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Service) decideInPostgres(ctx context.Context, batch []*placement) error {
+	if err := s.postgresBreaker.Check(); err != nil {
+		return err
+	}
+	// Orders that Redis has accepted come first, and their retries must find them.
+	if s.writer.mayHaveBacklog() {
+		s.CatchUp()
+	}
+	var unknownToRedis []ident.ID
+	err := s.postgresBreaker.Do(func() (err error) {
+		ctx, cancel := withinDecisionTime(ctx, s.settings.Now())
+		defer cancel()
+		unknownToRedis, err = s.admitRequests(ctx, batch)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	s.counts.acceptedByPostgres.Add(countAccepted(batch))
+	// A refill that is under way may have read Postgres too early to see these.
+	if !s.route.isCold() {
+		if err := s.copyToRedis(ctx, unknownToRedis); err != nil {
+			s.leaveRedis(err)
+		}
+	}
+	return nil
+}
+
+func countAccepted(batch []*placement) (n float64) {
+	for _, p := range batch {
+		if p.attempt.Verdict == stock.Accepted {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,139 @@
+package order
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/pace"
+	"vendloop/platform/refusal"
+	"vendloop/stock"
+)
+
+const keptDisagreements = 100
+
+// ShadowReport is how Redis's verdicts have compared with Postgres's on this replica, since it started.
+type ShadowReport struct {
+	Compared  int64          `json:"compared"`
+	Disagreed int64          `json:"disagreed"`
+	Latest    []Disagreement `json:"latest" nullable:"false" doc:"Up to 100, newest first."`
+}
+
+// Disagreement is one order request on which they differed. The buyer got Postgres's answer.
+type Disagreement struct {
+	At       time.Time `json:"at"`
+	Order    ident.ID  `json:"order" doc:"Exists only if Postgres accepted it."`
+	Machine  string    `json:"machine"`
+	Slots    []string  `json:"slots" nullable:"false"`
+	Postgres string    `json:"postgres" doc:"accepted, retry, or a refusal's code."`
+	Redis    string    `json:"redis" doc:"The same, or other_quote: accepted for another price or product."`
+}
+
+type shadow struct {
+	mu       sync.Mutex
+	report   ShadowReport
+	warnings rate.Sometimes
+}
+
+// Shadow reports on shadow mode.
+func (s *Service) Shadow() ShadowReport {
+	s.shadow.mu.Lock()
+	defer s.shadow.mu.Unlock()
+	report := s.shadow.report
+	report.Latest = append([]Disagreement{}, report.Latest...)
+	slices.Reverse(report.Latest)
+	return report
+}
+
+// decideInBoth has Redis take real holds, so that what is compared is what async mode would do.
+// Postgres then decides, and whatever Redis did beyond that is undone.
+func (s *Service) decideInBoth(ctx context.Context, batch []*placement) error {
+	if err := s.postgresBreaker.Check(); err != nil {
+		return err
+	}
+	rehearsals := each.Map(batch, func(p *placement) *stock.Attempt {
+		rehearsal := p.attempt
+		rehearsal.Lines = slices.Clone(rehearsal.Lines)
+		return &rehearsal
+	})
+	if err := s.redisBreaker.Do(func() error { return s.cache.Rehearse(ctx, rehearsals) }); err != nil {
+		if !errors.Is(err, pace.ErrTooLong) {
+			s.leaveRedis(err)
+		}
+		return s.decideInPostgres(ctx, batch)
+	}
+	for i, p := range batch {
+		p.heldInRedis = rehearsals[i].Verdict == stock.Accepted
+	}
+	err := s.decideInPostgres(ctx, batch)
+	var unwanted []stock.Claim
+	for i, p := range batch {
+		if err == nil {
+			s.compare(&p.attempt, rehearsals[i])
+		}
+		if p.heldInRedis && (err != nil || p.attempt.Verdict != stock.Accepted) {
+			unwanted = append(unwanted, p.attempt.Claim)
+		}
+	}
+	if err := s.undoHolds(ctx, unwanted); err != nil {
+		s.leaveRedis(err)
+	}
+	return err
+}
+
+// undoHolds leaves Redis with what Postgres has of these orders, which is nothing as a rule.
+func (s *Service) undoHolds(ctx context.Context, claims []stock.Claim) error {
+	if len(claims) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, longestDecision)
+	defer cancel()
+	return cmp.Or(
+		s.cache.Forget(ctx, claims...),
+		s.cache.Mirror(ctx, claims),
+		s.copyToRedis(ctx, each.Map(claims, func(c stock.Claim) ident.ID { return c.Order })),
+	)
+}
+
+func (s *Service) compare(postgres, redis *stock.Attempt) {
+	if redis.Verdict == stock.Unloaded || redis.Verdict == stock.Early {
+		return // async mode would have asked again
+	}
+	d := Disagreement{Postgres: wordOf(postgres), Redis: wordOf(redis)}
+	if postgres.Verdict == stock.Accepted && redis.Verdict == stock.Accepted && !slices.Equal(postgres.Lines, redis.Lines) {
+		d.Redis = "other_quote"
+	}
+	s.counts.verdicts.WithLabelValues(d.Postgres, d.Redis).Inc()
+
+	s.shadow.mu.Lock()
+	defer s.shadow.mu.Unlock()
+	report := &s.shadow.report
+	report.Compared++
+	if d.Postgres == d.Redis {
+		return
+	}
+	d.At, d.Order, d.Machine = postgres.At, postgres.Order, postgres.Machine
+	d.Slots = each.Map(postgres.Lines, func(line stock.Line) string { return line.Slot })
+	report.Disagreed++
+	report.Latest = append(report.Latest[max(0, len(report.Latest)+1-keptDisagreements):], d)
+	s.shadow.warnings.Do(func() {
+		s.log.Warn("Redis disagrees with Postgres", "order", d.Order, "machine", d.Machine, "postgres", d.Postgres, "redis", d.Redis)
+	})
+}
+
+func wordOf(a *stock.Attempt) string {
+	if refused, ok := errors.AsType[*refusal.Error](a.Refusal); ok {
+		return string(refused.Code)
+	}
+	if a.Verdict == stock.Known {
+		return "retry"
+	}
+	return "accepted"
+}

@@ -1,0 +1,91 @@
+package payment
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"vendloop/outbox"
+	"vendloop/platform/breaker"
+	"vendloop/platform/pace"
+	"vendloop/platform/refusal"
+	"vendloop/platform/settings"
+)
+
+const (
+	// Past the breaker's threshold, so that a slow answer still counts as an answer.
+	providerTimeout = 8 * time.Second
+	// A worker waits longer for its turn than a buyer, so new payments cannot crowd refunds out.
+	buyersPatience  = 500 * time.Millisecond
+	workersPatience = time.Second
+)
+
+// line is the way to one provider, with a rate and a breaker of its own so that it slows no other.
+type line struct {
+	Provider
+	settings *settings.Store
+	pacer    pace.Pacer
+	breaker  *breaker.Breaker
+}
+
+func newLine(provider Provider, store *settings.Store, panel *breaker.Panel) *line {
+	slowAfter := func() time.Duration {
+		in := store.Now()
+		return in.Span(in.ProviderSlowMS)
+	}
+	anyError := func(error) bool { return true }
+	return &line{Provider: provider, settings: store, breaker: panel.Add("provider:"+provider.Name(), slowAfter, anyError)}
+}
+
+func (l *line) awaitTurn(ctx context.Context, patience time.Duration) error {
+	if err := l.breaker.Check(); err != nil {
+		return err
+	}
+	in := l.settings.Now()
+	return l.pacer.Wait(ctx, in.SharedRate(in.ProviderRates.Or(l.Name(), in.ProviderCallsPerSecond)), patience)
+}
+
+// call makes one bounded call, whose turn has come.
+func call[In, Out any](ctx context.Context, l *line, method func(context.Context, In) (Out, error), in In) (out Out, err error) {
+	ctx, cancel := context.WithTimeout(ctx, providerTimeout)
+	defer cancel()
+	err = l.breaker.Do(func() error {
+		out, err = method(ctx, in)
+		return err
+	})
+	return out, err
+}
+
+// ask makes a worker's call. Its failure is an outage: the outcome is unknown.
+func ask[In, Out any](ctx context.Context, l *line, method func(context.Context, In) (Out, error), in In) (out Out, err error) {
+	if err = l.awaitTurn(ctx, workersPatience); err == nil {
+		out, err = call(ctx, l, method, in)
+	}
+	return out, outbox.Outage(err)
+}
+
+// Provider returns the provider of that name, or nil if it is not turned on.
+func (s *Service) Provider(name string) Provider {
+	if l := s.lines[name]; l != nil {
+		return l.Provider
+	}
+	return nil
+}
+
+// Providers names those that are turned on.
+func (s *Service) Providers() []string { return slices.Sorted(maps.Keys(s.lines)) }
+
+// AwaitProvider returns when a provider can take one Checkout, or refuses. It comes before the
+// payment is recorded, so that a provider's outage uses up none of an order's payments.
+func (s *Service) AwaitProvider(ctx context.Context, name string) error {
+	switch l := s.lines[name]; {
+	case l != nil:
+		return l.awaitTurn(ctx, buyersPatience)
+	case len(s.lines) == 0:
+		return refusal.Of("provider", refusal.Unsupported, "cannot be used: this deployment has no payment provider turned on")
+	default:
+		return refusal.Of("provider", refusal.Unsupported, "must be one of: %s", strings.Join(s.Providers(), ", "))
+	}
+}

@@ -1,0 +1,150 @@
+// Package breaker stops calling a server that keeps failing or has become slow, so that callers
+// get a quick answer and the server gets room to recover.
+package breaker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/sony/gobreaker/v2"
+
+	"vendloop/platform/metrics"
+	"vendloop/platform/refusal"
+)
+
+const (
+	failuresInARow = 5
+	// Failing half of at least this many calls within failureWindow opens it too.
+	minCalls      = 20
+	failureWindow = 10 * time.Second
+	// Short, since a probe is one call and every second closed off costs sales.
+	openFor = time.Second
+)
+
+// ErrOpen answers a call that was not made.
+var ErrOpen = refusal.New(refusal.Busy, "a server behind vendloop is failing or slow; try again shortly")
+
+var errSlow = errors.New("slow")
+
+// Panel is a replica's breakers.
+type Panel struct {
+	log      *slog.Logger
+	latency  *prometheus.HistogramVec
+	openings *prometheus.CounterVec
+	breakers []*Breaker
+}
+
+// NewPanel returns an empty Panel. Add every breaker before anything runs.
+func NewPanel(log *slog.Logger, registry *metrics.Registry) *Panel {
+	p := &Panel{
+		log:      log,
+		latency:  registry.Latency("dependency_seconds", "Calls made through each breaker.", "breaker"),
+		openings: registry.Counter("breaker_openings_total", "Times that a closed breaker opened.", "breaker"),
+	}
+	open := metrics.NewGauge("breaker_open", "1 while a breaker is open or probing.", "breaker")
+	registry.OnScrape(func(_ context.Context, scrape metrics.Scrape) {
+		for _, b := range p.breakers {
+			scrape.SetFlag(open, b.circuit.State() != gobreaker.StateClosed, b.circuit.Name())
+		}
+	})
+	return p
+}
+
+// Status is where one breaker stands.
+type Status struct {
+	Name  string `json:"name"`
+	State string `json:"state" doc:"closed, open, or half-open: the next call is a probe."`
+}
+
+// Statuses covers every breaker.
+func (p *Panel) Statuses() []Status {
+	statuses := make([]Status, len(p.breakers))
+	for i, b := range p.breakers {
+		statuses[i] = Status{b.circuit.Name(), b.circuit.State().String()}
+	}
+	return statuses
+}
+
+// Breaker guards the calls to one server.
+type Breaker struct {
+	circuit   *gobreaker.TwoStepCircuitBreaker[struct{}]
+	slowAfter func() time.Duration
+	isFault   func(error) bool
+	latency   prometheus.Observer
+
+	// Held around each report to the circuit, whose callbacks read what follows.
+	mu       sync.Mutex
+	slowness slowness
+	tooSlow  bool
+}
+
+// Add returns a new Breaker. slowAfter gives the threshold in force, or zero for none, and isFault
+// says whether an error is the server's doing.
+func (p *Panel) Add(name string, slowAfter func() time.Duration, isFault func(error) bool) *Breaker {
+	b := &Breaker{slowAfter: slowAfter, isFault: isFault, latency: p.latency.WithLabelValues(name)}
+	openings := p.openings.WithLabelValues(name)
+	b.circuit = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
+		Name: name, Timeout: openFor, Interval: failureWindow, BucketPeriod: time.Second,
+		IsExcluded: func(err error) bool { return errors.Is(err, context.Canceled) },
+		ReadyToTrip: func(calls gobreaker.Counts) bool {
+			return b.tooSlow || calls.ConsecutiveFailures >= failuresInARow ||
+				calls.Requests >= minCalls && 2*calls.TotalFailures >= calls.Requests
+		},
+		OnStateChange: func(_ string, from, to gobreaker.State) {
+			if from == gobreaker.StateClosed {
+				openings.Inc()
+				p.log.Warn("breaker opened", "breaker", name, "slow", b.tooSlow)
+			} else if to == gobreaker.StateClosed {
+				b.slowness = slowness{}
+				p.log.Info("breaker closed", "breaker", name)
+			}
+		},
+	})
+	p.breakers = append(p.breakers, b)
+	return b
+}
+
+// Check returns ErrOpen if a call would be refused now.
+func (b *Breaker) Check() error {
+	switch b.circuit.State() {
+	case gobreaker.StateOpen:
+		return ErrOpen
+	case gobreaker.StateHalfOpen:
+		if calls := b.circuit.Counts(); calls.Requests > calls.TotalExclusions {
+			return ErrOpen
+		}
+	}
+	return nil
+}
+
+// Do makes the call and returns its error, or returns ErrOpen.
+func (b *Breaker) Do(call func() error) (err error) {
+	report, err := b.circuit.Allow()
+	if err != nil {
+		return ErrOpen
+	}
+	probing, start := b.circuit.State() == gobreaker.StateHalfOpen, time.Now()
+	// Deferred, so that a probe that panics does not keep its place for good.
+	defer func() {
+		end, threshold := time.Now(), b.slowAfter()
+		b.latency.Observe(end.Sub(start).Seconds())
+		slow := threshold > 0 && end.Sub(start) > threshold
+
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.tooSlow = b.slowness.observe(start, end, slow)
+		switch {
+		case b.tooSlow || slow && probing:
+			report(errSlow)
+		case err != nil && (b.isFault(err) || errors.Is(err, context.Canceled)):
+			report(err)
+		default:
+			report(nil)
+		}
+	}()
+	return call()
+}

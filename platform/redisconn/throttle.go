@@ -1,0 +1,39 @@
+package redisconn
+
+import (
+	"context"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"vendloop/platform/pace"
+)
+
+const longestTurnWait = 500 * time.Millisecond
+
+// Throttle paces a client's round trips. One whose turn is too far off is not sent, and gets pace.ErrTooLong.
+func Throttle(client redis.UniversalClient, perSecond func() float64) {
+	client.AddHook(&throttle{perSecond: perSecond})
+}
+
+type throttle struct {
+	pacer     pace.Pacer
+	perSecond func() float64
+}
+
+func (*throttle) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (t *throttle) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return paced(t, next) }
+
+func (t *throttle) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return paced(t, next)
+}
+
+func paced[Call any](t *throttle, next func(context.Context, Call) error) func(context.Context, Call) error {
+	return func(ctx context.Context, call Call) error {
+		if err := t.pacer.Wait(ctx, t.perSecond(), longestTurnWait); err != nil {
+			return err
+		}
+		return next(ctx, call)
+	}
+}

@@ -1,0 +1,63 @@
+package api
+
+import (
+	"net/http"
+	"net/http/pprof"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-chi/chi/v5"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"vendloop/platform/access"
+)
+
+type counts struct {
+	latency  *prometheus.HistogramVec
+	refusals *prometheus.CounterVec
+}
+
+func (s *server) measure() {
+	s.counts = counts{
+		latency:  s.Metrics.Latency("request_seconds", "Requests, from their headers to their answer.", "operation"),
+		refusals: s.Metrics.Counter("refusals_total", "Requests answered with a problem document.", "code"),
+	}
+}
+
+// timer returns what to defer, with the time of its start, in each request of an operation.
+func (s *server) timer(operation string) func(start time.Time) {
+	latency := s.counts.latency.WithLabelValues(operation)
+	return func(start time.Time) { latency.Observe(time.Since(start).Seconds()) }
+}
+
+func (s *server) countRefusal(p *problem) { s.counts.refusals.WithLabelValues(string(p.Code)).Inc() }
+
+// countHumasRefusals is a huma.Transformer, which sees each body that huma writes.
+func (s *server) countHumasRefusals(_ huma.Context, _ string, body any) (any, error) {
+	if p, refused := body.(*problem); refused {
+		s.countRefusal(p)
+	}
+	return body, nil
+}
+
+// observeRoutes leaves out pprof's cmdline, since flags can hold secrets.
+func (s *server) observeRoutes() {
+	s.router.With(s.needs(access.Monitor)).Get("/metrics", s.Metrics.Handler().ServeHTTP)
+	s.router.With(s.needs(access.Administer)).Route("/debug/pprof", func(r chi.Router) {
+		r.Get("/profile", pprof.Profile)
+		r.Get("/trace", pprof.Trace)
+		r.Get("/*", pprof.Index)
+	})
+}
+
+func (s *server) needs(right access.Right) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if _, err := s.authorize(r.Header.Get("Authorization"), right); err != nil {
+				s.writeProblem(w, s.problemOf(string(right), err))
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}
+}
