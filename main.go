@@ -22,6 +22,8 @@ type commandLine struct {
 	Sandbox  sandboxCommand  `cmd:"" help:"Run a payment provider for trials."`
 	Simulate simulateCommand `cmd:"" help:"Run simulated machines against a broker."`
 	Audit    auditCommand    `cmd:"" help:"Check that stock, orders and money agree. Exits 0 if so, 1 if not, 2 if it cannot tell."`
+	Bench    benchCommand    `cmd:"" help:"Run load scenarios, audit the books after each, and report."`
+	Baseline baselineCommand `cmd:"" hidden:"" help:"Run the plain checkout that bench measures against."`
 
 	LogLevel slog.Level `default:"info" help:"debug, info, warn or error."`
 }

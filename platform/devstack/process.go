@@ -21,6 +21,7 @@ const stopTimeout = 10 * time.Second
 
 type command struct {
 	argv      []string
+	env       []string
 	dir       string
 	owner     *syscall.Credential
 	crash     syscall.Signal
@@ -43,7 +44,7 @@ func spawn(c command) (*process, error) {
 	cmd := exec.Command(c.argv[0], c.argv[1:]...) //nolint:noctx // It outlives start-up.
 	p := &process{cmd: cmd, crash: c.crash, log: newServerLog(c.readyLine), exited: make(chan struct{})}
 	cmd.Dir = c.dir
-	cmd.Env = environment()
+	cmd.Env = append(environment(), c.env...)
 	// The child's children share this pipe, so Wait also waits for them, up to WaitDelay.
 	cmd.Stdout, cmd.Stderr = p.log, p.log
 	cmd.WaitDelay = stopTimeout
@@ -135,10 +136,12 @@ func unprivileged() (*syscall.Credential, error) {
 	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, nil
 }
 
-// environment keeps the logs in English, since they are read here, and drops the PG variables,
-// which are meant for some other Postgres.
+// environment keeps the logs in English, since they are read here, and drops the PG and
+// VENDLOOP variables, which are meant for some other server.
 func environment() []string {
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PG") })
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "PG") || strings.HasPrefix(entry, "VENDLOOP_")
+	})
 	return append(env, "LC_ALL=C")
 }
 

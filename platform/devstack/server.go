@@ -23,7 +23,7 @@ var (
 	errPortTaken = errors.New("the port is taken")
 	errClosed    = errors.New("the server is closed")
 
-	addressInUse = regexp.MustCompile(`Address (already )?in use`) // musl leaves out "already"
+	addressInUse = regexp.MustCompile(`[Aa]ddress (already )?in use`) // musl leaves out "already"
 )
 
 // recipe is what differs between the kinds of server.
@@ -33,6 +33,8 @@ type recipe struct {
 	urlFormat string         // with %d for the port
 	readyLine string         // logged once the server holds its port and serves
 	crash     syscall.Signal // stops it at once, with its children
+	env       []string       // added to its environment
+	asCaller  bool           // run as the current user, even if that is root
 
 	// initialise, if set, is a command that fills the directory before the first start.
 	initialise func(dir string) []string
@@ -120,8 +122,10 @@ func (s *Server) Close() {
 
 // prepare makes the server's directory and fills it.
 func (s *Server) prepare(ctx context.Context) (err error) {
-	if s.owner, err = unprivileged(); err != nil {
-		return err
+	if !s.recipe.asCaller {
+		if s.owner, err = unprivileged(); err != nil {
+			return err
+		}
 	}
 	if s.dir, err = os.MkdirTemp("", "vendloop-"+s.recipe.name+"-"); err != nil {
 		return err
@@ -160,6 +164,7 @@ func (s *Server) launch(ctx context.Context) error {
 	}
 	p, err := spawn(command{
 		argv:      append([]string{s.recipe.program}, args...),
+		env:       s.recipe.env,
 		dir:       s.dir,
 		owner:     s.owner,
 		crash:     s.recipe.crash,

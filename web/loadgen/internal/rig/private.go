@@ -1,0 +1,39 @@
+package rig
+
+import (
+	"context"
+	"crypto/rand"
+
+	"vendloop/platform/devstack"
+)
+
+func (r *Rig) startPrivate(ctx context.Context) (err error) {
+	if r.stack, err = devstack.Start(ctx, devstack.Options{Durable: true}); err != nil {
+		return err
+	}
+	r.OnClose(r.stack.Close)
+	r.children = append(r.children, r.stack.Postgres, r.stack.Redis, r.stack.Mosquitto)
+	r.Key, r.DatabaseURL, r.MQTTURL = "bench_"+rand.Text(), r.stack.Postgres.URL(), r.stack.Mosquitto.URL()
+
+	secret := "VENDLOOP_SANDBOX_SECRET=" + rand.Text()
+	if r.SandboxURL, err = r.startChild(ctx, "sandbox", `"sandbox serving"`, secret); err != nil {
+		return err
+	}
+	r.ServerURL, err = r.startChild(ctx, "serve", `"msg":"serving"`, secret,
+		"VENDLOOP_SANDBOX_URL="+r.SandboxURL, "VENDLOOP_BOOTSTRAP_KEY="+r.Key, "VENDLOOP_DATABASE_URL="+r.DatabaseURL,
+		"VENDLOOP_REDIS_URL="+r.stack.Redis.URL(), "VENDLOOP_MQTT_URL="+r.MQTTURL)
+	return err
+}
+
+func (r *Rig) startChild(ctx context.Context, command, readyLine string, env ...string) (url string, err error) {
+	child, err := devstack.StartProgram(ctx, devstack.Program{Name: command, Path: r.executable, Args: []string{command}, Env: env, ReadyLine: readyLine})
+	if err != nil {
+		return "", err
+	}
+	r.OnClose(child.Close)
+	r.children = append(r.children, child)
+	return child.URL(), nil
+}
+
+// FreezePostgres stops every process of a private rig's Postgres while during runs.
+func (r *Rig) FreezePostgres(during func()) error { return r.stack.Postgres.Freeze(during) }
