@@ -102,6 +102,7 @@ func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) e
 
 	r.Postgres.Measure(r.Metrics, "main")
 	sweeps.Measure(r.Metrics, "sweeps")
+	r.Settings.Measure(r.Metrics)
 	r.Outbox.Measure(r.Metrics)
 	r.Stock.Measure(r.Metrics)
 	return nil

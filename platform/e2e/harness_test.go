@@ -35,18 +35,18 @@ const (
 // turns them on, so that they cannot hide a fault of the main path.
 type world struct {
 	*replica
-	t                      *testing.T
-	env                    []string
-	postgres, redis, mqtt  *devstack.Server
-	db                     *pgxpool.Pool
-	cache                  *redis.Client
-	fleet                  *sim.Fleet
-	sandboxURL             string
-	providerDown           atomic.Bool
-	script                 atomic.Pointer[func(sim.Vend) sim.Result]
-	replicas               []*replica
-	ownPostgres            bool
-	mayReject, mayLogError bool
+	t                          *testing.T
+	env                        []string
+	postgres, redis, mqtt      *devstack.Server
+	db                         *pgxpool.Pool
+	cache                      *redis.Client
+	fleet                      *sim.Fleet
+	sandboxURL                 string
+	providerDown, providerSlow atomic.Bool
+	script                     atomic.Pointer[func(sim.Vend) sim.Result]
+	replicas                   []*replica
+	ownPostgres                bool
+	mayReject, mayLogError     bool
 }
 
 type option func(*world)
@@ -134,6 +134,9 @@ func (w *world) startSandbox() {
 		if w.providerDown.Load() && strings.HasPrefix(r.URL.Path, "/api/") {
 			rw.WriteHeader(http.StatusBadGateway)
 			return
+		}
+		if w.providerSlow.Load() {
+			time.Sleep(50 * time.Millisecond)
 		}
 		provider.ServeHTTP(rw, r)
 	}))

@@ -47,6 +47,11 @@ func (w *world) disagreement() string {
 	if topics := query[string](w, "SELECT coalesce(string_agg(DISTINCT topic || last_error, ', '), '') FROM outbox WHERE topic NOT LIKE 'payment.query.%'"); topics != "" {
 		return "messages wait on " + topics
 	}
+	if n := w.count(`slots s, LATERAL (SELECT count(*) FILTER (WHERE status = 'held') h, count(*) FILTER (WHERE status = 'deducted') d,
+		count(*) FILTER (WHERE status = 'released') r, count(*) FILTER (WHERE status = 'failed') f FROM reservations WHERE slot_id = s.id) n
+		WHERE (h, d, r, f) <> (reservations_held, reservations_deducted, reservations_released, reservations_failed)`); n > 0 {
+		return fmt.Sprint(n, " slots miscount their reservations")
+	}
 	if n := w.fleet.Unacked(); n > 0 {
 		return fmt.Sprint(n, " results have no ack")
 	}

@@ -55,7 +55,8 @@ func TestOpeningAPaymentIsRepeatableAndBounded(t *testing.T) {
 	open := func() checkout {
 		return decode[checkout](w, w.callWithKey("POST", "/v1/orders/"+order+"/payments", "tap", `{"provider": "sandbox"}`))
 	}
-	require.Equal(t, open(), open())
+	first := open()
+	require.Equal(t, first, open())
 	require.Equal(t, map[string]int{"201": 9, "409 too_many_payments": 3}, tally(together(12, func(int) reply { return w.tryPayment(order) })))
 	w.finish()
 }

@@ -10,11 +10,11 @@ import (
 )
 
 // inBothModes runs a test with Redis deciding, and again with Postgres deciding.
-func inBothModes(t *testing.T, test func(*testing.T, *world), options ...option) {
+func inBothModes(t *testing.T, test func(*testing.T, *world)) {
 	t.Parallel()
 	for _, mode := range []string{"async", "sync"} {
 		t.Run(mode, func(t *testing.T) {
-			w := start(t, options...)
+			w := start(t)
 			w.settings(fmt.Sprintf(`{"stock_mode": %q}`, mode))
 			w.waitDeciding(mode)
 			test(t, w)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"vendloop/platform/ident"
+	"vendloop/platform/metrics"
 	"vendloop/platform/postgres"
 	"vendloop/platform/settings/internal/db"
 )
@@ -37,6 +38,12 @@ func Load(ctx context.Context, pg *postgres.DB) (*Store, error) {
 
 // Now returns the settings in force, which the caller must not change.
 func (s *Store) Now() *Values { return s.current.Load() }
+
+// Measure adds the number of replicas to the registry.
+func (s *Store) Measure(registry *metrics.Registry) {
+	replicas := metrics.NewGauge("replicas", "Replicas that share the rates of commands and providers.")
+	registry.OnScrape(func(_ context.Context, scrape metrics.Scrape) { scrape.Set(replicas, float64(s.Now().replicas)) })
+}
 
 // Refresh picks up other replicas' changes, and counts this one among them.
 func (s *Store) Refresh(ctx context.Context) error {

@@ -1,0 +1,101 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const fromMemory = "sold_out_from_memory_total"
+
+// crowd keeps asking for more than the slot will ever have, so it never wins a unit.
+func (c client) crowd(slot string) (leave func()) {
+	return c.w.meanwhile(2, func() { c.try(wish{slot: slot, quantity: 100}) })
+}
+
+func (c client) waitForMemory() {
+	c.w.t.Helper()
+	c.waitMetricAbove(fromMemory, c.metric(fromMemory))
+}
+
+func TestACrowdAtAnEmptySlotIsAnsweredFromMemoryAndSpendsNoRate(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 0)
+	w.limit(`"slot_orders_per_second": 20`)
+	release := w.hold("LOCK TABLE orders, reservations")
+	eventually(w, true, func() bool {
+		before := w.metric(fromMemory)
+		answers := tally(together(50, func(int) reply { return w.try(wish{slot: "m1/A1"}) }))
+		return answers["409 sold_out"] == 50 && w.metric(fromMemory)-before == 50
+	}, "a whole crowd answered from memory")
+	release()
+	w.finish()
+}
+
+func TestP6EveryWinnerGetsItsOrderWhileTheCrowdIsAnsweredFromMemory(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 3)
+	winners := map[string]string{}
+	win := func(key string) string {
+		winners[key] = w.place(wish{slot: "m1/A1", key: key})
+		return winners[key]
+	}
+	w.tryCancel(win("cancelled"))
+	w.reaches(w.pay(win("completed")), "completed", 0)
+	w.settings(`{"stock_mode": "sync"}`)
+	w.reaches(w.pay(win("completed in sync mode")), "completed", 0)
+	w.settings(`{"stock_mode": "async"}`)
+	w.waitDeciding("async")
+	win("held")
+
+	leave := w.crowd("m1/A1")
+	retryAll := func() {
+		for key, order := range winners {
+			w.waitForMemory()
+			require.Equal(t, order, w.insist(wish{slot: "m1/A1", key: key}).fields().ID, key)
+			require.Equal(t, "422 idempotency_key_reused", w.insist(wish{slot: "m1/A1", key: key, buyer: "another"}).verdict(), key)
+		}
+	}
+	retryAll()
+	w.wipeRedis()
+	eventually(w, 1, func() int { return int(w.cache.Exists(t.Context(), w.key("ready")).Val()) }, "the refill")
+	retryAll()
+	leave()
+	w.finish()
+}
+
+func TestARestockOrCancelIsInForceAtOnceUnderACrowd(t *testing.T) {
+	w := start(t, mayReject)
+	w.stock("m1/A1", 0)
+	leave := w.crowd("m1/A1")
+	w.waitForMemory()
+	w.must("POST", slotPath("m1/A1")+"/restocks", quantity(1))
+	order := w.order("m1/A1")
+	w.waitForMemory()
+	w.tryCancel(order)
+	w.order("m1/A1")
+	w.waitForMemory()
+	w.must("POST", slotPath("m1/A1")+"/disable", "")
+	require.Equal(t, "409 slot_unavailable", w.try(wish{slot: "m1/A1"}).verdict())
+	leave()
+	w.finish()
+}
+
+func TestP6AWinnerOnOneReplicaIsNeverToldSoldOutByAnothersMemory(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 0)
+	other := w.secondReplica()
+	leave := other.crowd("m1/A1")
+	for round := range 6 {
+		other.waitForMemory()
+		w.must("POST", slotPath("m1/A1")+"/restocks", quantity(1))
+		lucky := wish{slot: "m1/A1", key: fmt.Sprint("round ", round)}
+		order := w.place(lucky)
+		require.Equal(t, order, other.place(lucky), "at once")
+		other.waitForMemory()
+		require.Equal(t, order, other.place(lucky), "once memory answers again")
+	}
+	leave()
+	w.finish()
+}
