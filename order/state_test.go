@@ -1,0 +1,49 @@
+package order
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"vendloop/order/internal/db"
+	"vendloop/payment"
+)
+
+var everyEvent = []eventType{
+	paymentCaptured, cancelRequested, deadlinePassed, shelfFellShort, stockDeducted, stockFailed, moneyOwed, delivered, fullyRepaid,
+	accepted, paymentOpened, paymentClosed, unitDelivered, unitReturned, unitMissing, unitLost, refundRequested, refundSucceeded, refundFailed,
+}
+
+func TestEveryEventInEveryState(t *testing.T) {
+	// Spelt as timelines spell them, since stored rows and apps depend on the words.
+	legal := map[State]map[eventType]State{
+		"held":       {"payment_captured": "paid", "cancelled": "cancelled", "expired": "expired", "rejected": "rejected"},
+		"paid":       {"stock_deducted": "dispensing", "stock_failed": "refunding"},
+		"dispensing": {"refunding": "refunding", "completed": "completed"},
+		"refunding":  {"completed": "completed", "refunded": "refunded"},
+		"completed":  {"refunding": "refunding"},
+		"refunded":   {"refunding": "refunding"},
+		// Nothing revives an order that ended unpaid.
+		"cancelled": {}, "expired": {}, "rejected": {},
+	}
+	moves := 0
+	for _, from := range states {
+		require.Contains(t, legal, from)
+		require.Equal(t, len(legal[from]) == 0, from.endedUnpaid(), from)
+		for _, event := range everyEvent {
+			b, o := &book{till: &payment.Till{}}, &locked{Order: db.Order{State: string(from)}}
+			to, allowed := legal[from][event]
+			require.Equal(t, allowed, b.fire(o, Event{Type: event}), "%s in %s", event, from)
+			require.Equal(t, allowed, o.changed, "%s in %s", event, from)
+			if !allowed {
+				require.True(t, o.is(from), "%s in %s", event, from)
+				require.Empty(t, b.events, "%s in %s", event, from)
+				continue
+			}
+			moves++
+			require.True(t, o.is(to), "%s in %s gave %s", event, from, o.State)
+			require.Equal(t, []db.InsertEventsParams{{Type: string(event), State: string(to)}}, b.events)
+		}
+	}
+	require.Len(t, next, moves, "the table has a state or an event that this walk lacks")
+}
