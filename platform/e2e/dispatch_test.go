@@ -1,0 +1,62 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestAMachineThatComesFreeIsNotSentACommandWhoseBuyerHasLeft(t *testing.T) {
+	w := start(t)
+	m := w.bareMachine("b1")
+	w.stock("b1/A1", 2)
+	order := w.pay(w.place(wish{slot: "b1/A1", quantity: 2}))
+	id := m.next("dispense").ID
+	w.exec("UPDATE commands SET resend_at = now() + interval '1h'") // so that only the result waits
+	w.overtake("SELECT FROM machines WHERE id = 'b1' FOR NO KEY UPDATE; UPDATE commands SET deadline = now() WHERE state = 'queued'",
+		func() { m.say(fmt.Sprintf(`{"type": "result", "id": %q, "outcome": "success"}`, id)) })
+	w.reaches(order, "completed", price)
+	require.Equal(t, 1, w.count("commands WHERE sent_at IS NULL"))
+	w.finish()
+}
+
+func TestAShortfallNeverWithdrawsTheCommandThatIsOut(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 2)
+	w.vends(silently(success))
+	order := w.pay(w.place(wish{slot: "m1/A1", quantity: 2}))
+	w.waitVends(1)
+	w.must("POST", slotPath("m1/A1")+"/counts", quantity(0))
+	w.reaches(order, "dispensing", price)
+	w.fleet.Speak()
+	w.reaches(order, "completed", price)
+	w.finish()
+}
+
+func TestAReplicaListensBeforeItHoldsSilenceAgainstAMachine(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 1)
+	w.vends(silently(success))
+	order := w.buy("m1/A1")
+	w.waitVends(1)
+	w.stop()
+	w.timeOut()
+	restarted := query[time.Time](w, "SELECT clock_timestamp()")
+	w.replica = w.addReplica()
+	w.reaches(order, "refunded", price)
+	require.Equal(t, 1, w.count("commands WHERE settled_at >= $1", restarted.Add(3*time.Second)))
+	w.fleet.Speak()
+	w.waitCount(1, "units WHERE fate = 'lost'")
+	w.finish()
+}
+
+func TestACountOfFewerUnitsThanHaveDroppedSinceStopsAtZero(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 3)
+	seen := query[time.Time](w, "SELECT clock_timestamp()")
+	w.reaches(w.buy("m1/A1"), "completed", 0)
+	require.Zero(t, w.countAt("m1/A1", 0, seen).OnHand)
+	w.finish()
+}
