@@ -92,9 +92,9 @@ func (r *replica) run() {
 
 func (r *replica) add(topic outbox.Topic[note], messages ...note) {
 	r.t.Helper()
-	require.NoError(r.t, r.pg.Tx(r.t.Context(), func(tx *postgres.Tx) error {
-		return topic.Add(r.t.Context(), r.box, tx, messages...)
-	}))
+	ctx, cancel := context.WithTimeout(r.t.Context(), patience) // workers that took the whole pool would keep it waiting
+	defer cancel()
+	require.NoError(r.t, r.pg.Tx(ctx, func(tx *postgres.Tx) error { return topic.Add(ctx, r.box, tx, messages...) }))
 }
 
 func numbered(n int) (messages []note) {

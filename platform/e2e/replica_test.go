@@ -43,8 +43,8 @@ func (w *world) command(args ...string) *exec.Cmd {
 	return command
 }
 
-func (w *world) addReplica() *replica {
-	r := &replica{log: &lockedBuffer{}, process: w.command("serve", "--listen", "127.0.0.1:0")}
+func (w *world) addReplica(flags ...string) *replica {
+	r := &replica{log: &lockedBuffer{}, process: w.command(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)}
 	r.process.Stderr = r.log
 	require.NoError(w.t, r.process.Start())
 	w.replicas = append(w.replicas, r)
