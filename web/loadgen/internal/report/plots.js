@@ -21,6 +21,8 @@ function cores(sample, i, samples) {
   return (sample.cpu_seconds - before.cpu_seconds) / (sample.at - before.at);
 }
 
+const decades = (_, ticks) => ticks.map(tick => (Number.isInteger(+Math.log10(tick).toFixed(6)) ? tick : null));
+
 function shadeStall(chart, stall) {
   const [from, to] = [stall.from, stall.to].map(at => chart.valToPos(at, "x", true));
   chart.ctx.save();
@@ -53,12 +55,15 @@ function draw(parent, phase, plot) {
   const end = Math.max(...sides.map(([side]) => phase[side]?.drained_at ?? phase[side]?.settled_at ?? 0));
   const stall = phase.product?.stall;
   const chart = new uPlot({
-    ...size(), title: plot.title + (stall ? " (shaded: Postgres stalled)" : ""), series, cursor: {y: false, drag: {x: false}},
+    ...size(), title: plot.title, series, cursor: {y: false, drag: {x: false}},
     legend: {markers: {dash: (_, i) => (series[i].dash ? "dashed" : "solid")}},
-    scales: {x: {time: false, range: [0, end]}, y: plot.log ? {distr: 3} : {range: (_, __, top) => [0, top * 1.1 || 1]}},
+    scales: {x: {time: false, range: [0, end]}, y: plot.log ? {distr: 3, range: (_, low, top) => uPlot.rangeLog(low, top, 10, true)} : {range: (_, __, top) => [0, top * 1.1 || 1]}},
     axes: [
       {...axis, size: 26, values: (_, ticks) => ticks.map(tick => tick + " s")},
-      {...axis, size: 44, values: (_, ticks) => ticks.map(tick => (tick == null ? null : short.format(tick)))},
+      {
+        ...axis, size: 44, values: (_, ticks) => ticks.map(tick => (tick == null ? null : short.format(tick))),
+        ...(plot.log && {filter: decades, grid: {...axis.grid, filter: decades}}),
+      },
     ],
     hooks: {drawAxes: stall ? [chart => shadeStall(chart, stall)] : []},
   }, uPlot.join(tables), box);

@@ -103,6 +103,11 @@ func (f Figure) aim(t Target) Figure {
 	return f
 }
 
+// Compared reports whether the baseline ran too.
+func (s Scenario) Compared() bool {
+	return slices.ContainsFunc(s.Phases, func(p *Phase) bool { return p.Baseline != nil })
+}
+
 // Passed reports whether every check did.
 func (s Scenario) Passed() bool {
 	return !slices.ContainsFunc(s.Checks, func(c Check) bool { return !c.Passed })

@@ -15,14 +15,21 @@ func (s Scenario) Table() string {
 	}
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	line := func(cells ...string) { _, _ = fmt.Fprintln(table, "  "+strings.Join(cells, "\t")) }
+	figureLine := func(label, product, baseline, goal string) {
+		if s.Compared() {
+			line(label, product, baseline, goal)
+		} else {
+			line(label, product, goal)
+		}
+	}
 	line()
-	line("FIGURE", "VENDLOOP", "BASELINE", "TARGET")
+	figureLine("FIGURE", "VENDLOOP", "BASELINE", "TARGET")
 	for _, f := range s.Figures {
 		goal := f.Goal()
 		if goal != "" {
 			goal += ": " + f.Mark()
 		}
-		line(f.Label, f.Show(f.Product), f.Show(f.Baseline), goal)
+		figureLine(f.Label, f.Show(f.Product), f.Show(f.Baseline), goal)
 	}
 	line()
 	line("LOAD", "SERVER", "P50 MS", "P99 MS", "MAX MS", "LATE P99", "OUTCOMES")

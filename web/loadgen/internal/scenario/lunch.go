@@ -26,6 +26,9 @@ const (
 	lunchUnits  = 300
 	refillAfter = 10
 	refillEvery = time.Second
+
+	// By then abandoned holds have been expiring for a while.
+	steadyAfter = 5 * time.Minute
 )
 
 // canteen is a lunch under way.
@@ -63,6 +66,9 @@ func lunch(ctx context.Context, t *trial) (err error) {
 	}})
 	if err != nil {
 		return err
+	}
+	if t.Length < steadyAfter {
+		t.note("the server is still warming up in so short a run; judge the trend of its memory with --full")
 	}
 	t.figures(
 		single("bought", "Purchases", "", float64(c.bought.Load())),

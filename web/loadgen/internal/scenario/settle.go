@@ -61,7 +61,7 @@ func (t *trial) await(ctx context.Context, orders []ident.ID, table, condition s
 	split := max(0, len(orders)-newestWatched)
 	at, progress := time.Now(), time.Now()
 	for i, waiting := range [][]ident.ID{orders[split:], orders[:split]} {
-		for len(waiting) > 0 {
+		for look := 0; len(waiting) > 0; look++ {
 			before := len(waiting)
 			if waiting, err = t.lacking(ctx, waiting, table, condition); err != nil {
 				return 0, at, err
@@ -70,7 +70,7 @@ func (t *trial) await(ctx context.Context, orders []ident.ID, table, condition s
 				progress = time.Now()
 			}
 			// Older orders that are there at the first look were there when the newest were.
-			if i == 0 || before < split || len(waiting) > 0 {
+			if i == 0 || look > 0 {
 				at = time.Now()
 			}
 			if len(waiting) == 0 || time.Since(progress) > patience || !drive.Sleep(ctx, 10*time.Millisecond) {

@@ -1,0 +1,197 @@
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+type benchRun struct {
+	Turns, Stored int
+	Outcomes      map[string]int
+	Stall         *struct{ From, To float64 }
+}
+
+type benchScenario struct {
+	Name    string
+	Figures []struct {
+		Key     string
+		Product *float64
+	}
+	Phases []struct{ Product, Baseline *benchRun }
+}
+
+func (s benchScenario) figure(t *testing.T, key string) float64 {
+	t.Helper()
+	for _, f := range s.Figures {
+		if f.Key == key && f.Product != nil {
+			return *f.Product
+		}
+	}
+	require.Failf(t, "no figure", "%s of %s", key, s.Name)
+	return 0
+}
+
+// bench is a small `vendloop bench`, not yet started, and all that it prints.
+func (w *world) bench(args ...string) (*exec.Cmd, *lockedBuffer) {
+	command, out := w.command(append([]string{"bench", "--scale", "0.02"}, args...)...), &lockedBuffer{}
+	// Its children's logs are not seen, so a race must end them.
+	command.Env = append(command.Env, "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+	command.Stdout, command.Stderr = out, out
+	w.t.Cleanup(func() {
+		if w.t.Failed() {
+			w.t.Log(out)
+		}
+	})
+	return command, out
+}
+
+// benchOn is a bench against this world's server, reached at the given URL.
+func (w *world) benchOn(server string, args ...string) (*exec.Cmd, *lockedBuffer) {
+	return w.bench(append(args, "--server", server, "--key", adminKey, "--database-url", w.db.Config().ConnString(),
+		"--mqtt-url", w.mqtt.URL(), "--sandbox-url", w.sandboxURL)...)
+}
+
+// privateWorld has no servers. Those that a command starts keep their files in scratch.
+func privateWorld(t *testing.T) (w *world, scratch string) {
+	t.Parallel()
+	scratch, err := os.MkdirTemp("", "vendloop-bench-")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(scratch) })
+	require.NoError(t, os.Chmod(scratch, 0o755)) // under root, the servers run as another user
+	return &world{t: t, env: []string{
+		"PATH=" + os.Getenv("PATH"), "TMPDIR=" + scratch,
+		// Neither bench nor its children may take these up.
+		"VENDLOOP_DATABASE_URL=wrong", "VENDLOOP_MQTT_URL=wrong", "VENDLOOP_SANDBOX_URL=wrong", "VENDLOOP_HOLD_TTL=wrong",
+	}}, scratch
+}
+
+func requireEmptyDir(t *testing.T, dir string) {
+	left, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	require.Empty(t, left, "each server's folder goes once it has stopped")
+}
+
+func TestBenchRunsEveryScenarioAndWritesThreeReports(t *testing.T) {
+	w, scratch := privateWorld(t)
+	jsonFile, htmlFile := filepath.Join(t.TempDir(), "bench.json"), filepath.Join(t.TempDir(), "bench.html")
+	bench, table := w.bench("--duration", "1s", "--json", jsonFile, "--html", htmlFile)
+	require.NoError(t, bench.Run())
+	requireEmptyDir(t, scratch)
+	require.Contains(t, table.String(), "The books agree: all 36 checks passed.")
+	require.NotContains(t, table.String(), "\r", "a progress bar, and no terminal")
+
+	page, err := os.ReadFile(htmlFile)
+	require.NoError(t, err)
+	text, err := os.ReadFile(jsonFile)
+	require.NoError(t, err)
+	var report struct{ Scenarios []benchScenario }
+	require.NoError(t, json.Unmarshal(text, &report))
+	require.Len(t, report.Scenarios, 7)
+	found := map[string]benchScenario{}
+	for _, s := range report.Scenarios {
+		found[s.Name] = s
+		require.Contains(t, table.String(), "\n"+s.Name+": ")
+		require.Contains(t, string(page), "<h2>"+s.Name+"</h2>")
+		for _, phase := range s.Phases {
+			require.Positive(t, phase.Product.Stored, s.Name)
+			if phase.Baseline != nil {
+				require.Equal(t, phase.Baseline.Outcomes["ok"], phase.Baseline.Stored, s.Name)
+			}
+		}
+	}
+
+	lunch := found["lunch"]
+	require.EqualValues(t, lunch.Phases[0].Product.Outcomes["ok"], lunch.figure(t, "bought")+lunch.figure(t, "cancelled")+lunch.figure(t, "abandoned"))
+	require.Positive(t, lunch.figure(t, "peak_memory"))
+	require.Positive(t, lunch.figure(t, "peak_connections"))
+	require.GreaterOrEqual(t, lunch.figure(t, "oldest_backlog"), 0.0)
+
+	require.EqualValues(t, 20, found["flash"].figure(t, "sold"))
+	require.Equal(t, 20, found["flash"].Phases[0].Baseline.Stored)
+
+	overload := found["overload"].Phases[0].Product
+	require.Equal(t, 200, overload.Turns)
+	require.Equal(t, overload.Outcomes["ok"], overload.Stored)
+
+	require.EqualValues(t, found["purchase"].Phases[0].Product.Outcomes["ok"], found["purchase"].figure(t, "completed"))
+
+	fixed := found["intake"].Phases[1]
+	require.Equal(t, fixed.Baseline.Turns, fixed.Product.Turns)
+	require.Positive(t, found["intake"].figure(t, "top_rate_ratio"))
+
+	stall := found["stall"].Phases[0]
+	require.Less(t, stall.Product.Stall.From, stall.Product.Stall.To)
+	require.NotNil(t, stall.Baseline.Stall)
+
+	require.Equal(t, 5, found["callback"].Phases[0].Product.Turns)
+	require.Positive(t, found["callback"].figure(t, "p99"))
+}
+
+func TestAStoppedBenchLeavesNoPrivateServer(t *testing.T) {
+	w, scratch := privateWorld(t)
+	bench, out := w.bench("intake", "--duration", "30m")
+	require.NoError(t, bench.Start())
+	eventually(w, 1, func() int {
+		dirs, _ := filepath.Glob(filepath.Join(scratch, "vendloop-baseline-*"))
+		return len(dirs)
+	}, "the last server to start")
+	require.NoError(t, bench.Process.Signal(syscall.SIGTERM))
+	require.EqualError(t, bench.Wait(), "exit status 2")
+	require.Contains(t, out.String(), "stopped during intake; nothing is left running")
+	requireEmptyDir(t, scratch)
+}
+
+func TestAStoppedBenchPutsAGivenServerBack(t *testing.T) {
+	const schemas = "pg_namespace WHERE nspname LIKE 'vendloop_bench_%'"
+	w := start(t)
+	w.settings(`{"limits_enabled": true, "orders_per_second": 1234}`)
+	before := w.must("GET", "/v1/settings", "").Body
+
+	bench, out := w.benchOn(w.url, "stall", "overload", "--duration", "30m", "--mode", "sync")
+	require.NoError(t, bench.Start())
+	w.waitCount(1, schemas)
+	require.Contains(t, w.must("GET", "/v1/settings", "").Body, `"stock_mode":"sync"`)
+	require.Equal(t, 1, w.count("api_keys WHERE role = 'app' AND revoked_at IS NULL"))
+	require.NoError(t, bench.Process.Signal(os.Interrupt))
+	require.EqualError(t, bench.Wait(), "exit status 2")
+
+	require.Contains(t, out.String(), "writes machines, orders and payments to "+w.url)
+	require.Contains(t, out.String(), "Skipped: it freezes Postgres")
+	require.NotContains(t, out.String(), adminKey)
+	require.JSONEq(t, before, w.must("GET", "/v1/settings", "").Body)
+	require.Zero(t, w.count(schemas))
+	require.Zero(t, w.count("api_keys WHERE revoked_at IS NULL"))
+	w.finish()
+}
+
+func TestBenchExitsOneIfAFlashSaleSellsTooMuch(t *testing.T) {
+	w := start(t)
+	server, err := url.Parse(w.url)
+	require.NoError(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(server)
+	generous := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/restocks") {
+			w.call("POST", r.URL.Path, `{"quantity": 1}`)
+		}
+		proxy.ServeHTTP(rw, r)
+	}))
+	defer generous.Close()
+
+	bench, out := w.benchOn(generous.URL, "flash", "--duration", "1s", "--no-baseline")
+	require.EqualError(t, bench.Run(), "exit status 1")
+	require.Regexp(t, `FAILED +of 20 units, 21 were won, 21 sold`, out.String())
+	require.Contains(t, out.String(), "1 of 6 checks failed")
+	require.NotContains(t, out.String(), "baseline")
+	w.finish()
+}
