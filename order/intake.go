@@ -3,7 +3,6 @@ package order
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -77,11 +76,7 @@ func (s *Service) soldOut(in *settings.Values, id ident.ID, r Request) error {
 }
 
 func (s *Service) place(ctx context.Context, d draft) (Order, error) {
-	claim := d.claim()
-	note, err := json.Marshal(d)
-	if err != nil {
-		return Order{}, err
-	}
+	claim, note := d.claim(), d.note()
 	for range maxPlacementTries {
 		p := &placement{draft: d, attempt: stock.Attempt{Claim: claim, Fingerprint: d.Fingerprint, Note: note}}
 		if !s.fleet.Online(d.Machine) {

@@ -2,8 +2,6 @@ package order
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -47,9 +45,8 @@ func (r Request) check() error {
 	}
 	var units int64
 	for i, line := range r.Lines {
-		field := "lines[" + strconv.Itoa(i) + "]."
-		if err := cmp.Or(ident.CheckName(field+"slot", line.Slot), refusal.Outside(field+"quantity", line.Quantity, 1, maxUnits)); err != nil {
-			return err
+		if line.check("") != nil {
+			return line.check("lines[" + strconv.Itoa(i) + "].")
 		}
 		units += line.Quantity
 	}
@@ -57,6 +54,10 @@ func (r Request) check() error {
 		return refusal.Of("lines", refusal.Invalid, "must have a quantity of at most %d in all, not %d", maxUnits, units)
 	}
 	return nil
+}
+
+func (l RequestLine) check(path string) error {
+	return cmp.Or(ident.CheckName(path+"slot", l.Slot), refusal.Outside(path+"quantity", l.Quantity, 1, maxUnits))
 }
 
 func checkOption(field, value, supported, unsupported string) error {
@@ -70,16 +71,12 @@ func checkOption(field, value, supported, unsupported string) error {
 	}
 }
 
-// draft is an order that Postgres does not have yet. Its JSON is what the intake stream stores.
+// draft is an order that Postgres does not have yet.
 type draft struct {
-	ID          ident.ID     `json:"id"`
-	Fingerprint ident.ID     `json:"fingerprint"`
-	Client      string       `json:"client"`
-	Buyer       string       `json:"buyer"`
-	Machine     string       `json:"machine"`
-	Lines       []stock.Line `json:"lines"`
-	CreatedAt   time.Time    `json:"created_at"`
-	ExpiresAt   time.Time    `json:"expires_at"`
+	ID, Fingerprint        ident.ID
+	Client, Buyer, Machine string
+	Lines                  []stock.Line
+	CreatedAt, ExpiresAt   time.Time
 }
 
 // newDraft has no times yet: its hold starts when its turn comes.
@@ -105,14 +102,6 @@ func mergeLines(asked []RequestLine) []stock.Line {
 		lines[i].Quantity += line.Quantity
 	}
 	return lines
-}
-
-func draftOf(entry stock.Entry) (draft, error) {
-	var d draft
-	if err := json.Unmarshal([]byte(entry.Note), &d); err != nil {
-		return draft{}, fmt.Errorf("stream entry %s: %w", entry.ID, err)
-	}
-	return d, entry.Quote.Fill(d.Lines)
 }
 
 func holderOf(client, buyer string) ident.ID { return ident.Derive(client, buyer) }

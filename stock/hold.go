@@ -91,14 +91,17 @@ func (c *Cache) hold(ctx context.Context, attempts []*Attempt, streamCap int64) 
 }
 
 func (c *Cache) holdArguments(attempts []*Attempt, streamCap int64) (keys []string, args []any) {
-	limits := c.settings.Now()
+	in, now := c.settings.Now(), c.pg.Now()
 	keys = append(make([]string, 0, 2+4*len(attempts)), c.keys.ready(), c.keys.stream())
-	args = append(make([]any, 0, 7+8*len(attempts)), 0, limits.Limit(limits.HoldsPerBuyer), streamCap,
-		c.retryWindow.Milliseconds(), c.pg.Now().UnixMilli(), c.holdTTL.Milliseconds(), quietTime.Milliseconds())
+	args = append(make([]any, 0, 8+6*len(attempts)), 0, in.Limit(in.HoldsPerBuyer), streamCap, c.retryWindow.Milliseconds(),
+		now.UnixMilli(), c.holdTTL.Milliseconds(), now.Add(c.holdTTL).UnixMilli(), quietTime.Milliseconds())
 	indexOf := map[Ref]int{}
 	for _, a := range attempts {
-		args = append(args, a.Order.String(), a.Fingerprint.String(), a.Note,
-			a.At.Add(c.holdTTL).UnixMilli(), a.Refusal != nil, len(a.Lines))
+		lines := len(a.Lines)
+		if a.Refusal != nil {
+			lines = -lines
+		}
+		args = append(args, a.Order.String(), a.Fingerprint.String(), a.Note, lines)
 		for _, line := range a.Lines {
 			ref := Ref{a.Machine, line.Slot}
 			if indexOf[ref] == 0 {
@@ -110,7 +113,10 @@ func (c *Cache) holdArguments(attempts []*Attempt, streamCap int64) (keys []stri
 	}
 	args[0] = len(indexOf)
 	for _, a := range attempts {
-		keys = append(keys, c.keys.order(a.Order), c.keys.holder(a.Holder))
+		keys = append(keys, c.keys.order(a.Order))
+	}
+	for _, a := range attempts {
+		keys = append(keys, c.keys.holder(a.Holder))
 	}
 	return keys, args
 }

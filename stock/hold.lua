@@ -1,88 +1,92 @@
 -- Holds stock for a batch of orders, each on every line or none, and appends them to the stream.
 --
--- KEYS: ready, stream; slot and holds for each distinct slot; order and holder for each order.
+-- KEYS: ready, stream; slot and holds for each distinct slot; each order's key; each order's holder.
 -- ARGV: slots, holds per buyer, stream cap (0: append nothing), and in ms: retry window, now,
---       hold time, quiet time; then for each order: id, fingerprint, note, hold's end, retry only, lines,
---       and for each line its slot's index and its quantity.
+--       hold time, the holds' end, quiet time; then for each order: id, fingerprint, note, lines
+--       (negative if only a retry may pass), and for each line its slot's index and its quantity.
 -- Answers false if Redis is cold. Otherwise one string per order: a verdict letter, then the quote
 -- (accepted), the earlier fingerprint (known), the wait in ms (early) or the index of the line at fault.
-if redis.call('GET', KEYS[1]) ~= run_id then
+local call, keys, args, tonumber = redis.call, KEYS, ARGV, tonumber
+if call('GET', keys[1]) ~= run_id then
   return false
 end
 
-local stream = KEYS[2]
-local slot_count, buyer_cap = tonumber(ARGV[1]), tonumber(ARGV[2])
-local streaming = ARGV[3] ~= '0'
-local room = streaming and ARGV[3] - redis.call('XLEN', stream) or math.huge
-local window, now, hold_time, quiet_time = ARGV[4], ARGV[5], ARGV[6], tonumber(ARGV[7])
+local stream, slot_count, buyer_cap = keys[2], tonumber(args[1]), tonumber(args[2])
+local streaming = args[3] ~= '0'
+local room = streaming and args[3] - call('XLEN', stream) or math.huge
+local window, now, hold_time, holds_end, quiet_time = args[4], '(' .. args[5], args[6], args[7], tonumber(args[8])
 
+-- By index as text, which is how orders name them.
 local slots = {}
 for i = 1, slot_count do
-  local key = KEYS[1 + 2 * i]
-  local row = redis.call('HMGET', key, 'on_hand', 'held', 'status', 'price', 'product', 'quiet')
-  slots[i] = row[1] and row[2] and row[4] and row[5] and {
-    key = key, holds = KEYS[2 + 2 * i], on_hand = tonumber(row[1]), held = tonumber(row[2]), wait = (row[6] or 0) - clock,
-    active = row[3] == 'active', quote = row[4] .. ':' .. row[5] .. ' ',
-  }
+  local key = keys[1 + 2 * i]
+  local row = call('HMGET', key, 'on_hand', 'held', 'status', 'price', 'product', 'quiet')
+  if row[1] and row[2] and row[4] and row[5] then
+    slots[string.format('%d', i)] = {
+      key = key, holds = keys[2 + 2 * i], on_hand = tonumber(row[1]), held = tonumber(row[2]), taken = {},
+      active = row[3] == 'active', quote = row[4] .. ':' .. row[5] .. ' ', wait = (row[6] or 0) - clock,
+    }
+  end
 end
 
 local function refusal(holder, retry_only, first, last)
   for at = first, last, 2 do
-    if not slots[tonumber(ARGV[at])] then return 'M' end
+    if not slots[args[at]] then return 'M' end
   end
   if retry_only then return 'N' end
+  local wait = 0
   for at = first, last, 2 do
-    local slot = slots[tonumber(ARGV[at])]
-    if not slot.active then return 'U' .. (at - first) / 2 end
-    if slot.on_hand - slot.held < tonumber(ARGV[at + 1]) then return 'S' .. (at - first) / 2 end
+    local slot = slots[args[at]]
+    if not slot.active then return string.format('U%d', (at - first) / 2) end
+    if slot.on_hand - slot.held < tonumber(args[at + 1]) then return string.format('S%d', (at - first) / 2) end
+    -- A longer wait than any quiet time only means that the clock was set back.
+    if slot.wait > wait and slot.wait <= quiet_time then wait = slot.wait end
   end
-  if buyer_cap > 0 then
-    redis.call('ZREMRANGEBYSCORE', holder, '-inf', now)
-    if redis.call('ZCARD', holder) >= buyer_cap then return 'B' end
-  end
+  if buyer_cap > 0 and call('ZCOUNT', holder, now, '+inf') >= buyer_cap then return 'B' end
   if room <= 0 then return 'F' end
-  -- A replica that answers from memory would refuse this order's retry. A longer wait than any
-  -- quiet time only means that the clock was set back.
-  for at = first, last, 2 do
-    local wait = slots[tonumber(ARGV[at])].wait
-    if wait > 0 and wait <= quiet_time then return 'E' .. wait end
-  end
+  -- A replica that still answers from memory would refuse this order's retry.
+  if wait > 0 then return 'E' .. wait end
 end
 
-local answers, at = {}, 8
-for key = 3 + 2 * slot_count, #KEYS, 2 do
-  local order, holder, id = KEYS[key], KEYS[key + 1], ARGV[at]
-  local first = at + 6
-  local last = first + 2 * tonumber(ARGV[at + 5]) - 1
+local before = 2 + 2 * slot_count
+local count = (#keys - before) / 2
+local records = call('MGET', unpack(keys, before + 1, before + count))
+local answers, accepted, at = {}, {}, 9
+for i = 1, count do
+  local id, holder, lines = args[at], keys[before + count + i], tonumber(args[at + 3])
+  local first, last = at + 4, at + 3 + 2 * math.abs(lines)
   -- A retry comes first: it gets its order whatever has happened to the slot since.
-  local known = redis.call('GET', order)
-  local answer = known and 'K' .. string.match(known, ' (.*)') or refusal(holder, ARGV[at + 4] == '1', first, last)
+  local known = records[i] or accepted[id]
+  local answer = known and 'K' .. string.sub(known, -32) or refusal(holder, lines < 0, first, last)
   if not answer then
     local quote = ''
     for line = first, last, 2 do
-      quote = quote .. slots[tonumber(ARGV[line])].quote
+      quote = quote .. slots[args[line]].quote
     end
-    local entry = streaming and redis.call('XADD', stream, '*', 'o', quote .. '\n' .. ARGV[at + 2]) or '0-0'
+    local entry = streaming and call('XADD', stream, '*', 'o', quote .. '\n' .. args[at + 2]) or '0-0'
     for line = first, last, 2 do
-      local slot, quantity = slots[tonumber(ARGV[line])], ARGV[line + 1]
-      -- The hold can outlive the order's key, and must not count twice.
-      slot.held = slot.held + quantity * redis.call('HSETNX', slot.holds, id, quantity .. ' ' .. entry)
-      slot.won = true
+      local slot, quantity = slots[args[line]], args[line + 1]
+      local taken = slot.taken
+      slot.held, taken[#taken + 1], taken[#taken + 2] = slot.held + quantity, id, quantity .. ' ' .. entry
     end
-    redis.call('SET', order, entry .. ' ' .. ARGV[at + 1], 'PX', window)
-    redis.call('ZADD', holder, ARGV[at + 3], id)
-    redis.call('PEXPIRE', holder, hold_time)
-    room = room - 1
-    answer = 'A' .. quote
+    call('SET', keys[before + i], entry .. ' ' .. args[at + 1], 'PX', window)
+    call('ZADD', holder, holds_end, id)
+    call('PEXPIRE', holder, hold_time)
+    accepted[id], room, answer = args[at + 1], room - 1, 'A' .. quote
   end
-  answers[#answers + 1] = answer
-  at = last + 1
+  answers[i], at = answer, last + 1
 end
 
-for i = 1, slot_count do
-  local slot = slots[i]
-  if slot and slot.won then
-    redis.call('HSET', slot.key, 'held', slot.held, 'won', stamp)
+for _, slot in pairs(slots) do
+  if #slot.taken > 0 then
+    -- A hold can outlive its order's key, and must not count twice.
+    if 2 * call('HSET', slot.holds, unpack(slot.taken)) < #slot.taken then
+      slot.held = 0
+      for _, value in ipairs(call('HVALS', slot.holds)) do
+        slot.held = slot.held + string.match(value, '%d+')
+      end
+    end
+    call('HSET', slot.key, 'held', string.format('%d', slot.held), 'won', stamp)
   end
 end
 return answers

@@ -16,7 +16,8 @@ func (s *server) orderRoutes() {
 		KeyInput
 		Body order.Request
 	}
-	route(s, operation{"place-order", "POST /v1/orders", tag, "Place an order and hold its stock", access.Buy, http.StatusAccepted},
+	routeWith(s, operation{placeOrder, "POST /v1/orders", tag, "Place an order and hold its stock", access.Buy, http.StatusAccepted},
+		s.placePlainOrder,
 		func(ctx context.Context, caller access.Caller, in *placeInput) (order.Order, error) {
 			return s.Orders.Place(ctx, caller, in.Key, in.Body)
 		})

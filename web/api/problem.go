@@ -15,6 +15,7 @@ import (
 )
 
 const (
+	jsonType    = "application/json"
 	problemType = "application/problem+json"
 	// A body can break a rule once for every few bytes; its answer should stay short.
 	maxComplaints = 5

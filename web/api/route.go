@@ -47,8 +47,15 @@ func listOf[T any](items []T, err error) (list[T], error) {
 	return list[T]{append([]T{}, items...)}, err
 }
 
+// shortcut answers a request before huma reads it and returns the status, or leaves it and returns 0.
+type shortcut func(http.ResponseWriter, *http.Request, access.Caller) (status int)
+
 // route registers an operation, behind its right.
 func route[In, Out any](s *server, op operation, handler func(context.Context, access.Caller, *In) (Out, error)) {
+	routeWith(s, op, func(http.ResponseWriter, *http.Request, access.Caller) int { return 0 }, handler)
+}
+
+func routeWith[In, Out any](s *server, op operation, first shortcut, handler func(context.Context, access.Caller, *In) (Out, error)) {
 	method, path, _ := strings.Cut(op.pattern, " ")
 	// What staff change is worth a line each; what buyers do is on their orders' timelines.
 	level := slog.LevelDebug
@@ -58,16 +65,21 @@ func route[In, Out any](s *server, op operation, handler func(context.Context, a
 	timed := s.timer(op.id)
 	guard := func(ctx huma.Context, next func(huma.Context)) {
 		defer timed(time.Now())
+		r, w := humachi.Unwrap(ctx)
 		caller, err := s.authorize(ctx.Header("Authorization"), op.needs)
 		if err != nil {
-			_, w := humachi.Unwrap(ctx)
 			s.writeProblem(w, s.problemOf(op.id, err))
 			return
 		}
-		next(huma.WithValue(ctx, callerKey{}, caller))
+		status := first(w, r, caller)
+		if status == 0 {
+			ctx = huma.WithValue(ctx, callerKey{}, caller)
+			next(ctx)
+			status = ctx.Status()
+		}
 		if s.Log.Enabled(ctx.Context(), level) {
 			s.Log.Log(ctx.Context(), level, "request", "operation", op.id, "path", ident.Printable(ctx.URL().Path),
-				"client", caller.Client, "status", ctx.Status())
+				"client", caller.Client, "status", status)
 		}
 	}
 	huma.Register(s.api, huma.Operation{

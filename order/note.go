@@ -1,0 +1,66 @@
+package order
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"vendloop/platform/ident"
+	"vendloop/stock"
+)
+
+// A note is a draft in the intake stream: its version, id, fingerprint, client, buyer, machine,
+// creation and expiry in microseconds, then each line's slot and quantity. Tabs part them, which
+// no name or text can contain. It is written and read for every order, and JSON is slow at both.
+const (
+	noteVersion = "1"
+	noteHead    = 8
+)
+
+func (d *draft) note() []byte {
+	note := append(make([]byte, 0, 192), noteVersion...)
+	note = d.ID.Append(append(note, '\t'))
+	note = d.Fingerprint.Append(append(note, '\t'))
+	for _, text := range []string{d.Client, d.Buyer, d.Machine} {
+		note = append(append(note, '\t'), text...)
+	}
+	for _, at := range []time.Time{d.CreatedAt, d.ExpiresAt} {
+		note = strconv.AppendInt(append(note, '\t'), at.UnixMicro(), 10)
+	}
+	for _, line := range d.Lines {
+		note = append(append(note, '\t'), line.Slot...)
+		note = strconv.AppendInt(append(note, '\t'), line.Quantity, 10)
+	}
+	return note
+}
+
+func draftOf(entry stock.Entry) (draft, error) {
+	fields := strings.Split(entry.Note, "\t")
+	if fields[0] != noteVersion || len(fields) <= noteHead || len(fields)%2 != 0 {
+		return draft{}, fmt.Errorf("stream entry %s is no order that this release can read", entry.ID)
+	}
+	var failure error
+	id := func(field string) ident.ID {
+		id, err := ident.Parse(field)
+		failure = errors.Join(failure, err)
+		return id
+	}
+	number := func(field string) int64 {
+		n, err := strconv.ParseInt(field, 10, 64)
+		failure = errors.Join(failure, err)
+		return n
+	}
+	d := draft{
+		ID: id(fields[1]), Fingerprint: id(fields[2]), Client: fields[3], Buyer: fields[4], Machine: fields[5],
+		CreatedAt: time.UnixMicro(number(fields[6])).UTC(), ExpiresAt: time.UnixMicro(number(fields[7])).UTC(),
+	}
+	for i := noteHead; i < len(fields); i += 2 {
+		d.Lines = append(d.Lines, stock.Line{Slot: fields[i], Quantity: number(fields[i+1])})
+	}
+	if err := errors.Join(failure, entry.Quote.Fill(d.Lines)); err != nil {
+		return draft{}, fmt.Errorf("stream entry %s: %w", entry.ID, err)
+	}
+	return d, nil
+}

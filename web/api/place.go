@@ -1,0 +1,61 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+
+	"vendloop/order"
+	"vendloop/platform/access"
+)
+
+const (
+	placeOrder = "place-order"
+	// Room for an order of 20 lines.
+	plainBodyBytes = 4 << 10
+)
+
+var jsonHeader = []string{jsonType}
+
+// placePlainOrder answers a well-formed order without huma, whose validation parses each body a
+// second time, which a rush cannot afford. It leaves any other request as it found it,
+// so that huma words what is wrong as it does on every route.
+func (s *server) placePlainOrder(w http.ResponseWriter, r *http.Request, caller access.Caller) (status int) {
+	request, plain := readPlainOrder(r)
+	if !plain {
+		return 0
+	}
+	ctx, cancel := context.WithTimeout(s.work, requestTimeout)
+	defer cancel()
+	placed, err := s.Orders.Place(ctx, caller, r.Header.Get("Idempotency-Key"), request)
+	if err != nil {
+		p := s.problemOf(placeOrder, err)
+		s.writeProblem(w, p)
+		return p.Status
+	}
+	w.Header()["Content-Type"] = jsonHeader
+	w.WriteHeader(http.StatusAccepted)
+	_ = json.NewEncoder(w).Encode(&placed) // fails only if the client has left
+	return http.StatusAccepted
+}
+
+func readPlainOrder(r *http.Request) (request order.Request, plain bool) {
+	if r.ContentLength <= 0 || r.ContentLength > plainBodyBytes || r.URL.RawQuery != "" ||
+		!strings.HasPrefix(r.Header.Get("Content-Type"), jsonType) {
+		return request, false
+	}
+	body := make([]byte, r.ContentLength)
+	n, err := io.ReadFull(r.Body, body)
+	if err == nil {
+		decoder := json.NewDecoder(bytes.NewReader(body))
+		decoder.DisallowUnknownFields()
+		if decoder.Decode(&request) == nil && len(bytes.TrimSpace(body[decoder.InputOffset():])) == 0 {
+			return request, true
+		}
+	}
+	r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body[:n]), r.Body))
+	return request, false
+}
