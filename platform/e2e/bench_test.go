@@ -112,19 +112,19 @@ func TestBenchRunsEveryScenarioAndWritesThreeReports(t *testing.T) {
 	}
 
 	lunch := found["lunch"]
-	require.EqualValues(t, lunch.Phases[0].Product.Outcomes["ok"], lunch.figure(t, "bought")+lunch.figure(t, "cancelled")+lunch.figure(t, "abandoned"))
+	require.InDelta(t, lunch.Phases[0].Product.Outcomes["ok"], lunch.figure(t, "bought")+lunch.figure(t, "cancelled")+lunch.figure(t, "abandoned"), 0)
 	require.Positive(t, lunch.figure(t, "peak_memory"))
 	require.Positive(t, lunch.figure(t, "peak_connections"))
 	require.GreaterOrEqual(t, lunch.figure(t, "oldest_backlog"), 0.0)
 
-	require.EqualValues(t, 20, found["flash"].figure(t, "sold"))
+	require.InDelta(t, 20, found["flash"].figure(t, "sold"), 0)
 	require.Equal(t, 20, found["flash"].Phases[0].Baseline.Stored)
 
 	overload := found["overload"].Phases[0].Product
 	require.Equal(t, 200, overload.Turns)
 	require.Equal(t, overload.Outcomes["ok"], overload.Stored)
 
-	require.EqualValues(t, found["purchase"].Phases[0].Product.Outcomes["ok"], found["purchase"].figure(t, "completed"))
+	require.InDelta(t, found["purchase"].Phases[0].Product.Outcomes["ok"], found["purchase"].figure(t, "completed"), 0)
 
 	fixed := found["intake"].Phases[1]
 	require.Equal(t, fixed.Baseline.Turns, fixed.Product.Turns)

@@ -57,6 +57,6 @@ func TestACountOfFewerUnitsThanHaveDroppedSinceStopsAtZero(t *testing.T) {
 	w.stock("m1/A1", 3)
 	seen := query[time.Time](w, "SELECT clock_timestamp()")
 	w.reaches(w.buy("m1/A1"), "completed", 0)
-	require.Zero(t, w.countAt("m1/A1", 0, seen).OnHand)
+	require.Zero(t, w.countAt(0, seen).OnHand)
 	w.finish()
 }

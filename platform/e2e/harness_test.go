@@ -217,13 +217,13 @@ func (w *world) waitCount(want int, from string, args ...any) {
 }
 
 // hold keeps what a statement locks until the returned function is called.
-func (w *world) hold(sql string, args ...any) (release func()) {
+func (w *world) hold(sql string) (release func()) {
 	w.t.Helper()
 	tx, err := w.db.Begin(w.t.Context())
 	require.NoError(w.t, err)
 	release = func() { _ = tx.Rollback(context.Background()) }
 	w.t.Cleanup(release)
-	_, err = tx.Exec(w.t.Context(), sql, args...)
+	_, err = tx.Exec(w.t.Context(), sql)
 	require.NoError(w.t, err)
 	return release
 }

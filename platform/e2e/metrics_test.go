@@ -16,7 +16,8 @@ func (c client) metric(series string) float64 {
 	if !found {
 		return -1
 	}
-	value, err := strconv.ParseFloat(rest[:strings.Index(rest, "\n")], 64)
+	line, _, _ := strings.Cut(rest, "\n")
+	value, err := strconv.ParseFloat(line, 64)
 	require.NoError(c.w.t, err)
 	return value
 }

@@ -58,8 +58,8 @@ func TestAnOrderQuotedForAnotherProductIsRejected(t *testing.T) {
 	w.finish()
 }
 
-func (w *world) countAt(slot string, n int, at time.Time) slotView {
-	return decode[slotView](w, w.must("POST", slotPath(slot)+"/counts", fmt.Sprintf(`{"quantity": %d, "counted_at": %q}`, n, at.Format(time.RFC3339Nano))))
+func (w *world) countAt(n int, at time.Time) slotView {
+	return decode[slotView](w, w.must("POST", slotPath("m1/A1")+"/counts", fmt.Sprintf(`{"quantity": %d, "counted_at": %q}`, n, at.Format(time.RFC3339Nano))))
 }
 
 func TestACountAllowsForSoldUnitsAndForWhatHappenedSince(t *testing.T) {
@@ -76,14 +76,14 @@ func TestACountAllowsForSoldUnitsAndForWhatHappenedSince(t *testing.T) {
 	w.vends(silently(success))
 	order := w.buy("m1/A1")
 	w.waitVends(3)
-	require.Equal(t, 8-1+5-1, w.countAt("m1/A1", 8, seen).OnHand)
-	require.Equal(t, 11, w.countAt("m1/A1", 2, earlier).OnHand, "an older count moves nothing")
+	require.Equal(t, 8-1+5-1, w.countAt(8, seen).OnHand)
+	require.Equal(t, 11, w.countAt(2, earlier).OnHand, "an older count moves nothing")
 	require.Equal(t, 2, w.count("ledger WHERE kind = 'count'"), "but is stored")
 
 	w.fleet.Speak()
 	w.reaches(order, "completed", 0)
 	require.Equal(t, 11, w.slot("m1/A1").OnHand)
-	require.Equal(t, 120, w.countAt("m1/A1", 120, now().Add(time.Minute)).OnHand, "a count is a fact, beyond capacity too")
+	require.Equal(t, 120, w.countAt(120, now().Add(time.Minute)).OnHand, "a count is a fact, beyond capacity too")
 	w.finish()
 }
 
