@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
+	"runtime"
 	"time"
 )
 
@@ -73,7 +74,12 @@ func (t tuning) check() (err error) {
 	return err
 }
 
+// With a live heap of a few megabytes, a rush would start the collector dozens of times a second.
+// Memory that is never touched counts toward its next goal and takes none from the machine.
+const heapBallast = 32 << 20
+
 func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
+	defer runtime.KeepAlive(make([]byte, heapBallast))
 	listener, err := listen(ctx, c.Listen)
 	if err != nil {
 		return err

@@ -17,7 +17,8 @@ import (
 const (
 	// Polling finds the entries of a replica that died.
 	writerPollEvery = 100 * time.Millisecond
-	writerBatch     = 1000
+	// In a rush each of a batch's round trips queues behind the requests, so only a large one keeps up.
+	writerBatch = 4000
 	// No request waits for the writer, so it lets a batch gather.
 	writerLinger = 10 * time.Millisecond
 	// A read that waits longer for the stream goes ahead without it.

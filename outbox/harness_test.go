@@ -55,6 +55,8 @@ type replica struct {
 	url string
 	pg  *postgres.DB
 	box *outbox.Outbox
+
+	settings *settings.Store
 }
 
 func start(t *testing.T) *replica {
@@ -78,7 +80,7 @@ func connect(t *testing.T, url string) *replica {
 	require.NoError(t, sql.Migrate(t.Context(), pg.ConnConfig()))
 	store, err := settings.Load(t.Context(), pg)
 	require.NoError(t, err)
-	return &replica{t: t, url: url, pg: pg, box: outbox.New(pg, store, slog.New(slog.DiscardHandler))}
+	return &replica{t: t, url: url, pg: pg, settings: store, box: outbox.New(pg, store, slog.New(slog.DiscardHandler))}
 }
 
 func pace(workers, batch int64) outbox.Pace { return outbox.Pace{Workers: workers, Batch: batch} }

@@ -13,6 +13,7 @@ import (
 	"vendloop/outbox"
 	"vendloop/platform/page"
 	"vendloop/platform/postgres"
+	"vendloop/platform/settings"
 	"vendloop/platform/refusal"
 )
 
@@ -213,6 +214,34 @@ func TestAllWorkersTogetherLeaveThirtyPercentOfThePoolToRequests(t *testing.T) {
 	}
 	r.until("the workers to fill their share", func() bool { return inside.Load() >= share })
 	require.Equal(t, 2*poolSize, r.count("outbox"))
+	close(slow)
+	r.waitCount(0, "outbox")
+	require.False(t, exceeded.Load())
+}
+
+func TestATopicsConcurrencyFollowsItsSettingWhileItRuns(t *testing.T) {
+	r := start(t)
+	var inside, allowed atomic.Int64
+	var exceeded atomic.Bool
+	slow := make(gate)
+	notes.HandleLeased(r.box, pace(poolSize, 1), func(ctx context.Context, _ []note) error {
+		defer inside.Add(-1)
+		if inside.Add(1) > allowed.Load() {
+			exceeded.Store(true)
+		}
+		return slow.wait(ctx)
+	})
+	allow := func(workers int64) {
+		allowed.Store(workers)
+		patch := settings.Patch{TopicConcurrency: settings.NamedPatch{string(notes): &workers}}
+		require.NoError(t, r.settings.Update(t.Context(), patch, settings.Names{Topics: r.box.Topics()}))
+	}
+	allow(2)
+	r.run()
+	r.add(notes, numbered(20)...)
+	r.until("two workers", func() bool { return inside.Load() >= 2 })
+	allow(4)
+	r.until("four workers", func() bool { return inside.Load() >= 4 })
 	close(slow)
 	r.waitCount(0, "outbox")
 	require.False(t, exceeded.Load())

@@ -227,3 +227,32 @@ func TestTheDocsPageNeedsNoOtherHost(t *testing.T) {
 	}
 	w.finish()
 }
+
+// An order takes a quicker way through the API unless something is unusual about it, such as its length.
+func TestAnOrderIsReadAndAnsweredAlikeOnItsQuickWayAndItsSlowOne(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 50)
+	const lines = `"lines": [{"slot": "A1", "quantity": 1}]`
+	for i, body := range []string{
+		`{"machine": "m1", "buyer": "<é\u00e9\ud83d\ude00\"\\>", ` + lines + `}`,
+		`{"MACHINE": "m1", "Buyer": "b", ` + lines + `}`,
+		`{"machine": "m1", "buyer": "first", "buyer": "second", ` + lines + `}`,
+		`{"machine": "m1", "buyer": "` + "\xff" + `\ud83d", ` + lines + `}`,
+		`{"machine": "m1", "buyer": "b", "fulfilment": null, ` + lines + `}`,
+		`{"machine": "m1", "buyer": "b", "lines": [{"slot": "A1", "quantity": 1.5}]}`,
+		`{"machine": "m1", "buyer": "b", "lines": [{"slot": "A1", "quantity": 18446744073709551617}]}`,
+		`{"machine": "m1", "buyer": "b", "lines": [{"slot": "A1", "quantity": 1, "price": 1}]}`,
+		`{"machine": "m1", "buyer": "b", ` + lines + `} {}`,
+		`{"machine": "m1", ` + lines + `}`,
+	} {
+		key := fmt.Sprint("key-", i)
+		quick := w.callWithKey("POST", "/v1/orders", key, body)
+		slow := w.callWithKey("POST", "/v1/orders", key, body+strings.Repeat(" ", 5000))
+		require.Equal(t, slow.verdict(), quick.verdict(), body)
+		if quick.Status == http.StatusAccepted {
+			require.JSONEq(t, slow.Body, quick.Body, body)
+		}
+	}
+	require.Equal(t, 5, w.slot("m1/A1").Held)
+	w.finish()
+}

@@ -175,3 +175,17 @@ func TestRequestsThatWaitOnALockLeaveConnectionsForCallbacksAndResults(t *testin
 	stop()
 	w.finish()
 }
+
+func TestUnderTheRateOfCommandsABusyMachineDoesNotOvertakeOneThatHasWaitedLonger(t *testing.T) {
+	w := start(t)
+	w.limit(`"commands_per_second": 4`)
+	w.stock("m1/A1", 8)
+	w.stock("m2/A1", 4)
+	w.pay(w.insist(wish{slot: "m2/A1", quantity: 4}).fields().ID)
+	w.waitCount(4, "commands")
+	w.pay(w.insist(wish{slot: "m1/A1", quantity: 8}).fields().ID)
+	w.waitVends(12)
+	require.Zero(t, w.count(`commands WHERE machine_id = 'm2'
+		AND sent_at > (SELECT sent_at FROM commands WHERE machine_id = 'm1' ORDER BY turn OFFSET 6 LIMIT 1)`))
+	w.finish()
+}

@@ -3,10 +3,11 @@ package api
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"io"
 	"net/http"
 	"strings"
+
+	"github.com/segmentio/encoding/json"
 
 	"vendloop/order"
 	"vendloop/platform/access"
@@ -50,9 +51,7 @@ func readPlainOrder(r *http.Request) (request order.Request, plain bool) {
 	body := make([]byte, r.ContentLength)
 	n, err := io.ReadFull(r.Body, body)
 	if err == nil {
-		decoder := json.NewDecoder(bytes.NewReader(body))
-		decoder.DisallowUnknownFields()
-		if decoder.Decode(&request) == nil && len(bytes.TrimSpace(body[decoder.InputOffset():])) == 0 {
+		if rest, err := json.Parse(body, &request, json.DisallowUnknownFields); err == nil && len(rest) == 0 {
 			return request, true
 		}
 	}
