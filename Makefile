@@ -3,7 +3,7 @@ LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 # The race detector needs a C compiler; without one the tests still run.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo test lint generate check-generated servers
+.PHONY: build demo test lint generate check-generated servers test-servers
 
 build:
 	go build -o vendloop .
@@ -12,7 +12,7 @@ build:
 demo: servers build
 	@exec ./vendloop demo
 
-test: servers
+test: test-servers
 	go test $(RACE) -count=1 -p 2 -parallel 3 -timeout 12m ./...
 
 lint:
@@ -28,3 +28,6 @@ check-generated:
 
 servers:
 	@.ci/install-servers
+
+test-servers:
+	@.ci/install-servers --for-tests

@@ -2,6 +2,7 @@ package devstack
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,6 +16,9 @@ const installHelp = `install the servers with one of:
   apt:          sudo apt-get install postgresql redis-server mosquitto
   Homebrew:     brew install postgresql@17 redis mosquitto
   conda-forge:  conda install -c conda-forge postgresql redis-server mosquitto`
+
+const alertmanagerHelp = `  apt:          sudo apt-get install prometheus-alertmanager
+Or put alertmanager, amtool and promtool from https://prometheus.io/download/ on the PATH.`
 
 // majorVersion matches .../postgresql/15/bin and .../postgresql@15/bin.
 var majorVersion = regexp.MustCompile(`(\d+)[.\d]*/bin$`)
@@ -80,6 +84,16 @@ func (s searchPath) findPostgres() (string, error) {
 		}
 	}
 	return "", notInstalled("Postgres (initdb and postgres)")
+}
+
+// findAlertmanager tries Debian's name for the program, and then its makers'.
+func (s searchPath) findAlertmanager() (string, error) {
+	for _, name := range []string{"prometheus-alertmanager", "alertmanager"} {
+		if path, err := s.find(name); err == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New("alertmanager was not found; install it with:\n" + alertmanagerHelp)
 }
 
 func executable(path string) bool {

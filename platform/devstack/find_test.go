@@ -60,4 +60,6 @@ func TestAMissingProgramSaysHowToInstallIt(t *testing.T) {
 	for _, line := range []string{"apt-get install", "brew install", "-c conda-forge"} {
 		require.ErrorContains(t, err, line)
 	}
+	_, err = empty.findAlertmanager()
+	require.ErrorContains(t, err, "apt-get install prometheus-alertmanager")
 }

@@ -18,7 +18,7 @@ case "$*" in *update) exit "${UPDATE_STATUS:-0}" ;; esac
 echo "policy $?" >>"$root/calls"
 grep ^create "$root"/etc/postgresql-common/createcluster.d/* >>"$root/calls"
 eval "${DURING_INSTALL:-}"
-for name in initdb postgres redis-server mosquitto; do
+for name in initdb postgres redis-server mosquitto promtool prometheus-alertmanager amtool; do
 	: >"$root/usr/sbin/$name" && chmod +x "$root/usr/sbin/$name"
 done`
 
@@ -54,11 +54,24 @@ func (h host) read(name string) string {
 
 func (h host) searchPath() string { return h.path("bin") + ":" + h.path("my conda/bin") }
 
-func (h host) install(env ...string) (output string, status int) {
+// addDemoServers leaves only the tests' programs missing.
+func (h host) addDemoServers() {
+	for _, name := range []string{"initdb", "postgres", "redis-server", "mosquitto"} {
+		h.add("bin/"+name, "")
+	}
+}
+
+func (h host) install(env ...string) (output string, status int) { return h.run(nil, env) }
+
+func (h host) installForTests() (output string, status int) {
+	return h.run([]string{"--for-tests"}, nil)
+}
+
+func (h host) run(args, env []string) (output string, status int) {
 	// Reading it here lets the test cache notice when it changes.
 	_, err := os.ReadFile("../../.ci/install-servers")
 	require.NoError(h.t, err)
-	cmd := exec.CommandContext(h.t.Context(), "../../.ci/install-servers")
+	cmd := exec.CommandContext(h.t.Context(), "../../.ci/install-servers", args...)
 	cmd.Env = append([]string{"INSTALL_SERVERS_ROOT=" + h.root, "PATH=" + h.searchPath()}, env...)
 	text, err := cmd.CombinedOutput()
 	require.NotNil(h.t, cmd.ProcessState, err)
@@ -152,4 +165,76 @@ func TestInstallSaysWhatToRunWhereItCannot(t *testing.T) {
 		_, lines, _ := strings.Cut(installHelp, "\n")
 		require.Equal(t, "Could not install: postgresql redis-server mosquitto. Run one of:\n"+lines+"\n", output, name)
 	}
+}
+
+func TestInstallForTestsAddsTheMonitoringToolsAndStartsNothing(t *testing.T) {
+	h := newHost(t)
+	h.addDemoServers()
+
+	output, status := h.installForTests()
+	require.Zero(t, status, output)
+	require.Equal(t, `apt-get noninteractive -qq update
+apt-get noninteractive -qq -y -o DPkg::Lock::Timeout=120 --no-install-recommends install prometheus prometheus-alertmanager
+policy 101
+create_main_cluster = false
+update-rc.d prometheus disable
+update-rc.d prometheus-alertmanager disable
+`, h.read("calls"))
+}
+
+func TestInstallForTestsKnowsAlertmanagerByEitherName(t *testing.T) {
+	for _, name := range []string{"prometheus-alertmanager", "alertmanager"} {
+		h := newHost(t)
+		h.addDemoServers()
+		for _, program := range []string{name, "amtool", "promtool"} {
+			h.add("usr/local/bin/"+program, "")
+		}
+
+		output, status := h.installForTests()
+		require.Empty(t, output)
+		require.Zero(t, status)
+
+		found, err := newSearchPath(h.searchPath(), h.root).findAlertmanager()
+		require.NoError(t, err)
+		require.Equal(t, h.path("usr/local/bin/"+name), found)
+	}
+}
+
+func TestInstallForTestsSaysWhatToRunWhereItCannot(t *testing.T) {
+	const (
+		demo             = "initdb postgres redis-server mosquitto "
+		download         = "Or put alertmanager, amtool and promtool from https://prometheus.io/download/ on the PATH.\n"
+		onlyAlertmanager = "Could not install: prometheus-alertmanager. Run one of:\n" + alertmanagerHelp + "\n"
+	)
+	for present, want := range map[string]string{
+		demo + "promtool amtool":       onlyAlertmanager,
+		demo + "promtool alertmanager": onlyAlertmanager,
+		demo + "alertmanager amtool": `Could not install: prometheus. Run one of:
+  apt:          sudo apt-get install prometheus
+  Homebrew:     brew install prometheus
+` + download,
+		"": `Could not install: postgresql redis-server mosquitto prometheus prometheus-alertmanager. Run one of:
+  apt:          sudo apt-get install postgresql redis-server mosquitto prometheus prometheus-alertmanager
+  Homebrew:     brew install postgresql@17 redis mosquitto prometheus
+  conda-forge:  conda install -c conda-forge postgresql redis-server mosquitto
+` + download,
+	} {
+		h := newHost(t)
+		for name := range strings.FieldsSeq(present) {
+			h.add("bin/"+name, "")
+		}
+		require.NoError(t, os.Remove(h.path("bin/apt-get")))
+
+		output, status := h.installForTests()
+		require.Equal(t, 1, status, present)
+		require.Equal(t, want, output, present)
+	}
+}
+
+func TestInstallRefusesAnUnknownArgument(t *testing.T) {
+	h := newHost(t)
+	output, status := h.run([]string{"--for-test"}, nil)
+	require.Equal(t, 2, status)
+	require.Contains(t, output, "usage:")
+	require.NoFileExists(t, h.path("calls"))
 }

@@ -174,7 +174,12 @@ func recipes(t *testing.T) []recipe {
 	require.NoError(t, err)
 	mosquitto, err := systemPath().find("mosquitto")
 	require.NoError(t, err)
-	return []recipe{postgresRecipe(bin, Options{}), redisRecipe(redisServer, Options{}), mosquittoRecipe(mosquitto)}
+	alertmanager, err := systemPath().findAlertmanager()
+	require.NoError(t, err)
+	return []recipe{
+		postgresRecipe(bin, Options{}), redisRecipe(redisServer, Options{}),
+		mosquittoRecipe(mosquitto), alertmanagerRecipe(alertmanager),
+	}
 }
 
 func startRedis(t *testing.T) *Server {

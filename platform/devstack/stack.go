@@ -1,6 +1,7 @@
 // Package devstack runs private Postgres, Redis and Mosquitto servers as child processes, for the
-// demo, benchmarks and tests. Each listens on a loopback port of its own, asks for no password and
-// keeps its files in a temporary directory. On Linux they die with their parent, however it ends.
+// demo, benchmarks and tests, and an Alertmanager for tests. Each listens on a loopback port of its
+// own, asks for no password and keeps its files in a temporary directory. On Linux they die with
+// their parent, however it ends.
 package devstack
 
 import (
@@ -17,7 +18,7 @@ type Options struct {
 	Durable bool
 }
 
-// Stack is one server of each kind.
+// Stack is the three servers that vendloop needs.
 type Stack struct {
 	Postgres, Redis, Mosquitto *Server
 }
