@@ -1,7 +1,7 @@
 // Package sim simulates vending machines that speak the MQTT protocol as firmware should. Each has
 // its own connection, journals a command before its motor turns, answers a repeat from the journal,
-// refuses an expired command and resends each result until it is acknowledged. They can be made to
-// jam, lag, go silent and lose their links.
+// refuses an expired command and resends each result until it is acknowledged. They take pickup
+// codes, and can be made to jam, lag, go silent and lose their links.
 package sim
 
 import (

@@ -78,9 +78,7 @@ func (j *journal) due(now time.Time, resendEvery time.Duration) (events []event,
 			at = now.Add(resendEvery)
 			j.unacked[id] = at
 		}
-		if next.IsZero() || at.Before(next) {
-			next = at
-		}
+		next = sooner(next, at)
 	}
 	return events, next
 }

@@ -20,6 +20,7 @@ type machine struct {
 
 	mu        sync.Mutex
 	journal   journal
+	keypad    keypad
 	queue     []*record // the motor turns for the first
 	delivered int
 	overlaps  int
@@ -45,6 +46,7 @@ func newMachine(id string, config *Config) *machine {
 		hasWork: make(signal, 1),
 		hasNews: make(signal, 1),
 		journal: newJournal(),
+		keypad:  keypad{},
 	}
 }
 
@@ -62,6 +64,7 @@ func (m *machine) receive(payload []byte) {
 		m.dispense(c)
 	case typeAck:
 		delete(m.journal.unacked, c.ID)
+		m.keypad.answer(c.ID, c.Error)
 	}
 }
 
@@ -141,7 +144,17 @@ func (m *machine) speak() {
 func (m *machine) due(now time.Time) ([]event, time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.journal.due(now, m.config.ResendEvery)
+	results, nextResult := m.journal.due(now, m.config.ResendEvery)
+	pickups, nextPickup := m.keypad.due(now, m.config.ResendEvery)
+	return append(results, pickups...), sooner(nextResult, nextPickup)
+}
+
+// sooner takes the zero time for never.
+func sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 func (m *machine) appendJournal(entries []Entry) []Entry {

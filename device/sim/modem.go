@@ -17,7 +17,7 @@ const (
 
 var errDropped = errors.New("the link dropped by chance")
 
-// modem keeps one machine linked to the broker and sends its results. It redials by itself, because
+// modem keeps one machine linked to the broker and sends its events. It redials by itself, because
 // paho's own reconnection backs off for minutes and cannot be held down.
 type modem struct {
 	life       context.Context // ends when the fleet closes
@@ -121,7 +121,7 @@ func (m *modem) serve(ctx context.Context, l *link) error {
 	close(m.online)
 	m.mu.Unlock()
 
-	err := m.sendResults(ctx, l)
+	err := m.sendEvents(ctx, l)
 
 	m.mu.Lock()
 	m.online = make(chan struct{})
@@ -134,7 +134,7 @@ func (m *modem) serve(ctx context.Context, l *link) error {
 	return err
 }
 
-func (m *modem) sendResults(ctx context.Context, l *link) error {
+func (m *modem) sendEvents(ctx context.Context, l *link) error {
 	var drop <-chan time.Time
 	if mean := m.machine.config.ReconnectEvery; mean > 0 {
 		drop = time.After(upTo(m.dice, mean) + upTo(m.dice, mean))

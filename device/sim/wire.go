@@ -9,6 +9,7 @@ const (
 	typeDispense = "dispense"
 	typeAck      = "ack"
 	typeResult   = "result"
+	typePickup   = "pickup"
 
 	outcomeSuccess = "success"
 	outcomeFailure = "failure"
@@ -27,13 +28,16 @@ type command struct {
 	ID        string    `json:"id"`
 	Slot      string    `json:"slot"`
 	ExpiresAt time.Time `json:"expires_at"`
+	Error     string    `json:"error"`
 }
 
+// event is a result or a pickup.
 type event struct {
-	Type    string `json:"type"`
-	ID      string `json:"id"`
-	Outcome string `json:"outcome"`
-	Fault   string `json:"fault,omitempty"`
+	Type    string  `json:"type"`
+	ID      string  `json:"id"`
+	Outcome string  `json:"outcome,omitempty"`
+	Fault   string  `json:"fault,omitempty"`
+	Code    *string `json:"code,omitempty"` // a pickup has one, even if empty
 }
 
 type topics struct{ status, command, event string }
