@@ -18,7 +18,7 @@ const installHelp = `install the servers with one of:
   conda-forge:  conda install -c conda-forge postgresql redis-server mosquitto`
 
 const alertmanagerHelp = `  apt:          sudo apt-get install prometheus-alertmanager
-Or put alertmanager, amtool and promtool from https://prometheus.io/download/ on the PATH.`
+Or put alertmanager, amtool and promtool from https://prometheus.io/download/ on the PATH`
 
 // majorVersion matches .../postgresql/15/bin and .../postgresql@15/bin.
 var majorVersion = regexp.MustCompile(`(\d+)[.\d]*/bin$`)

@@ -203,7 +203,7 @@ func TestInstallForTestsKnowsAlertmanagerByEitherName(t *testing.T) {
 func TestInstallForTestsSaysWhatToRunWhereItCannot(t *testing.T) {
 	const (
 		demo             = "initdb postgres redis-server mosquitto "
-		download         = "Or put alertmanager, amtool and promtool from https://prometheus.io/download/ on the PATH.\n"
+		download         = "Or put alertmanager, amtool and promtool from https://prometheus.io/download/ on the PATH\n"
 		onlyAlertmanager = "Could not install: prometheus-alertmanager. Run one of:\n" + alertmanagerHelp + "\n"
 	)
 	for present, want := range map[string]string{
