@@ -1,0 +1,152 @@
+# Alerts on vendloop's metrics, for one deployment scraped as job="vendloop".
+#
+# vendloop pushes alerts of its own to Alertmanager. These cover what it cannot say while it is down
+# or stuck. Where the two overlap, these wait longer.
+#
+# Every replica reports the shared figures, hence max. A scrape leaves them out while Postgres or
+# Redis is slow, and last_over_time keeps such a gap from starting an alert's wait again.
+groups:
+  - name: vendloop-replicas
+    rules:
+      - alert: VendloopAbsent
+        expr: absent(up{job="vendloop"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No replica answers Prometheus"
+
+      - alert: VendloopReplicaDown
+        expr: up{job="vendloop"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer Prometheus"
+
+      # The alerts on shared figures are blind meanwhile.
+      - alert: VendloopPostgresUnreadable
+        expr: max by (job) (up{job="vendloop"}) == 1 unless on (job) vendloop_refunds_owed_minor_units
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "No replica can read its figures from Postgres"
+
+      - alert: VendloopBrokerUnlinked
+        expr: vendloop_broker_linked == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach the MQTT broker"
+
+      - alert: VendloopBreakerOpen
+        expr: max by (job, breaker) (vendloop_breaker_open) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.breaker }} breaker has not closed for 5 minutes"
+
+      # The second condition keeps a few refusals on a quiet night from ringing a phone.
+      - alert: VendloopOftenBusy
+        expr: |
+          sum by (job) (rate(vendloop_refusals_total{code="busy"}[5m]))
+            / sum by (job) (rate(vendloop_request_seconds_count[5m])) > 0.05
+          and sum by (job) (increase(vendloop_refusals_total{code="busy"}[5m])) > 10
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests are answered 503 busy"
+
+  - name: vendloop-queues
+    rules:
+      - alert: VendloopIntakeOld
+        expr: max by (job) (last_over_time(vendloop_intake_oldest_seconds[2m])) > 60
+        for: 3m
+        labels: {severity: critical, queue: intake}
+        annotations:
+          summary: "An accepted order has waited {{ $value | humanizeDuration }} for Postgres"
+
+      - alert: VendloopOutboxOld
+        expr: max by (job, topic) (last_over_time(vendloop_outbox_oldest_seconds[2m])) > 300
+        for: 5m
+        labels: {severity: warning, queue: "{{ $labels.topic }}"}
+        annotations:
+          summary: "A message on {{ $labels.topic }} has waited {{ $value | humanizeDuration }}"
+
+      - alert: VendloopOutboxParked
+        expr: max by (job, topic) (last_over_time(vendloop_outbox_parked[2m])) > 0
+        for: 15m
+        labels: {severity: warning, queue: "{{ $labels.topic }}"}
+        annotations:
+          summary: "Messages parked on {{ $labels.topic }}: {{ $value }}"
+
+      - alert: VendloopRefundsFailed
+        expr: max by (job) (last_over_time(vendloop_refunds_unsettled{state="failed"}[2m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Failed refunds that are still owed: {{ $value }}"
+
+  - name: vendloop-reconciliation
+    rules:
+      # A warning, since each of these findings has rung as critical already.
+      - alert: VendloopCriticalFindingsLinger
+        expr: max by (job, check) (last_over_time(vendloop_findings_open{severity="critical"}[2m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.check }} has had critical findings for 30 minutes, now {{ $value }}"
+
+      - alert: VendloopPersonNeeded
+        expr: max by (job) (last_over_time(vendloop_findings_needing_person[2m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Findings that wait for a person: {{ $value }}"
+
+      - alert: VendloopCompensationFailed
+        expr: max by (job) (last_over_time(vendloop_compensation_tasks{state="failed"}[2m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Failed compensation tasks: {{ $value }}"
+
+      - alert: VendloopCompensationWaiting
+        expr: max by (job, state) (last_over_time(vendloop_compensation_tasks{state=~"pending|review|running"}[2m])) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Compensation tasks have been in state {{ $labels.state }} for an hour, now {{ $value }}"
+
+      # An average, because one pass may look at only a few slots and orders.
+      - alert: VendloopDeviationRateHigh
+        expr: max by (job) (avg_over_time(vendloop_reconcile_deviation_rate[10m])) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the slots and orders checked have something wrong"
+
+      - alert: VendloopReconcileFailing
+        expr: max by (job) (last_over_time(vendloop_reconcile_pass_failed[2m])) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Reconciliation cannot make all its checks"
+
+      # Recent passes run every 10 s. With "unless", a pass that has never run counts too.
+      - alert: VendloopReconcileStalled
+        expr: |
+          max by (job) (up{job="vendloop"}) == 1 unless on (job)
+          time() - last_over_time(vendloop_reconcile_pass_started_timestamp_seconds{scope="recent"}[2m]) < 120
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Reconciliation has stopped, so nothing is being found or mended"
+
+      # Full passes run hourly, so this fires once two in a row are missed.
+      - alert: VendloopFullReconcileOverdue
+        expr: |
+          max by (job) (up{job="vendloop"}) == 1 unless on (job)
+          time() - last_over_time(vendloop_reconcile_pass_started_timestamp_seconds{scope="full"}[2m]) < 3600
+        for: 90m
+        labels: {severity: warning}
+        annotations:
+          summary: "The hourly full reconciliation is overdue"
