@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"vendloop/device"
 	"vendloop/order"
 	"vendloop/outbox"
+	"vendloop/outbox/webhook"
 	"vendloop/payment"
 	"vendloop/payment/sandbox"
 	"vendloop/platform/access"
@@ -39,9 +41,7 @@ const (
 // replica is every module, wired together.
 type replica struct {
 	api.Config
-	sweeper    reconcile.Sweeper
-	sweepEvery time.Duration
-	closers    []func()
+	closers []func()
 }
 
 func (r *replica) close() {
@@ -71,6 +71,9 @@ func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) e
 	})
 
 	r.Outbox = outbox.New(r.Postgres, r.Settings, log)
+	if r.Hooks, err = webhook.Load(ctx, r.Postgres, r.Outbox, r.Metrics, log); err != nil {
+		return err
+	}
 	r.Stock = stock.New(stock.Config{
 		Postgres: r.Postgres, Redis: redis, Outbox: r.Outbox, Settings: r.Settings, Deployment: r.Deployment,
 		HoldTTL: c.HoldTTL, RetryWindow: c.RetryWindow,
@@ -83,29 +86,60 @@ func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) e
 		Postgres: r.Postgres, Outbox: r.Outbox, Settings: r.Settings, Log: log, Metrics: r.Metrics,
 		BrokerURL: c.MQTTURL, DispenseTimeout: c.DispenseTimeout,
 		VendMargin: c.VendMargin, QueueTimeout: c.QueueTimeout, PresenceGrace: c.PresenceGrace,
+		PickupTTL: c.PickupTTL, BackorderTTL: c.BackorderTTL,
 	}); err != nil {
 		return err
 	}
 	r.Orders = order.New(order.Config{
 		Postgres: r.Postgres, Outbox: r.Outbox, Settings: r.Settings, Deployment: r.Deployment,
 		Stock: r.Stock, Payments: r.Payments, Fleet: r.Fleet, Log: log, Metrics: r.Metrics, Breakers: r.Breakers,
-		HoldTTL: c.HoldTTL, CloseGrace: c.CloseGrace,
+		Hooks: r.Hooks, HoldTTL: c.HoldTTL, CloseGrace: c.CloseGrace,
 	})
 
-	sweeps, err := postgres.Open(ctx, c.DatabaseURL, reconcile.PoolSize)
-	if err != nil {
-		return err
-	}
-	r.closers = append(r.closers, sweeps.Close)
-	r.sweeper = reconcile.Sweeper{Postgres: sweeps, Orders: r.Orders, Cache: r.Stock.Cache(), Log: log, HoldTTL: c.HoldTTL}
-	r.sweepEvery = c.SweepEvery
-
 	r.Postgres.Measure(r.Metrics, "main")
-	sweeps.Measure(r.Metrics, "sweeps")
 	r.Settings.Measure(r.Metrics)
 	r.Outbox.Measure(r.Metrics)
 	r.Stock.Measure(r.Metrics)
-	return nil
+	return r.wireReconcile(ctx, c)
+}
+
+func (r *replica) wireReconcile(ctx context.Context, c *serveCommand) error {
+	open := func(url, name string) (*postgres.DB, error) {
+		pool, err := postgres.Open(ctx, url, reconcile.PoolSize)
+		if err == nil {
+			r.closers = append(r.closers, pool.Close)
+			pool.Measure(r.Metrics, name)
+		}
+		return pool, err
+	}
+	books, err := open(c.DatabaseURL, "reconcile")
+	if err != nil {
+		return err
+	}
+	own := books
+	if c.ReconcileDatabaseURL != "" {
+		if own, err = open(c.ReconcileDatabaseURL, "reconcile_store"); err != nil {
+			return fmt.Errorf("--reconcile-database-url: %w", err)
+		}
+	}
+	if err := sql.MigrateReconcile(ctx, own.ConnConfig()); err != nil {
+		return err
+	}
+	log := r.Log
+	if c.ReconcileLog != "" {
+		file, err := os.OpenFile(c.ReconcileLog, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
+		if err != nil {
+			return fmt.Errorf("--reconcile-log: %w", err)
+		}
+		r.closers = append(r.closers, func() { _ = file.Close() })
+		log = slog.New(slog.NewJSONHandler(file, nil))
+	}
+	r.Reconcile, err = reconcile.New(reconcile.Config{
+		Books: books, Own: own, Orders: r.Orders, Stock: r.Stock, Payments: r.Payments, Fleet: r.Fleet, Outbox: r.Outbox, Hooks: r.Hooks,
+		Metrics: r.Metrics, Log: log.With("log", "reconcile"), Alertmanagers: c.AlertmanagerURL, Deployment: r.Deployment.ID.String()[:8],
+		Every: c.SweepEvery, FullEvery: c.FullPassEvery, SecondLook: c.SecondLook, ProtectFor: c.ProtectFor, HoldTTL: c.HoldTTL,
+	})
+	return err
 }
 
 func (c *serveCommand) providers() ([]payment.Provider, error) {
@@ -146,7 +180,7 @@ func (r *replica) run(ctx context.Context, listener net.Listener) error {
 	tasks.Go(func() { r.Outbox.Run(background) })
 	tasks.Go(func() { r.Fleet.Run(background) })
 	tasks.Go(func() { r.Orders.Run(background) })
-	tasks.Go(func() { r.sweeper.Run(background, r.sweepEvery) })
+	tasks.Go(func() { r.Reconcile.Run(background) })
 	tasks.Go(func() { loop.Loop{Name: "refresh", Every: refreshEvery, Pass: r.refresh}.Run(background, r.Log) })
 
 	r.Orders.AwaitMode(ctx)
@@ -166,5 +200,5 @@ func (r *replica) run(ctx context.Context, listener net.Listener) error {
 }
 
 func (r *replica) refresh(ctx context.Context) error {
-	return errors.Join(r.Settings.Refresh(ctx), r.Keys.Refresh(ctx), r.Postgres.SyncClock(ctx))
+	return errors.Join(r.Settings.Refresh(ctx), r.Keys.Refresh(ctx), r.Hooks.Refresh(ctx), r.Postgres.SyncClock(ctx))
 }

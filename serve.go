@@ -26,6 +26,10 @@ type serveCommand struct {
 	SandboxURL    string `name:"sandbox-url" placeholder:"URL" help:"Turns the sandbox provider on."`
 	SandboxSecret string `placeholder:"SECRET" help:"Signs the sandbox's callbacks."`
 
+	ReconcileDatabaseURL string   `name:"reconcile-database-url" placeholder:"URL" help:"Keeps findings, tasks and rules in another database."`
+	ReconcileLog         string   `placeholder:"FILE" help:"Appends reconciliation's JSON log here instead of to stderr."`
+	AlertmanagerURL      []string `name:"alertmanager-url" placeholder:"URL" help:"Where alerts go: every instance, with commas between."`
+
 	tuning
 }
 
@@ -33,7 +37,7 @@ type serveCommand struct {
 type tuning struct {
 	Currency    string `default:"CNY" help:"ISO 4217 code; fixed at first start."`
 	TimeZone    string `default:"UTC" help:"IANA zone in which days are counted."`
-	Connections int32  `default:"16" help:"Postgres connections; the sweeps use up to 4 more."`
+	Connections int32  `default:"16" help:"Postgres connections; reconciliation uses up to 4 more."`
 
 	HoldTTL         time.Duration `name:"hold-ttl" default:"2m" help:"How long an unpaid order holds stock."`
 	CloseGrace      time.Duration `default:"10s" help:"How much longer it does while its provider does not answer."`
@@ -42,7 +46,13 @@ type tuning struct {
 	VendMargin      time.Duration `default:"30s" help:"A vend's length plus clock skew; at most half the dispense timeout is used."`
 	QueueTimeout    time.Duration `default:"2m" help:"How long a command may wait for its turn."`
 	PresenceGrace   time.Duration `default:"1m" help:"How long a machine's last status holds while the broker cannot confirm it."`
-	SweepEvery      time.Duration `default:"10s" help:"Time between sweeps."`
+	PickupTTL       time.Duration `name:"pickup-ttl" default:"24h" help:"How long a ready order waits for its code before it is refunded."`
+	BackorderTTL    time.Duration `name:"backorder-ttl" default:"72h" help:"How long a backorder waits for a restock before it is refunded."`
+
+	SweepEvery    time.Duration `default:"10s" help:"Time between checks of the last 5 minutes."`
+	FullPassEvery time.Duration `default:"1h" help:"Time between checks of everything."`
+	SecondLook    time.Duration `default:"30s" help:"How long a shortage must last before paid orders are compensated."`
+	ProtectFor    time.Duration `default:"1m" help:"The least time that a failing slot refuses orders."`
 }
 
 const (
@@ -62,7 +72,12 @@ func (t tuning) check() (err error) {
 		{"vend-margin", t.VendMargin, time.Second},
 		{"queue-timeout", t.QueueTimeout, time.Second},
 		{"presence-grace", t.PresenceGrace, time.Second},
+		{"pickup-ttl", t.PickupTTL, time.Second},
+		{"backorder-ttl", t.BackorderTTL, time.Second},
 		{"sweep-every", t.SweepEvery, time.Second},
+		{"full-pass-every", t.FullPassEvery, time.Second},
+		{"second-look", t.SecondLook, time.Second},
+		{"protect-for", t.ProtectFor, time.Second},
 	} {
 		if limit.value < limit.min {
 			err = errors.Join(err, fmt.Errorf("--%s must be at least %s, not %s", limit.flag, limit.min, limit.value))

@@ -24,7 +24,9 @@ sql:
   - {<<: *module, queries: payment/queries.sql, gen: {go: {<<: *go, out: payment/internal/db}}}
   - {<<: *module, queries: device/queries.sql, gen: {go: {<<: *go, out: device/internal/db}}}
   - {<<: *module, queries: outbox/queries.sql, gen: {go: {<<: *go, out: outbox/internal/db}}}
+  - {<<: *module, queries: outbox/webhook/queries.sql, gen: {go: {<<: *go, out: outbox/webhook/internal/db}}}
   - {<<: *module, queries: [reconcile/queries.sql, reconcile/audit.sql], gen: {go: {<<: *go, out: reconcile/internal/db}}}
+  - {<<: *module, schema: sql/reconcile, queries: reconcile/store.sql, gen: {go: {<<: *go, package: store, out: reconcile/internal/store}}}
   - {<<: *module, queries: platform/access/queries.sql, gen: {go: {<<: *go, out: platform/access/internal/db}}}
   - {<<: *module, queries: platform/deployment/queries.sql, gen: {go: {<<: *go, out: platform/deployment/internal/db}}}
   - {<<: *module, queries: platform/settings/queries.sql, gen: {go: {<<: *go, out: platform/settings/internal/db}}}

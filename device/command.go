@@ -18,6 +18,8 @@ type State string
 
 // The states of a command.
 const (
+	// Waiting is queued by its pickup code.
+	Waiting   State = "waiting"
 	Queued    State = "queued"
 	Sent      State = "sent"
 	Succeeded State = "succeeded"
@@ -34,8 +36,10 @@ type Command struct {
 	Order   ident.ID
 	Machine string
 	Slot    string
-	// The rest is read, never given.
-	State     State
+	// State is given as Waiting for a pickup, and is otherwise left out.
+	State State
+	// The rest is read, never given. Stranded says that its slot has no unit for it.
+	Stranded  bool
 	Fault     string
 	SettledAt time.Time
 }
@@ -64,67 +68,70 @@ func (f *Fleet) announce(ctx context.Context, tx *postgres.Tx, settled []db.Comm
 	})...)
 }
 
+func commandOf(row db.Command) Command {
+	c := Command{
+		ID: row.ID, Order: row.OrderID, Machine: row.MachineID, Slot: row.SlotCode,
+		State: State(row.State), Stranded: row.Blocked == byShortage, Fault: row.Fault,
+	}
+	if row.SettledAt != nil {
+		c.SettledAt = *row.SettledAt
+	}
+	return c
+}
+
+func idsOf(commands []Command) []ident.ID {
+	return each.Map(commands, func(c Command) ident.ID { return c.ID })
+}
+
 // Commands returns the commands as they stand now.
 func (f *Fleet) Commands(ctx context.Context, tx *postgres.Tx, ids []ident.ID) ([]Command, error) {
 	rows, err := f.q.CommandsByID(ctx, tx, ids)
-	return each.Map(rows, func(row db.Command) Command {
-		c := Command{ID: row.ID, Order: row.OrderID, Machine: row.MachineID, Slot: row.SlotCode, State: State(row.State), Fault: row.Fault}
-		if row.SettledAt != nil {
-			c.SettledAt = *row.SettledAt
-		}
-		return c
-	}), err
+	return each.Map(rows, commandOf), err
 }
 
-// Enqueue queues commands in the order given, and sends those whose machines are free.
-func (f *Fleet) Enqueue(ctx context.Context, tx *postgres.Tx, commands []Command) error {
+// Announce tells again of the outcomes that those of the commands have.
+func (f *Fleet) Announce(ctx context.Context, ids []ident.ID) error {
+	return f.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		rows, err := f.q.CommandsByID(ctx, tx, ids)
+		if err != nil {
+			return err
+		}
+		return f.announce(ctx, tx, slices.DeleteFunc(rows, func(c db.Command) bool { return c.SettledAt == nil }))
+	})
+}
+
+// Enqueue adds commands in the order given, and sends those that their slots allow and whose
+// machines are free. It returns the pickup code of each order whose commands wait for one.
+func (f *Fleet) Enqueue(ctx context.Context, tx *postgres.Tx, commands []Command, allowances []Allowance) (map[ident.ID]string, error) {
 	if len(commands) == 0 {
-		return nil
+		return nil, nil
 	}
-	insert := db.InsertCommandsParams{Patience: f.timing.queue}
+	insert := db.InsertCommandsParams{Patience: f.timing.queue, PickupTtl: f.timing.pickup}
 	for _, c := range commands {
 		insert.Ids, insert.Orders = append(insert.Ids, c.ID), append(insert.Orders, c.Order)
 		insert.Machines, insert.Slots = append(insert.Machines, c.Machine), append(insert.Slots, c.Slot)
 	}
-	if err := f.q.LockMachines(ctx, tx, insert.Machines); err != nil {
-		return fmt.Errorf("lock machines: %w", err)
+	if err := f.Lock(ctx, tx, insert.Machines); err != nil {
+		return nil, err
 	}
+	codes, err := f.newCodes(ctx, tx, slices.DeleteFunc(slices.Clone(commands), func(c Command) bool { return c.State != Waiting }))
+	if err != nil {
+		return nil, err
+	}
+	insert.Codes = each.Map(commands, func(c Command) string { return codes[c.Order] })
 	if err := f.q.InsertCommands(ctx, tx, insert); err != nil {
-		return fmt.Errorf("queue commands: %w", err)
+		return nil, fmt.Errorf("queue commands: %w", err)
 	}
-	return f.sendNext(ctx, tx, insert.Machines)
+	if err := f.restrict(ctx, tx, allowances); err != nil {
+		return nil, err
+	}
+	return codes, f.sendNext(ctx, tx, insert.Machines)
 }
 
-// Allowance is how many more units a slot can drop.
-type Allowance struct {
-	Machine string
-	Slot    string
-	Units   int64
-}
-
-// Revise withdraws the newest queued commands beyond each allowance. It then lets the machines
-// in resume, which have waited since a failure, carry on.
-func (f *Fleet) Revise(ctx context.Context, tx *postgres.Tx, allowances []Allowance, resume []string) error {
-	machines := slices.Concat(resume, each.Map(allowances, func(a Allowance) string { return a.Machine }))
-	if len(machines) == 0 {
-		return nil
-	}
+// Lock keeps the machines' commands from changing. A transaction names all of its machines at once.
+func (f *Fleet) Lock(ctx context.Context, tx *postgres.Tx, machines []string) error {
 	if err := f.q.LockMachines(ctx, tx, machines); err != nil {
 		return fmt.Errorf("lock machines: %w", err)
 	}
-	var withdrawn []db.Command
-	for _, a := range allowances {
-		rows, err := f.q.WithdrawBeyond(ctx, tx, a.Machine, a.Slot, a.Units)
-		if err != nil {
-			return fmt.Errorf("withdraw commands for %s/%s: %w", a.Machine, a.Slot, err)
-		}
-		withdrawn = append(withdrawn, rows...)
-	}
-	if err := f.announce(ctx, tx, withdrawn); err != nil {
-		return err
-	}
-	if err := f.q.Unpause(ctx, tx, resume); err != nil {
-		return err
-	}
-	return f.sendNext(ctx, tx, resume)
+	return nil
 }

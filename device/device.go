@@ -37,6 +37,8 @@ type Config struct {
 	VendMargin time.Duration
 	// QueueTimeout is how long a command may wait for its turn.
 	QueueTimeout time.Duration
+	// PickupTTL is how long one may wait for its pickup code, and BackorderTTL for a restock.
+	PickupTTL, BackorderTTL time.Duration
 	// PresenceGrace is how long a machine's last known status holds while the broker cannot confirm it.
 	PresenceGrace time.Duration
 }
@@ -55,6 +57,7 @@ type Fleet struct {
 	pacer    pace.Pacer
 	// Set while the rate holds commands back. Only the tick sends then, so that the oldest go first.
 	rationed atomic.Bool
+	tickedAt time.Time // the tick's alone
 
 	firstSends, resends prometheus.Counter
 	outcomes            *prometheus.CounterVec

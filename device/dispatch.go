@@ -14,9 +14,11 @@ import (
 const (
 	tickEvery       = 200 * time.Millisecond
 	machinesPerTick = 2000
-	// After a restart or a broken link, machines get this long to resend their results before
-	// silence is held against them.
+	// After a restart, a broken link or an outage of Postgres, machines get this long to resend
+	// their results before silence is held against them.
 	listenFirst = 3 * time.Second
+	// Ticks that are this far apart have met an outage.
+	tickGap = 10 * tickEvery
 	// A link that keeps breaking cannot put a refund off for longer than this.
 	longestPatience = 10 * time.Minute
 )
@@ -26,12 +28,14 @@ type timing struct {
 	timeout  time.Duration
 	validity time.Duration
 	resend   time.Duration
+
+	pickup, backorder time.Duration
 }
 
 func newTiming(config Config) timing {
 	timeout := config.DispenseTimeout
 	return timing{
-		queue:   config.QueueTimeout,
+		queue: config.QueueTimeout, pickup: config.PickupTTL, backorder: config.BackorderTTL,
 		timeout: timeout,
 		// A vend that starts at the last moment still ends before its money goes back.
 		validity: timeout - min(config.VendMargin, timeout/2),
@@ -97,6 +101,9 @@ func (f *Fleet) publish(
 // tick ends overdue commands, repeats unanswered ones and starts any that nothing else has.
 func (f *Fleet) tick(ctx context.Context) error {
 	machines, err := f.q.MachinesDue(ctx, f.pg, f.link.up(), machinesPerTick)
+	if err == nil {
+		f.noteTick()
+	}
 	if err != nil || len(machines) == 0 {
 		f.rationed.Store(false)
 		return err
@@ -119,13 +126,22 @@ func (f *Fleet) tick(ctx context.Context) error {
 	})
 }
 
+// noteTick notices a gap in which results may have been dropped.
+func (f *Fleet) noteTick() {
+	if time.Since(f.tickedAt) > tickGap {
+		f.link.hearsFrom.Store(new(time.Now()))
+	}
+	f.tickedAt = time.Now()
+}
+
 func (f *Fleet) endOverdue(ctx context.Context, tx *postgres.Tx, machines []string) error {
+	f.noteTick()
 	ended, err := f.q.WithdrawOverdue(ctx, tx, machines)
 	if err != nil {
 		return fmt.Errorf("withdraw overdue commands: %w", err)
 	}
 	var patience time.Duration
-	if time.Since(*f.link.upAt.Load()) < listenFirst {
+	if time.Since(*f.link.hearsFrom.Load()) < listenFirst {
 		patience = longestPatience
 	}
 	silent, err := f.q.TimeOut(ctx, tx, machines, patience)

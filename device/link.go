@@ -44,8 +44,8 @@ type link struct {
 	// Nil unless connected and subscribed.
 	client atomic.Pointer[mqtt.Client]
 	lost   loop.Signal
-	// When the link last came up, or else when the process started.
-	upAt atomic.Pointer[time.Time]
+	// Since when results have had a way in: the last start, new link or recovery of Postgres.
+	hearsFrom atomic.Pointer[time.Time]
 }
 
 type outgoing struct {
@@ -62,7 +62,7 @@ func newLink(brokerURL string, log *slog.Logger, presence *presence, receive fun
 		brokerURL: brokerURL, log: log, presence: presence, receive: receive, lost: loop.NewSignal(),
 		outgoing: make(chan outgoing, maxWaitingMessages), complaints: rate.Sometimes{Interval: 10 * time.Second},
 	}
-	l.upAt.Store(new(time.Now()))
+	l.hearsFrom.Store(new(time.Now()))
 	return l, nil
 }
 
@@ -102,7 +102,7 @@ func (l *link) keepUp(ctx context.Context) error {
 		client.Disconnect(0)
 		return err
 	}
-	l.upAt.Store(new(time.Now()))
+	l.hearsFrom.Store(new(time.Now()))
 	l.client.Store(&client)
 	l.presence.setLinked(true)
 	return nil

@@ -14,11 +14,12 @@ func (f *Fleet) measure(registry *metrics.Registry) {
 		f.outcomes.WithLabelValues(string(state))
 	}
 
-	open := metrics.NewGauge("commands_open", "Commands that are queued or sent.", "state")
+	open := metrics.NewGauge("commands_open", "Commands that are waiting, queued or sent.", "state")
 	linked := metrics.NewGauge("broker_linked", "1 while this replica reaches the broker.")
 	registry.OnScrape(func(ctx context.Context, scrape metrics.Scrape) {
 		scrape.SetFlag(linked, f.Linked())
 		if row, err := f.q.CountOpenCommands(ctx, f.pg); err == nil {
+			scrape.Set(open, float64(row.Waiting), string(Waiting))
 			scrape.Set(open, float64(row.Queued), string(Queued))
 			scrape.Set(open, float64(row.Sent), string(Sent))
 		}

@@ -42,6 +42,9 @@ type eventMessage struct {
 	ID      string `json:"id"`
 	Outcome string `json:"outcome"`
 	Fault   string `json:"fault"`
+
+	Code       string    `json:"code"`
+	OccurredAt time.Time `json:"occurred_at"`
 }
 
 type ackMessage struct {
@@ -56,6 +59,11 @@ const (
 	refusedOutcome  = "invalid_outcome"
 	refusedCommand  = "unknown_command"
 	refusedConflict = "already_settled"
+
+	refusedCode        = "wrong_code"
+	refusedGuessing    = "too_many_attempts"
+	refusedStale       = "too_late"
+	refusedUnavailable = "unavailable"
 )
 
 // Faults that say something other than that the slot is broken.

@@ -28,9 +28,11 @@ UPDATE machines SET paused_until = statement_timestamp() + @duration::interval W
 UPDATE machines SET paused_until = NULL WHERE id = ANY(@ids::text[]);
 
 -- name: InsertCommands :exec
-INSERT INTO commands (id, order_id, machine_id, slot_code, deadline)
-SELECT unnest(@ids::uuid[]), unnest(@orders::uuid[]), unnest(@machines::text[]), unnest(@slots::text[]),
-    statement_timestamp() + @patience::interval;
+INSERT INTO commands (id, order_id, machine_id, slot_code, code, state, deadline)
+SELECT id, order_id, machine_id, slot_code, code, CASE WHEN code = '' THEN 'queued' ELSE 'waiting' END,
+    statement_timestamp() + CASE WHEN code = '' THEN @patience::interval ELSE @pickup_ttl::interval END
+FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@orders::uuid[]) AS order_id, unnest(@machines::text[]) AS machine_id,
+    unnest(@slots::text[]) AS slot_code, unnest(@codes::text[]) AS code) new;
 
 -- name: SendNext :many
 UPDATE commands SET state = 'sent', sent_at = statement_timestamp(),
@@ -40,7 +42,7 @@ UPDATE commands SET state = 'sent', sent_at = statement_timestamp(),
 WHERE id = ANY(ARRAY(
     SELECT next.id FROM machines m, LATERAL (
         SELECT waiting.id, waiting.turn FROM commands waiting
-        WHERE waiting.machine_id = m.id AND waiting.state = 'queued' AND waiting.deadline > statement_timestamp()
+        WHERE waiting.machine_id = m.id AND waiting.state = 'queued' AND waiting.blocked = '' AND waiting.deadline > statement_timestamp()
         ORDER BY waiting.turn LIMIT 1) next
     WHERE m.id = ANY(@machines::text[]) AND m.online AND (m.paused_until IS NULL OR m.paused_until <= statement_timestamp())
       AND NOT EXISTS (SELECT FROM commands sent WHERE sent.machine_id = m.id AND sent.state = 'sent')
@@ -61,10 +63,13 @@ SELECT machine_id FROM (
     SELECT machine_id, turn FROM commands
     WHERE state = 'sent' AND (deadline <= now() OR @linked::boolean AND resend_at <= now())
     UNION ALL
+    SELECT machine_id, min(turn) FROM commands WHERE state = 'waiting' AND deadline <= now() GROUP BY machine_id
+    UNION ALL
     SELECT waiting.machine_id, waiting.turn
-    FROM (SELECT machine_id, min(turn) AS turn, min(deadline) AS deadline FROM commands WHERE state = 'queued' GROUP BY machine_id) waiting
+    FROM (SELECT machine_id, min(turn) AS turn, min(deadline) AS deadline, bool_or(blocked = '') AS sendable
+          FROM commands WHERE state = 'queued' GROUP BY machine_id) waiting
     JOIN machines m ON m.id = waiting.machine_id
-    WHERE waiting.deadline <= now() OR @linked::boolean AND m.online AND (m.paused_until IS NULL OR m.paused_until <= now())
+    WHERE waiting.deadline <= now() OR @linked::boolean AND waiting.sendable AND m.online AND (m.paused_until IS NULL OR m.paused_until <= now())
       AND NOT EXISTS (SELECT FROM commands sent WHERE sent.machine_id = m.id AND sent.state = 'sent')
 ) due ORDER BY turn LIMIT @page::bigint;
 
@@ -74,18 +79,72 @@ WHERE machine_id = ANY(@machines::text[]) AND state = 'sent' AND deadline + @pat
 RETURNING *;
 
 -- name: WithdrawOverdue :many
-UPDATE commands SET state = 'withdrawn', fault = 'never_sent', settled_at = statement_timestamp()
-WHERE machine_id = ANY(@machines::text[]) AND state = 'queued' AND deadline <= statement_timestamp()
+UPDATE commands SET state = 'withdrawn', settled_at = statement_timestamp(),
+    fault = CASE WHEN state = 'queued' THEN 'never_sent' WHEN code = '' THEN 'never_restocked' ELSE 'not_collected' END
+WHERE machine_id = ANY(@machines::text[]) AND (state = 'queued' OR state = 'waiting') AND deadline <= statement_timestamp()
 RETURNING *;
 
--- name: WithdrawBeyond :many
--- The command that is out comes first in turn, and so counts against the allowance.
+-- name: WithdrawQueued :many
 UPDATE commands SET state = 'withdrawn', fault = 'slot_unavailable', settled_at = statement_timestamp()
-WHERE state = 'queued' AND id = ANY(ARRAY(
-    SELECT open.id FROM commands open
-    WHERE open.machine_id = @machine AND open.slot_code = @slot AND (open.state = 'queued' OR open.state = 'sent')
-    ORDER BY open.turn OFFSET @allowance::bigint))
+WHERE machine_id = @machine AND slot_code = @slot AND state = 'queued'
 RETURNING *;
+
+-- name: Withdraw :many
+UPDATE commands SET state = 'withdrawn', fault = @fault, settled_at = statement_timestamp()
+WHERE id = ANY(@ids::uuid[]) AND state || '' IN ('queued', 'waiting')
+RETURNING *;
+
+-- name: BlockBeyond :many
+-- The command that is out counts against the allowance first. Returns those that it changed.
+UPDATE commands SET blocked = ranked.blocked
+FROM (SELECT open.id, open.state, open.blocked AS was,
+        CASE WHEN row_number() OVER (ORDER BY open.state <> 'sent', open.turn) > @allowance::bigint THEN 'shortage' ELSE '' END AS blocked
+    FROM commands open
+    WHERE open.machine_id = @machine AND open.slot_code = @slot AND (open.state = 'waiting' OR open.state = 'queued' OR open.state = 'sent')) ranked
+WHERE commands.id = ranked.id AND ranked.state <> 'sent' AND ranked.was NOT IN ('locked', ranked.blocked)
+RETURNING commands.order_id, commands.state, commands.code, commands.blocked;
+
+-- name: SetBlocked :exec
+UPDATE commands SET blocked = @blocked WHERE id = ANY(@ids::uuid[]);
+
+-- name: Unsent :many
+SELECT * FROM commands WHERE machine_id = @machine AND order_id = @order_id AND (state = 'waiting' OR state = 'queued') ORDER BY turn;
+
+-- name: Redirect :exec
+UPDATE commands SET machine_id = @machine, slot_code = new.slot_code, blocked = ''
+FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@slots::text[]) AS slot_code) new
+WHERE commands.id = new.id AND commands.id = ANY(@ids::uuid[]);
+
+-- name: SetWaiting :exec
+UPDATE commands SET state = 'waiting', code = @code, deadline = statement_timestamp() + @ttl::interval WHERE id = ANY(@ids::uuid[]);
+
+-- name: CodesInUse :many
+SELECT code FROM commands WHERE machine_id = ANY(@machines::text[]) AND code = ANY(@codes::text[]) AND state = 'waiting';
+
+-- name: WaitingForCode :many
+SELECT * FROM commands
+WHERE machine_id = @machine AND code = @code AND code <> '' AND state = 'waiting' AND deadline > statement_timestamp();
+
+-- name: Collect :exec
+UPDATE commands SET state = 'queued', code = '', queued_at = statement_timestamp(), deadline = statement_timestamp() + @patience::interval
+WHERE id = ANY(@ids::uuid[]);
+
+-- name: PickupAttempt :many
+SELECT refusal FROM pickup_attempts WHERE machine_id = @machine AND event_id = @event_id;
+
+-- name: InsertPickupAttempt :exec
+WITH forgotten AS (DELETE FROM pickup_attempts old WHERE old.machine_id = @machine AND old.at < now() - @memory::interval)
+INSERT INTO pickup_attempts (machine_id, event_id, refusal) VALUES (@machine, @event_id, @refusal);
+
+-- name: MayGuess :many
+SELECT guessed_until <= statement_timestamp() + @credit::interval FROM machines WHERE id = @id;
+
+-- name: ChargeGuess :exec
+UPDATE machines SET guessed_until = greatest(guessed_until, statement_timestamp()) + @cost::interval WHERE id = @id;
+
+-- name: OnlineAtSameSite :many
+SELECT other.id FROM machines own JOIN machines other ON other.site = own.site AND other.id <> own.id
+WHERE own.id = @id AND own.site <> '' AND other.online ORDER BY other.id LIMIT @page::bigint;
 
 -- name: CommandsByID :many
 SELECT * FROM commands WHERE id = ANY(@ids::uuid[]);
@@ -96,4 +155,5 @@ FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@states::text[]) AS state, unnes
 WHERE commands.id = new.id AND commands.id = ANY(@ids::uuid[]);
 
 -- name: CountOpenCommands :one
-SELECT (SELECT count(*) FROM commands WHERE state = 'queued') AS queued, (SELECT count(*) FROM commands WHERE state = 'sent') AS sent;
+SELECT (SELECT count(*) FROM commands WHERE state = 'queued') AS queued, (SELECT count(*) FROM commands WHERE state = 'sent') AS sent,
+    (SELECT count(*) FROM commands WHERE state = 'waiting') AS waiting;

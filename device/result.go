@@ -49,6 +49,7 @@ func (f *Fleet) storeEvents(ctx context.Context) {
 				batch = append(batch, <-f.events)
 			}
 			if err := f.store(ctx, batch); err != nil && ctx.Err() == nil {
+				f.link.hearsFrom.Store(new(time.Now()))
 				f.link.complaints.Do(func() { f.log.Warn("could not store events; machines will resend them", "error", err) })
 			}
 		}
@@ -73,14 +74,16 @@ func (f *Fleet) store(ctx context.Context, events []event) error {
 		for _, e := range events {
 			command := commands[e.command()]
 			next, refusal := e.judge(command)
+			if e.Type == "pickup" {
+				if refusal, err = f.pickUp(ctx, tx, e); err != nil {
+					return fmt.Errorf("take a pickup code: %w", err)
+				}
+			}
 			if next != "" {
 				command.State, command.Fault = string(next), ident.Printable(e.Fault)
 				commands[command.ID], changed[command.ID] = command, command
 			}
 			tx.AfterCommit(func(context.Context) { send(f.link, e.machine, ackMessage{Type: "ack", ID: e.ID, Error: refusal}) })
-		}
-		if len(changed) == 0 {
-			return nil
 		}
 		if err := f.storeResults(ctx, tx, slices.Collect(maps.Values(changed))); err != nil {
 			return fmt.Errorf("store results: %w", err)
@@ -106,7 +109,7 @@ func (e event) judge(command db.Command) (next State, refusal string) {
 		return "", refusedType
 	case !valid:
 		return "", refusedOutcome
-	case command.MachineID != e.machine || now == Queued || now == Withdrawn:
+	case command.MachineID != e.machine || now == Waiting || now == Queued || now == Withdrawn:
 		return "", refusedCommand
 	case now == Sent || now == Unknown && next != Unknown:
 		return next, ""
@@ -118,6 +121,9 @@ func (e event) judge(command db.Command) (next State, refusal string) {
 }
 
 func (f *Fleet) storeResults(ctx context.Context, tx *postgres.Tx, commands []db.Command) error {
+	if len(commands) == 0 {
+		return nil
+	}
 	var (
 		ids                    []ident.ID
 		states, faults, failed []string

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"vendloop/order/internal/db"
+	"vendloop/outbox/webhook"
 	"vendloop/platform/each"
 	"vendloop/platform/ident"
 	"vendloop/platform/postgres"
@@ -22,6 +23,7 @@ type admission struct {
 	known  map[ident.ID]db.Order
 	orders []db.InsertOrdersParams
 	events []db.InsertEventsParams
+	news   []webhook.Event[news]
 }
 
 func (s *Service) admit(ctx context.Context, tx *postgres.Tx, drafts []draft, decide func(*admission) error) error {
@@ -48,6 +50,9 @@ func (s *Service) admit(ctx context.Context, tx *postgres.Tx, drafts []draft, de
 	if err := postgres.Copy(ctx, tx, s.q.InsertEvents, a.events); err != nil {
 		return fmt.Errorf("insert events: %w", err)
 	}
+	if err := webhook.Publish(ctx, s.hooks, tx, a.news...); err != nil {
+		return err
+	}
 	return shelf.Save(ctx)
 }
 
@@ -57,6 +62,7 @@ func (a *admission) insert(d draft, state State) error {
 	a.orders = append(a.orders, db.InsertOrdersParams{
 		ID: d.ID, Fingerprint: d.Fingerprint, Client: d.Client, Buyer: d.Buyer, MachineID: d.Machine, Lines: lines,
 		Amount: d.amount(), State: string(state), CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt, DueAt: d.ExpiresAt,
+		Pickup: d.Pickup, Waits: d.Waits,
 	})
 	return err
 }
@@ -100,14 +106,16 @@ func (a *admission) honour(d draft) error {
 		}
 		return nil
 	}
-	refused := a.shelf.Reserve(claim)
+	shortSlot, refused := a.shelf.Reserve(claim)
 	if refused == nil {
 		return a.insert(d, Held)
 	}
 	a.shelf.Reject(claim)
-	a.events = append(a.events, db.InsertEventsParams{
-		OrderID: d.ID, Type: string(shelfFellShort), State: string(Rejected), Detail: refused.Error(),
-	})
+	a.events = append(a.events,
+		db.InsertEventsParams{OrderID: d.ID, Type: string(shelfFellShort), State: string(Rejected), Slot: shortSlot, Detail: refused.Error()},
+		db.InsertEventsParams{OrderID: d.ID, Type: string(buyerNotified), State: string(Rejected), Detail: closedMessage})
+	o := &db.Order{ID: d.ID, State: string(Rejected), Client: d.Client, Buyer: d.Buyer, MachineID: d.Machine, Amount: d.amount()}
+	a.news = append(a.news, stateNews(o), newsOf(o, webhook.Notices, string(noticeClosed), closedMessage))
 	return a.insert(d, Rejected)
 }
 
@@ -156,7 +164,8 @@ func (a *admission) judge(claim stock.Claim, fingerprint ident.ID, unlessKnown e
 		return stock.Refused, err
 	}
 	buyers.holds[claim.Holder]++
-	return stock.Accepted, a.shelf.Reserve(claim)
+	_, err := a.shelf.Reserve(claim)
+	return stock.Accepted, err
 }
 
 // buyerHolds is the cap on holds per buyer, and what each buyer of a batch has against it.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"vendloop/order/internal/db"
+	"vendloop/outbox/webhook"
 	"vendloop/payment"
 	"vendloop/platform/access"
 	"vendloop/platform/each"
@@ -20,7 +21,9 @@ type book struct {
 	till   *payment.Till
 	orders []*locked // oldest first
 	byID   map[ident.ID]*locked
+	absent []ident.ID // asked for, and with no row
 	events []db.InsertEventsParams
+	news   []webhook.Event[news]
 	// The database's clock as the orders were locked.
 	now time.Time
 }
@@ -45,6 +48,7 @@ func (s *Service) change(ctx context.Context, tx *postgres.Tx, ids []ident.ID, f
 	}
 	slices.SortFunc(b.orders, func(x, y *locked) int { return x.CreatedAt.Compare(y.CreatedAt) })
 	b.byID = each.Index(b.orders, func(o *locked) ident.ID { return o.ID })
+	b.absent = slices.DeleteFunc(slices.Clone(ids), func(id ident.ID) bool { return b.byID[id] != nil })
 	if b.till, err = s.payments.Lock(ctx, tx, ids); err != nil {
 		return err
 	}
@@ -102,8 +106,12 @@ func (b *book) fire(o *locked, event Event) bool {
 	if o.is(Held) {
 		b.till.Close(o.ID) // whatever happens next, it needs no other payment
 	}
+	if to != Ready {
+		o.PickupCode = ""
+	}
 	o.State, o.changed = string(to), true
 	b.note(o, event)
+	b.news = append(b.news, stateNews(&o.Order))
 	return true
 }
 
@@ -124,6 +132,12 @@ func (b *book) takeCaptures(o *locked) {
 		captured := Event{Type: paymentCaptured, Subject: p.ID, Amount: p.Paid, Detail: p.Provider}
 		if p.PaysInFull() && b.fire(o, captured) {
 			o.PaymentID = p.ID
+			continue
+		}
+		// An order that is past held and has lost the link to its payment must not be refunded as well as served.
+		if p.PaysInFull() && o.PaymentID.IsZero() && !State(o.State).endedUnpaid() {
+			o.PaymentID, o.changed = p.ID, true
+			b.note(o, captured)
 			continue
 		}
 		reason := "second payment"
@@ -147,6 +161,9 @@ func (b *book) paidWith(o *locked) *payment.Payment {
 	return nil
 }
 
+// UnitRefundID is the id of a unit's refund, if it has one.
+func UnitRefundID(unit ident.ID) ident.ID { return refundID(payment.Undelivered, unit) }
+
 func refundID(cause payment.Cause, subject ident.ID) ident.ID {
 	return ident.Derive("refund", string(cause), subject.String())
 }
@@ -158,14 +175,11 @@ func (b *book) refund(o *locked, from *payment.Payment, r payment.Refund) paymen
 	return r
 }
 
-// repay refunds what an order paid for and did not get.
-func (b *book) repay(o *locked, cause payment.Cause, subject ident.ID, amount int64, reason string) error {
-	from := b.paidWith(o)
-	if from == nil {
-		return fmt.Errorf("order %s is %s with no payment to refund", o.ID, o.State)
+// repay refunds what an order paid for and did not get. One with no payment is reconciliation's to report.
+func (b *book) repay(o *locked, cause payment.Cause, subject ident.ID, amount int64, reason string) {
+	if from := b.paidWith(o); from != nil {
+		b.refund(o, from, payment.Refund{ID: refundID(cause, subject), Amount: amount, Cause: cause, Reason: reason})
 	}
-	b.refund(o, from, payment.Refund{ID: refundID(cause, subject), Amount: amount, Cause: cause, Reason: reason})
-	return nil
 }
 
 // sumUp brings an order into line with its units and its money.
@@ -195,6 +209,7 @@ func (s *Service) save(ctx context.Context, tx *postgres.Tx, b *book) error {
 			u.Ids, u.States, u.Payments = append(u.Ids, o.ID), append(u.States, o.State), append(u.Payments, o.PaymentID)
 			u.Opens, u.Delivereds = append(u.Opens, o.UnitsOpen), append(u.Delivereds, o.UnitsDelivered)
 			u.Refundeds, u.DueAts = append(u.Refundeds, o.RefundedAmount), append(u.DueAts, o.DueAt)
+			u.PickupCodes, u.LockedReasons = append(u.PickupCodes, o.PickupCode), append(u.LockedReasons, o.LockedReason)
 		}
 	}
 	if len(u.Ids) > 0 {
@@ -204,6 +219,9 @@ func (s *Service) save(ctx context.Context, tx *postgres.Tx, b *book) error {
 	}
 	if err := postgres.Copy(ctx, tx, s.q.InsertEvents, b.events); err != nil {
 		return fmt.Errorf("insert events: %w", err)
+	}
+	if err := webhook.Publish(ctx, s.hooks, tx, b.news...); err != nil {
+		return err
 	}
 	return b.till.Save(ctx)
 }

@@ -25,6 +25,14 @@ func (s *Service) addBreakers(panel *breaker.Panel) {
 	}, postgres.Unavailable)
 }
 
+// probePostgres closes a breaker that nothing else would: in async mode only retries pass through it.
+func (s *Service) probePostgres(ctx context.Context) error {
+	if s.Deciding() == settings.Async && s.postgresBreaker.AwaitsProbe() {
+		_ = s.postgresBreaker.Do(func() error { return s.pg.Ping(ctx) }) // the breaker takes note
+	}
+	return nil
+}
+
 // decide answers a batch in the mode that is set, or from Postgres alone if Redis is not ready.
 // Only one runs at a time, so on one replica two modes never decide side by side.
 func (s *Service) decide(ctx context.Context, batch []*placement) error {

@@ -2,6 +2,7 @@ package order
 
 import (
 	"context"
+	"slices"
 
 	"vendloop/device"
 	"vendloop/payment"
@@ -33,36 +34,38 @@ func (s *Service) Advance(ctx context.Context, ids []ident.ID) error {
 	return s.changeEach(ctx, ids, func(tx *postgres.Tx, b *book) error { return s.deduct(ctx, tx, b) })
 }
 
-// deduct takes stock for the paid orders and queues a command for each unit. An order that the
-// shelf no longer covers is refunded.
+// deduct takes stock for the paid orders and adds a command for each unit.
 func (s *Service) deduct(ctx context.Context, tx *postgres.Tx, b *book) error {
-	var paid []*locked
-	for _, o := range b.orders {
-		if o.is(Paid) {
-			paid = append(paid, o)
-		}
-	}
+	paid := slices.DeleteFunc(slices.Clone(b.orders), func(o *locked) bool {
+		return !o.is(Paid) || o.LockedReason != "" || b.paidWith(o) == nil
+	})
 	if len(paid) == 0 {
 		return nil
 	}
-	units, err := s.stock.Deduct(ctx, tx, idsOf(paid))
+	units, allowances, err := s.stock.Deduct(ctx, tx, each.Map(paid, func(o *locked) stock.Sale { return stock.Sale{Order: o.ID, Discount: o.Discount} }))
 	if err != nil {
 		return err
 	}
-	for _, unit := range units {
-		b.byID[unit.Order].UnitsOpen++
-	}
+	codes, err := s.fleet.Enqueue(ctx, tx, each.Map(units, func(u stock.Unit) device.Command {
+		o := b.byID[u.Order]
+		o.UnitsOpen++
+		command := device.Command{ID: u.ID, Order: u.Order, Machine: u.Slot.Machine, Slot: u.Slot.Code}
+		if o.Pickup {
+			command.State = device.Waiting
+		}
+		return command
+	}), forFleet(allowances))
 	for _, o := range paid {
-		if o.UnitsOpen > 0 {
+		switch {
+		case o.UnitsOpen == 0:
+			b.fire(o, Event{Type: stockFailed})
+			b.repay(o, payment.Unservable, o.ID, o.Amount, "the order held no stock")
+		case o.Pickup:
+			b.note(o, Event{Type: stockDeducted})
+			s.setAside(b, o, codes[o.ID])
+		default:
 			b.fire(o, Event{Type: stockDeducted})
-			continue
-		}
-		b.fire(o, Event{Type: stockFailed})
-		if err := b.repay(o, payment.Unservable, o.ID, o.Amount, "the machine can no longer serve the order"); err != nil {
-			return err
 		}
 	}
-	return s.fleet.Enqueue(ctx, tx, each.Map(units, func(u stock.Unit) device.Command {
-		return device.Command{ID: u.ID, Order: u.Order, Machine: u.Slot.Machine, Slot: u.Slot.Code}
-	}))
+	return err
 }

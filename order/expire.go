@@ -29,10 +29,10 @@ func (s *Service) expireDue(ctx context.Context) error {
 	return nil
 }
 
-// Lapse expires those of the orders that are overdue, and frees the stock of any that has ended unpaid.
+// Lapse expires those of the orders that are overdue, and frees the stock of any that has ended unpaid or has no row.
 func (s *Service) Lapse(ctx context.Context, ids []ident.ID) error {
 	return s.changeEach(ctx, ids, func(tx *postgres.Tx, b *book) error {
-		var ended []ident.ID
+		ended := b.absent
 		for _, o := range b.orders {
 			if o.is(Held) && !b.now.Before(o.ExpiresAt) {
 				s.expire(b, o)

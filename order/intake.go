@@ -9,6 +9,7 @@ import (
 	"vendloop/platform/access"
 	"vendloop/platform/ident"
 	"vendloop/platform/pace"
+	"vendloop/platform/postgres"
 	"vendloop/platform/refusal"
 	"vendloop/platform/settings"
 	"vendloop/stock"
@@ -106,6 +107,10 @@ func (s *Service) place(ctx context.Context, d draft) (Order, error) {
 				return Order{}, cmp.Or(err, ctx.Err())
 			}
 			if err != nil {
+				// A load reads Postgres too. If that is what failed, Redis must go on deciding the other orders.
+				if s.cache.Check(ctx) == nil && postgres.Unavailable(err) {
+					return Order{}, errUndecided
+				}
 				s.leaveRedis(err)
 			}
 		case stock.Early:

@@ -10,6 +10,7 @@ import (
 
 	"vendloop/order/internal/db"
 	"vendloop/platform/access"
+	"vendloop/platform/each"
 	"vendloop/platform/ident"
 	"vendloop/platform/page"
 	"vendloop/platform/refusal"
@@ -42,7 +43,8 @@ func (s *Service) List(ctx context.Context, caller access.Caller, filter Filter,
 	return page.Fetch(request, page.Newest(), func(o Order) page.Moment { return page.Moment{At: o.CreatedAt, ID: o.ID} },
 		func(before page.Moment, limit int64) ([]Order, error) {
 			params.Before, params.BeforeID, params.Page = before.At, before.ID, limit
-			return s.list(ctx, params)
+			orders, err := s.list(ctx, params)
+			return each.Map(orders, func(o Order) Order { return o.shownTo(caller) }), err
 		})
 }
 

@@ -12,18 +12,19 @@ import (
 )
 
 // A note is a draft in the intake stream: its version, id, fingerprint, client, buyer, machine,
-// creation and expiry in microseconds, then each line's slot and quantity. Tabs part them, which
-// no name or text can contain. It is written and read for every order, and JSON is slow at both.
+// fulfilment, on_shortage, creation and expiry in microseconds, then each line's slot and quantity.
+// Tabs part them, which no name or text can contain. Every order has one, and JSON is slow.
 const (
 	noteVersion = "1"
-	noteHead    = 8
+	noteHead    = 10
 )
 
 func (d *draft) note() []byte {
 	note := append(make([]byte, 0, 192), noteVersion...)
 	note = d.ID.Append(append(note, '\t'))
 	note = d.Fingerprint.Append(append(note, '\t'))
-	for _, text := range []string{d.Client, d.Buyer, d.Machine} {
+	fulfilment, onShortage := d.names()
+	for _, text := range []string{d.Client, d.Buyer, d.Machine, fulfilment, onShortage} {
 		note = append(append(note, '\t'), text...)
 	}
 	for _, at := range []time.Time{d.CreatedAt, d.ExpiresAt} {
@@ -54,7 +55,8 @@ func draftOf(entry stock.Entry) (draft, error) {
 	}
 	d := draft{
 		ID: id(fields[1]), Fingerprint: id(fields[2]), Client: fields[3], Buyer: fields[4], Machine: fields[5],
-		CreatedAt: time.UnixMicro(number(fields[6])).UTC(), ExpiresAt: time.UnixMicro(number(fields[7])).UTC(),
+		options:   optionsOf(fields[6], fields[7]),
+		CreatedAt: time.UnixMicro(number(fields[8])).UTC(), ExpiresAt: time.UnixMicro(number(fields[9])).UTC(),
 	}
 	for i := noteHead; i < len(fields); i += 2 {
 		d.Lines = append(d.Lines, stock.Line{Slot: fields[i], Quantity: number(fields[i+1])})

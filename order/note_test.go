@@ -24,6 +24,7 @@ func TestANoteGivesBackEveryOrderThatIntakeAccepts(t *testing.T) {
 		}).Filter(func(r Request) bool { return r.check() == nil }).Draw(t, "request")
 		d := newDraft(ident.Derive(request.Buyer), names.Draw(t, "client"), request)
 		d.CreatedAt = time.UnixMicro(rapid.Int64Range(0, 1<<52).Draw(t, "created")).UTC()
+		d.options = options{rapid.Bool().Draw(t, "pickup"), rapid.Bool().Draw(t, "waits")}
 		d.ExpiresAt = d.CreatedAt.Add(time.Minute)
 		quote := stock.Quote(strings.Repeat("350:water ", len(d.Lines)))
 		require.NoError(t, quote.Fill(d.Lines))
@@ -38,13 +39,14 @@ func TestANoteGivesBackEveryOrderThatIntakeAccepts(t *testing.T) {
 func TestTheFirstNoteFormatStaysReadableAndADamagedNoteIsNot(t *testing.T) {
 	const (
 		id   = "000102030405060708090a0b0c0d0e0f"
-		note = "1\t" + id + "\t" + id + "\tapp\tbuyer 7\tm1\t1000000\t61000000\tA1\t2"
+		note = "1\t" + id + "\t" + id + "\tapp\tbuyer 7\tm1\tpickup\trefund\t1000000\t61000000\tA1\t2"
 	)
 	d, err := draftOf(stock.Entry{Quote: "350:water ", Note: note})
 	require.NoError(t, err)
 	require.Equal(t, []string{id, "app", "buyer 7", "m1"}, []string{d.ID.String(), d.Client, d.Buyer, d.Machine})
 	require.Equal(t, time.Unix(61, 0).UTC(), d.ExpiresAt)
 	require.EqualValues(t, 700, d.amount())
+	require.Equal(t, options{Pickup: true}, d.options)
 
 	for _, damaged := range []string{"", "2" + note[1:], note + "\tA2", note + "x", strings.TrimSuffix(note, "\tA1\t2")} {
 		_, err := draftOf(stock.Entry{ID: "5-0", Quote: "350:water ", Note: damaged})

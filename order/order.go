@@ -15,17 +15,31 @@ import (
 // Order is an order as callers see it.
 type Order struct {
 	ID             ident.ID     `json:"id"`
-	State          State        `json:"state" doc:"held, paid, dispensing, completed, refunding, refunded, cancelled, expired or rejected."`
+	State          State        `json:"state" doc:"held, paid, backordered, ready, dispensing, completed, refunding, refunded, cancelled, expired or rejected."`
 	Client         string       `json:"client" doc:"The API client that placed it."`
 	Machine        string       `json:"machine"`
 	Buyer          string       `json:"buyer"`
 	Lines          []stock.Line `json:"lines" nullable:"false"`
-	Amount         int64        `json:"amount"`
+	Fulfilment     string       `json:"fulfilment"`
+	OnShortage     string       `json:"on_shortage"`
+	Amount         int64        `json:"amount" doc:"To pay, after any discount."`
+	Discount       int64        `json:"discount,omitempty" doc:"What a voucher took off."`
 	Currency       string       `json:"currency"`
 	RefundedAmount int64        `json:"refunded_amount" doc:"Confirmed by the provider, over all of the order's payments."`
 	UnitsDelivered int64        `json:"units_delivered"`
 	CreatedAt      time.Time    `json:"created_at"`
 	ExpiresAt      time.Time    `json:"expires_at" doc:"When the hold ends, unless the order is paid."`
+	PickupCode     string       `json:"pickup_code,omitempty" doc:"While it is ready; shown to its client and to operators."`
+	Deadline       *time.Time   `json:"deadline,omitempty" doc:"When a ready or backordered order is refunded."`
+	Locked         bool         `json:"locked,omitempty" doc:"Its records disagree, and it waits for an operator."`
+}
+
+// shownTo leaves out what would let a mere reader take the goods.
+func (o Order) shownTo(caller access.Caller) Order {
+	if !mayTouch(caller, o.Client, access.Manage) {
+		o.PickupCode = ""
+	}
+	return o
 }
 
 func (s *Service) viewOf(row db.Order) (Order, error) {
@@ -33,6 +47,11 @@ func (s *Service) viewOf(row db.Order) (Order, error) {
 		ID: row.ID, State: State(row.State), Client: row.Client, Machine: row.MachineID, Buyer: row.Buyer,
 		Amount: row.Amount, Currency: s.deployment.Currency, RefundedAmount: row.RefundedAmount,
 		UnitsDelivered: row.UnitsDelivered, CreatedAt: row.CreatedAt, ExpiresAt: row.ExpiresAt,
+		Discount: row.Discount, PickupCode: row.PickupCode, Locked: row.LockedReason != "",
+	}
+	o.Fulfilment, o.OnShortage = options{row.Pickup, row.Waits}.names()
+	if o.State == Ready || o.State == Backordered {
+		o.Deadline = &row.DueAt
 	}
 	if err := json.Unmarshal(row.Lines, &o.Lines); err != nil {
 		return Order{}, fmt.Errorf("lines of order %s: %w", row.ID, err)

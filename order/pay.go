@@ -72,6 +72,9 @@ func (b *book) open(o *locked, p *opening) (payment.Payment, error) {
 	if !o.is(Held) {
 		return payment.Payment{}, refusal.New(refusal.WrongState, "the order is %s; only a held one can be paid", o.State)
 	}
+	if err := o.checkUnlocked(); err != nil {
+		return payment.Payment{}, err
+	}
 	if !b.now.Before(o.ExpiresAt) {
 		return payment.Payment{}, refusal.New(refusal.WrongState, "the order's hold has ended")
 	}

@@ -1,6 +1,6 @@
 -- name: InsertOrders :copyfrom
-INSERT INTO orders (id, fingerprint, client, buyer, machine_id, lines, amount, state, created_at, expires_at, due_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
+INSERT INTO orders (id, fingerprint, client, buyer, machine_id, lines, amount, state, created_at, expires_at, due_at, pickup, waits)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13);
 
 -- name: OrdersByID :many
 SELECT * FROM orders WHERE id = ANY(@ids::uuid[]);
@@ -12,11 +12,18 @@ FROM orders WHERE id = ANY(@ids::uuid[]) ORDER BY id FOR NO KEY UPDATE;
 
 -- name: UpdateOrders :exec
 UPDATE orders SET state = new.state, payment_id = new.payment_id, units_open = new.units_open,
-    units_delivered = new.units_delivered, refunded_amount = new.refunded_amount, due_at = new.due_at
+    units_delivered = new.units_delivered, refunded_amount = new.refunded_amount, due_at = new.due_at,
+    pickup_code = new.pickup_code, locked_reason = new.locked_reason
 FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@states::text[]) AS state, unnest(@payments::uuid[]) AS payment_id,
     unnest(@opens::bigint[]) AS units_open, unnest(@delivereds::bigint[]) AS units_delivered,
-    unnest(@refundeds::bigint[]) AS refunded_amount, unnest(@due_ats::timestamptz[]) AS due_at) new
+    unnest(@refundeds::bigint[]) AS refunded_amount, unnest(@due_ats::timestamptz[]) AS due_at,
+    unnest(@pickup_codes::text[]) AS pickup_code, unnest(@locked_reasons::text[]) AS locked_reason) new
 WHERE orders.id = new.id AND orders.id = ANY(@ids::uuid[]);
+
+-- name: MoveOrder :exec
+UPDATE orders SET machine_id = @machine_id, lines = @lines,
+    placed = coalesce(placed, jsonb_build_object('machine', machine_id, 'lines', lines))
+WHERE id = @id;
 
 -- name: DueOrders :many
 SELECT id FROM orders WHERE state = 'held' AND due_at <= now() ORDER BY due_at LIMIT @page::bigint;
@@ -52,3 +59,21 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8);
 
 -- name: EventsOfOrder :many
 SELECT at, type, state, subject, slot, amount, detail, actor FROM order_events WHERE order_id = @order_id ORDER BY id;
+
+-- name: IssueVoucher :execrows
+INSERT INTO vouchers (code, issued_for, client, amount, expires_at)
+VALUES (@code, @issued_for, @client, @amount, @expires_at) ON CONFLICT (issued_for) DO NOTHING;
+
+-- name: VoucherOfOrder :one
+SELECT * FROM vouchers WHERE issued_for = @order_id;
+
+-- name: LockVoucher :one
+SELECT * FROM vouchers WHERE code = @code AND client = @client FOR NO KEY UPDATE;
+
+-- name: SpendsVoucher :one
+-- An order that has ended with nothing delivered never delivers, so its voucher is good again.
+SELECT EXISTS (SELECT FROM orders WHERE id = @id AND state NOT IN ('cancelled', 'expired', 'rejected', 'refunded'));
+
+-- name: RedeemVoucher :exec
+WITH discounted AS (UPDATE orders SET discount = @discount, amount = orders.amount - @discount WHERE id = @order_id)
+UPDATE vouchers SET redeemed_by = @order_id WHERE code = @code;

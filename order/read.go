@@ -23,7 +23,7 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, id ident.ID) (O
 	if err == nil && !mayTouch(caller, o.Client, access.Inspect) {
 		return Order{}, errNoOrder(id)
 	}
-	return o, err
+	return o.shownTo(caller), err
 }
 
 func (s *Service) find(ctx context.Context, id ident.ID, read func(context.Context, ident.ID) (Order, error)) (Order, error) {

@@ -54,7 +54,7 @@ func (b *book) refundByHand(o *locked, r payment.Refund) (payment.Refund, error)
 		return payment.Refund{}, refusal.Of("amount", refusal.RefundTooLarge, "is more than was paid: the order is %s", o.State)
 	case o.is(Paid) || o.UnitsOpen > 0:
 		// A unit that then dropped would be given away, and one that jammed would find its money gone.
-		return payment.Refund{}, refusal.New(refusal.UnitsUnsettled, "the machine has yet to answer for every unit; try again when it has")
+		return payment.Refund{}, refusal.New(refusal.UnitsUnsettled, "some units are still to drop; abort the order, or try again when the machine has answered")
 	case r.Amount > from.Refundable():
 		return payment.Refund{}, refusal.Of("amount", refusal.RefundTooLarge, "is more than the %d that is left to refund", from.Refundable())
 	}

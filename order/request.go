@@ -21,8 +21,8 @@ type Request struct {
 	Machine    string        `json:"machine"`
 	Buyer      string        `json:"buyer" doc:"The app's own name for the buyer, up to 200 characters."`
 	Lines      []RequestLine `json:"lines" nullable:"false" doc:"1 to 20 lines, with 100 units in all at most."`
-	Fulfilment string        `json:"fulfilment,omitempty" doc:"now, the default."`
-	OnShortage string        `json:"on_shortage,omitempty" doc:"refund, the default."`
+	Fulfilment string        `json:"fulfilment,omitempty" doc:"now, the default, or pickup: collected later with a code."`
+	OnShortage string        `json:"on_shortage,omitempty" doc:"refund, the default, or wait: backordered until the next restock."`
 }
 
 // RequestLine is some units of one slot. Lines for the same slot are added together.
@@ -60,15 +60,29 @@ func (l RequestLine) check(path string) error {
 	return cmp.Or(ident.CheckName(path+"slot", l.Slot), refusal.Outside(path+"quantity", l.Quantity, 1, maxUnits))
 }
 
-func checkOption(field, value, supported, unsupported string) error {
-	switch value {
-	case "", supported:
-		return nil
-	case unsupported:
-		return refusal.Of(field, refusal.Unsupported, "%s is not supported; use %s", unsupported, supported)
-	default:
-		return refusal.Of(field, refusal.Invalid, "must be %s", supported)
+func checkOption(field, value, usual, other string) error {
+	if value != "" && value != usual && value != other {
+		return refusal.Of(field, refusal.Invalid, "must be %s or %s", usual, other)
 	}
+	return nil
+}
+
+// options are a buyer's departures from the usual.
+type options struct{ Pickup, Waits bool }
+
+func optionsOf(fulfilment, onShortage string) options {
+	return options{fulfilment == "pickup", onShortage == "wait"}
+}
+
+func (o options) names() (fulfilment, onShortage string) {
+	fulfilment, onShortage = "now", "refund"
+	if o.Pickup {
+		fulfilment = "pickup"
+	}
+	if o.Waits {
+		onShortage = "wait"
+	}
+	return fulfilment, onShortage
 }
 
 // draft is an order that Postgres does not have yet.
@@ -77,13 +91,15 @@ type draft struct {
 	Client, Buyer, Machine string
 	Lines                  []stock.Line
 	CreatedAt, ExpiresAt   time.Time
+	options
 }
 
 // newDraft has no times yet: its hold starts when its turn comes.
 func newDraft(id ident.ID, client string, r Request) draft {
-	d := draft{ID: id, Client: client, Buyer: r.Buyer, Machine: r.Machine, Lines: mergeLines(r.Lines)}
+	d := draft{ID: id, Client: client, Buyer: r.Buyer, Machine: r.Machine, Lines: mergeLines(r.Lines), options: optionsOf(r.Fulfilment, r.OnShortage)}
 	// What is asked for counts, not how the JSON spells it.
-	meaning := append(make([]string, 0, 2+2*len(d.Lines)), d.Machine, d.Buyer)
+	fulfilment, onShortage := d.names()
+	meaning := append(make([]string, 0, 4+2*len(d.Lines)), d.Machine, d.Buyer, fulfilment, onShortage)
 	for _, line := range d.Lines {
 		meaning = append(meaning, line.Slot, strconv.FormatInt(line.Quantity, 10))
 	}
@@ -120,7 +136,9 @@ func (d *draft) amount() (total int64) {
 }
 
 func (s *Service) viewOfDraft(d draft) Order {
+	fulfilment, onShortage := d.names()
 	return Order{
+		Fulfilment: fulfilment, OnShortage: onShortage,
 		ID: d.ID, State: Held, Client: d.Client, Machine: d.Machine, Buyer: d.Buyer, Lines: d.Lines,
 		Amount: d.amount(), Currency: s.deployment.Currency, CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt,
 	}

@@ -2,6 +2,7 @@ package order
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -126,6 +127,10 @@ func (s *Service) remember(ctx context.Context, rows []db.Order) ([]stock.Claim,
 	admitted := make([]stock.Admitted, len(rows))
 	for i, row := range rows {
 		o, err := s.viewOf(row)
+		if err == nil && row.Placed != nil {
+			o.Lines = nil
+			err = json.Unmarshal(row.Placed, &o) // its retries still name the slots that it was moved from
+		}
 		if err != nil {
 			return nil, err
 		}

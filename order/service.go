@@ -13,6 +13,7 @@ import (
 	"vendloop/device"
 	"vendloop/order/internal/db"
 	"vendloop/outbox"
+	"vendloop/outbox/webhook"
 	"vendloop/payment"
 	"vendloop/platform/batch"
 	"vendloop/platform/breaker"
@@ -28,6 +29,7 @@ import (
 type Config struct {
 	Postgres   *postgres.DB
 	Outbox     *outbox.Outbox
+	Hooks      *webhook.Hooks
 	Settings   *settings.Store
 	Deployment *deployment.Deployment
 	Stock      *stock.Store
@@ -47,6 +49,7 @@ type Service struct {
 	pg         *postgres.DB
 	q          *db.Queries
 	outbox     *outbox.Outbox
+	hooks      *webhook.Hooks
 	settings   *settings.Store
 	deployment *deployment.Deployment
 	stock      *stock.Store
@@ -73,7 +76,7 @@ type Service struct {
 // New returns a Service and registers its outbox handlers.
 func New(config Config) *Service {
 	s := &Service{
-		pg: config.Postgres, q: db.New(), outbox: config.Outbox, settings: config.Settings, deployment: config.Deployment,
+		pg: config.Postgres, q: db.New(), outbox: config.Outbox, hooks: config.Hooks, settings: config.Settings, deployment: config.Deployment,
 		stock: config.Stock, cache: config.Stock.Cache(), payments: config.Payments, fleet: config.Fleet,
 		log: config.Log, holdTTL: config.HoldTTL, closeGrace: config.CloseGrace,
 		route:     route{changed: loop.NewSignal()},
@@ -90,6 +93,7 @@ func New(config Config) *Service {
 	payment.TopicSettled.HandleInTx(s.outbox, setBased, s.onPaymentsSettled)
 	payment.TopicRefunded.HandleInTx(s.outbox, setBased, s.onRefundsSettled)
 	device.TopicSettled.HandleInTx(s.outbox, setBased, s.onCommandsSettled)
+	device.TopicFreed.HandleInTx(s.outbox, setBased, s.onCommandsFreed)
 	stock.TopicShortage.HandleInTx(s.outbox, outbox.Pace{Workers: 1, Batch: 1}, s.onShortage)
 	topicFellBack.HandleLeased(s.outbox, outbox.Pace{Workers: 1, Batch: 16}, s.onFellBack)
 	topicStuck.HandleLeased(s.outbox, outbox.Pace{Workers: 1, Batch: 1}, s.onStuck)
@@ -103,6 +107,7 @@ func (s *Service) Run(ctx context.Context) {
 	for _, l := range []loop.Loop{
 		{Name: "intake stream", Every: writerPollEvery, Wake: s.writer.wake, Pass: s.writeStream},
 		{Name: "Redis refill", Every: routeCheckEvery, Wake: s.route.changed, Timeout: longestRefill, Pass: s.keepWarm},
+		{Name: "Postgres probe", Every: time.Second, Timeout: time.Second, Pass: s.probePostgres},
 		{Name: "expiry", Every: expireEvery, Wake: s.expiryDue, Pass: s.expireDue},
 	} {
 		loops.Go(func() { l.Run(ctx, s.log) })

@@ -5,18 +5,20 @@ type State string
 
 // The states of an order.
 const (
-	Held       State = "held"
-	Paid       State = "paid"
-	Dispensing State = "dispensing"
-	Completed  State = "completed"
-	Refunding  State = "refunding"
-	Refunded   State = "refunded"
-	Cancelled  State = "cancelled"
-	Expired    State = "expired"
-	Rejected   State = "rejected"
+	Held        State = "held"
+	Paid        State = "paid"
+	Backordered State = "backordered"
+	Ready       State = "ready"
+	Dispensing  State = "dispensing"
+	Completed   State = "completed"
+	Refunding   State = "refunding"
+	Refunded    State = "refunded"
+	Cancelled   State = "cancelled"
+	Expired     State = "expired"
+	Rejected    State = "rejected"
 )
 
-var states = []State{Held, Paid, Dispensing, Completed, Refunding, Refunded, Cancelled, Expired, Rejected}
+var states = []State{Held, Paid, Backordered, Ready, Dispensing, Completed, Refunding, Refunded, Cancelled, Expired, Rejected}
 
 func (s State) endedUnpaid() bool { return s == Cancelled || s == Expired || s == Rejected }
 
@@ -31,6 +33,10 @@ const (
 	shelfFellShort  eventType = "rejected"
 	stockDeducted   eventType = "stock_deducted"
 	stockFailed     eventType = "stock_failed"
+	setAside        eventType = "ready"
+	codeEntered     eventType = "code_entered"
+	backordered     eventType = "backordered"
+	aborted         eventType = "aborted"
 	// These three sum an order up, once none of its units is unsettled.
 	moneyOwed   eventType = "refunding"
 	delivered   eventType = "completed"
@@ -46,6 +52,12 @@ const (
 	unitReturned    eventType = "unit_returned"
 	unitMissing     eventType = "unit_missing"
 	unitLost        eventType = "unit_lost"
+	unitMoved       eventType = "unit_moved"
+	voucherIssued   eventType = "voucher_issued"
+	voucherRedeemed eventType = "voucher_redeemed"
+	buyerNotified   eventType = "notice"
+	lockedForReview eventType = "locked"
+	unlocked        eventType = "unlocked"
 	refundRequested eventType = "refund_requested"
 	refundSucceeded eventType = "refund_succeeded"
 	refundFailed    eventType = "refund_failed"
@@ -57,16 +69,30 @@ type step struct {
 }
 
 var next = map[step]State{
-	{Held, paymentCaptured}:  Paid,
-	{Held, cancelRequested}:  Cancelled,
-	{Held, deadlinePassed}:   Expired,
-	{Held, shelfFellShort}:   Rejected,
-	{Paid, stockDeducted}:    Dispensing,
-	{Paid, stockFailed}:      Refunding,
-	{Dispensing, moneyOwed}:  Refunding,
-	{Dispensing, delivered}:  Completed,
-	{Refunding, delivered}:   Completed,
-	{Refunding, fullyRepaid}: Refunded,
-	{Completed, moneyOwed}:   Refunding,
-	{Refunded, moneyOwed}:    Refunding,
+	{Held, paymentCaptured}:    Paid,
+	{Held, cancelRequested}:    Cancelled,
+	{Held, deadlinePassed}:     Expired,
+	{Held, shelfFellShort}:     Rejected,
+	{Held, aborted}:            Cancelled,
+	{Paid, stockDeducted}:      Dispensing,
+	{Paid, setAside}:           Ready,
+	{Paid, stockFailed}:        Refunding,
+	{Paid, aborted}:            Refunding,
+	{Ready, codeEntered}:       Dispensing,
+	{Ready, backordered}:       Backordered,
+	{Ready, moneyOwed}:         Refunding,
+	{Ready, delivered}:         Completed,
+	{Ready, fullyRepaid}:       Refunded,
+	{Backordered, setAside}:    Ready,
+	{Backordered, moneyOwed}:   Refunding,
+	{Backordered, delivered}:   Completed,
+	{Backordered, fullyRepaid}: Refunded,
+	{Dispensing, backordered}:  Backordered,
+	{Dispensing, fullyRepaid}:  Refunded,
+	{Dispensing, moneyOwed}:    Refunding,
+	{Dispensing, delivered}:    Completed,
+	{Refunding, delivered}:     Completed,
+	{Refunding, fullyRepaid}:   Refunded,
+	{Completed, moneyOwed}:     Refunding,
+	{Refunded, moneyOwed}:      Refunding,
 }

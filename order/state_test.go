@@ -12,17 +12,20 @@ import (
 var everyEvent = []eventType{
 	paymentCaptured, cancelRequested, deadlinePassed, shelfFellShort, stockDeducted, stockFailed, moneyOwed, delivered, fullyRepaid,
 	accepted, paymentOpened, paymentClosed, unitDelivered, unitReturned, unitMissing, unitLost, refundRequested, refundSucceeded, refundFailed,
+	setAside, codeEntered, backordered, aborted, unitMoved, voucherIssued, voucherRedeemed, buyerNotified, lockedForReview, unlocked,
 }
 
 func TestEveryEventInEveryState(t *testing.T) {
 	// Spelt as timelines spell them, since stored rows and apps depend on the words.
 	legal := map[State]map[eventType]State{
-		"held":       {"payment_captured": "paid", "cancelled": "cancelled", "expired": "expired", "rejected": "rejected"},
-		"paid":       {"stock_deducted": "dispensing", "stock_failed": "refunding"},
-		"dispensing": {"refunding": "refunding", "completed": "completed"},
-		"refunding":  {"completed": "completed", "refunded": "refunded"},
-		"completed":  {"refunding": "refunding"},
-		"refunded":   {"refunding": "refunding"},
+		"held":        {"payment_captured": "paid", "cancelled": "cancelled", "expired": "expired", "rejected": "rejected", "aborted": "cancelled"},
+		"paid":        {"stock_deducted": "dispensing", "ready": "ready", "stock_failed": "refunding", "aborted": "refunding"},
+		"ready":       {"code_entered": "dispensing", "backordered": "backordered", "refunding": "refunding", "completed": "completed", "refunded": "refunded"},
+		"backordered": {"ready": "ready", "refunding": "refunding", "completed": "completed", "refunded": "refunded"},
+		"dispensing":  {"backordered": "backordered", "refunding": "refunding", "completed": "completed", "refunded": "refunded"},
+		"refunding":   {"completed": "completed", "refunded": "refunded"},
+		"completed":   {"refunding": "refunding"},
+		"refunded":    {"refunding": "refunding"},
 		// Nothing revives an order that ended unpaid.
 		"cancelled": {}, "expired": {}, "rejected": {},
 	}

@@ -34,9 +34,7 @@ func (s *Service) onCommandsSettled(ctx context.Context, tx *postgres.Tx, messag
 		}
 		byID := each.Index(commands, func(c device.Command) ident.ID { return c.ID })
 		for _, unit := range settlements {
-			if err := b.settle(unit, byID[unit.ID]); err != nil {
-				return err
-			}
+			b.settle(unit, byID[unit.ID])
 		}
 		var paused []string
 		for _, c := range commands {
@@ -66,23 +64,30 @@ func outcomeOf(c device.Command) stock.Outcome {
 }
 
 // settle decides a unit's money at its first outcome. Later news moves only stock.
-func (b *book) settle(unit stock.Settlement, command device.Command) error {
+func (b *book) settle(unit stock.Settlement, command device.Command) {
 	o := b.byID[unit.Order]
+	if o == nil {
+		return // its row is gone, which reconciliation reports
+	}
 	b.note(o, Event{Type: eventOfFate[unit.To], Subject: unit.ID, Slot: unit.Slot.Code, Amount: unit.Price, Detail: command.Fault})
 	if unit.From != stock.Sold {
-		return nil
+		return
 	}
 	o.UnitsOpen--
 	o.changed = true
 	if unit.To == stock.Delivered {
 		o.UnitsDelivered++
-		return nil
+		return
 	}
-	return b.repay(o, payment.Undelivered, unit.ID, unit.Price, cmp.Or(command.Fault, string(command.State)))
+	b.repay(o, payment.Undelivered, unit.ID, unit.Price, cmp.Or(command.Fault, string(command.State)))
 }
 
 func (s *Service) revise(ctx context.Context, tx *postgres.Tx, allowances []stock.Allowance, resume []string) error {
-	return s.fleet.Revise(ctx, tx, each.Map(allowances, func(a stock.Allowance) device.Allowance {
-		return device.Allowance{Machine: a.Slot.Machine, Slot: a.Slot.Code, Units: a.Units}
-	}), resume)
+	return s.fleet.Revise(ctx, tx, forFleet(allowances), resume)
+}
+
+func forFleet(allowances []stock.Allowance) []device.Allowance {
+	return each.Map(allowances, func(a stock.Allowance) device.Allowance {
+		return device.Allowance{Machine: a.Slot.Machine, Slot: a.Slot.Code, Units: a.Units, Disabled: a.Disabled}
+	})
 }

@@ -22,7 +22,7 @@ type Cause string
 const (
 	// Undelivered is one unit that did not drop, or may not have.
 	Undelivered Cause = "undelivered"
-	// Unservable is a paid order that the shelf no longer covers.
+	// Unservable is a paid order that ended before its stock was deducted.
 	Unservable Cause = "unservable"
 	// Unwanted is a payment that is late, second or of the wrong amount.
 	Unwanted Cause = "unwanted"

@@ -2,6 +2,7 @@ package payment
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -77,4 +78,29 @@ func (s *Service) watch(ctx context.Context, provider *line, w watch) error {
 // askAgain asks less often about what has been waiting longer.
 func askAgain(age time.Duration) error {
 	return outbox.Again(min(max(age/5, soonestQuery), slowestQuery))
+}
+
+// Resume has the providers asked about an order's open payments and pending refunds, unless that is under way.
+func (s *Service) Resume(ctx context.Context, order ident.ID) error {
+	return s.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		till, err := s.Lock(ctx, tx, []ident.ID{order})
+		if err != nil {
+			return err
+		}
+		refunds, err := s.q.RefundsOfOrder(ctx, tx, order)
+		if err != nil {
+			return err
+		}
+		for _, p := range till.Of(order) {
+			if p.State == Open {
+				err = errors.Join(err, topicQuery(p.Provider).Add(ctx, s.outbox, tx, watch{p.ID}))
+			}
+			for _, r := range refunds {
+				if r.PaymentID == p.ID && RefundState(r.State) == RefundPending {
+					err = errors.Join(err, topicRefund(p.Provider).Add(ctx, s.outbox, tx, attempt{r.ID, r.Attempt}))
+				}
+			}
+		}
+		return err
+	})
 }

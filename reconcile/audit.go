@@ -53,6 +53,7 @@ func checks(q *db.Queries) []check {
 		{"money", within(patience, q.Money)},
 		{"refund_totals", q.RefundTotals},
 		{"order_totals", q.OrderTotals},
+		{"vouchers", q.Vouchers},
 		{"overdue", within(patience, q.Overdue)},
 		{"needs_person", within(slowestRefund, q.NeedsPerson)},
 	}

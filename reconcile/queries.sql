@@ -1,16 +1,147 @@
--- name: PaidNotDeducted :many
--- The age leaves work that is merely in flight to its own worker.
-SELECT o.id FROM orders o JOIN payments p ON p.id = o.payment_id
-WHERE o.state = 'paid' AND p.settled_at < now() - @age::interval
-UNION
-SELECT o.id FROM payments p JOIN orders o ON o.id = p.order_id
-WHERE p.created_at > now() - @lookback::interval AND p.settled_at < now() - @age::interval
-  AND p.paid > p.promised AND p.id IS DISTINCT FROM o.payment_id
-LIMIT @page::bigint;
+-- Reads of the other modules' tables. Each costs what is recent or open, and not what history holds.
 
--- name: HeldPastTime :many
-SELECT o.id FROM orders o WHERE o.state = 'held' AND o.expires_at < now() - @age::interval
-UNION
-SELECT o.id FROM reservations r JOIN orders o ON o.id = r.order_id
-WHERE r.status = 'held' AND r.created_at < now() - @hold_ttl::interval AND o.state IN ('cancelled', 'expired', 'rejected')
-LIMIT @page::bigint;
+-- name: Clock :one
+SELECT statement_timestamp()::timestamptz;
+
+-- name: ActiveOrders :many
+SELECT id::uuid FROM (
+    SELECT e.order_id AS id FROM order_events e WHERE e.at > @since
+    UNION SELECT p.order_id FROM payments p WHERE p.state = 'captured' AND p.settled_at > @since
+    UNION SELECT l.order_id FROM ledger l WHERE l.created_at > @since AND l.order_id IS NOT NULL
+    UNION SELECT o.id FROM orders o WHERE o.created_at > @since AND o.state || '' <> 'held'
+    -- A rush's unpaid orders are many and hold no money. The slots' counters cover the rest of them.
+    UNION (SELECT o.id FROM orders o WHERE o.state = 'held' ORDER BY o.due_at LIMIT @held::bigint)
+    UNION SELECT o.id FROM orders o WHERE o.state IN ('paid', 'dispensing', 'refunding')
+    UNION SELECT c.order_id FROM commands c WHERE c.state = 'waiting' AND c.deadline < now()
+    UNION SELECT f.order_id FROM refunds f WHERE f.state <> 'succeeded'
+    UNION SELECT r.order_id FROM reservations r WHERE r.status = 'held' AND r.created_at < now() - @hold_ttl::interval
+) active WHERE id >= @first::uuid ORDER BY id LIMIT @page::bigint;
+
+-- name: OrdersFrom :many
+SELECT id FROM orders WHERE id >= @first ORDER BY id LIMIT @page::bigint;
+
+-- name: OrdersNamedBetween :many
+-- Also finds the rows of an order that is gone.
+SELECT p.order_id FROM payments p WHERE p.order_id BETWEEN @first AND @last
+UNION SELECT r.order_id FROM reservations r WHERE r.order_id BETWEEN @first AND @last
+UNION SELECT u.order_id FROM units u WHERE u.order_id BETWEEN @first AND @last;
+
+-- name: OrdersInFlight :many
+SELECT DISTINCT (payload ->> 'order')::text FROM outbox
+WHERE topic IN ('payment.settled', 'payment.refunded', 'device.settled', 'device.freed')
+  AND parked_at IS NULL AND run_at < now() + interval '1 minute' AND payload ? 'order';
+
+-- name: Orders :many
+SELECT id, machine_id, state, amount, discount, payment_id, units_open, units_delivered, refunded_amount,
+    (locked_reason <> '')::boolean AS locked, created_at, expires_at, due_at
+FROM orders WHERE id = ANY(@order_ids::uuid[]);
+
+-- name: Reservations :many
+SELECT order_id, slot_id, quantity, price, status, created_at, ended_at FROM reservations WHERE order_id = ANY(@order_ids::uuid[]);
+
+-- name: Payments :many
+SELECT p.id, p.order_id, p.state, p.amount, p.paid, p.promised, p.refunded, (p.paid_currency = p.currency)::boolean AS in_currency,
+    p.created_at, p.settled_at,
+    (p.state = 'open' AND (SELECT m.id FROM outbox m WHERE m.topic IN ('payment.query.' || p.provider, 'payment.close.' || p.provider)
+        AND m.key = replace(p.id::text, '-', '') LIMIT 1) IS NULL)::boolean AS forgotten
+FROM payments p WHERE p.order_id = ANY(@order_ids::uuid[]);
+
+-- name: Refunds :many
+SELECT r.id, r.order_id, r.payment_id, r.state, r.cause, r.amount, r.created_at, r.settled_at,
+    (r.state = 'pending' AND (SELECT m.id FROM payments p JOIN outbox m ON m.topic = 'payment.refund.' || p.provider
+        WHERE p.id = r.payment_id AND m.key = replace(r.id::text, '-', '') || ':' || r.attempt) IS NULL)::boolean AS forgotten
+FROM refunds r WHERE r.order_id = ANY(@order_ids::uuid[]);
+
+-- name: Movements :many
+SELECT order_id::uuid, slot_id, kind, cause, quantity, created_at FROM ledger WHERE order_id = ANY(@order_ids::uuid[]);
+
+-- name: Units :many
+SELECT u.id, u.order_id, u.slot_id, u.price, u.fate, coalesce(c.state, '')::text AS command, c.queued_at, c.deadline, c.settled_at
+FROM units u LEFT JOIN commands c ON c.id = u.id
+WHERE u.order_id = ANY(@order_ids::uuid[]);
+
+-- name: OrderOf :many
+SELECT o.id FROM orders o WHERE o.id BETWEEN @first AND @last
+UNION SELECT p.order_id FROM payments p WHERE p.id = @id
+UNION SELECT r.order_id FROM refunds r WHERE r.id = @id
+UNION SELECT u.order_id FROM units u WHERE u.id = @id
+UNION SELECT l.order_id FROM ledger l WHERE l.cause = @id AND l.order_id IS NOT NULL;
+
+-- name: SlotNames :many
+SELECT id, machine_id, code FROM slots WHERE id = ANY(@ids::bigint[]);
+
+-- name: Slots :many
+-- The ledger is summed from the running balance of its last row that is old or an adjustment, or else whole.
+SELECT s.id, s.machine_id, s.code, s.on_hand, s.held, s.undispensed, s.short, s.ledger_seq, (s.disabled_reason <> '')::boolean AS disabled,
+    (s.protected_at > s.reopened_at)::boolean AS protected, s.protected_at,
+    (coalesce(anchor.balance, 0) + since.total)::bigint AS ledger_sum, coalesce(since.last_seq, anchor.seq, 0)::bigint AS last_seq,
+    holds.units::bigint AS reserved, holds.recent::bigint AS reserved_recently,
+    (SELECT count(*) FROM units u WHERE u.slot_id = s.id AND u.fate = 'sold') AS sold,
+    (CASE WHEN s.short > 0 OR s.disabled_reason <> '' THEN (SELECT count(*) FROM commands c
+        WHERE c.machine_id = s.machine_id AND c.slot_code = s.code AND (c.state = 'waiting' OR c.state = 'queued') AND c.blocked = '')
+    ELSE 0 END)::bigint AS unblocked
+FROM (SELECT * FROM slots WHERE slots.id > @after ORDER BY slots.id LIMIT @page::bigint) s
+LEFT JOIN LATERAL (SELECT l.seq, l.balance FROM ledger l
+    WHERE NOT (@all_whole::boolean OR s.protected_at > s.reopened_at OR s.machine_id || '/' || s.code = ANY(@whole::text[]))
+      AND l.slot_id = s.id AND (l.created_at < @since OR l.kind = 'adjustment')
+    ORDER BY l.seq DESC LIMIT 1) anchor ON true,
+LATERAL (SELECT coalesce(sum(l.delta), 0) AS total, max(l.seq) AS last_seq FROM ledger l
+    WHERE l.slot_id = s.id AND l.seq > coalesce(anchor.seq, 0)) since,
+LATERAL (SELECT coalesce(sum(r.quantity), 0) AS units, coalesce(sum(r.quantity) FILTER (WHERE r.created_at > @since), 0) AS recent
+    FROM reservations r WHERE r.slot_id = s.id AND r.status = 'held') holds
+ORDER BY s.id;
+
+-- name: MirrorBehind :one
+SELECT EXISTS (SELECT FROM outbox WHERE topic IN ('stock.mirror', 'order.fell_back') AND parked_at IS NULL AND created_at <= @moment);
+
+-- name: StuckMessages :many
+SELECT id, topic, last_error, (parked_at IS NOT NULL)::boolean AS parked FROM outbox
+WHERE parked_at < now() - @patience::interval OR id = ANY(@known::bigint[]) ORDER BY id LIMIT @page::bigint;
+
+-- name: Strays :many
+SELECT id, provider, amount, currency FROM stray_payments WHERE resolved_at IS NULL ORDER BY created_at LIMIT @page::bigint;
+
+-- name: StrandedOrders :many
+SELECT c.order_id, c.machine_id, c.slot_code, count(*) AS units, sum(u.price)::bigint AS amount, o.created_at
+FROM commands c JOIN units u ON u.id = c.id JOIN orders o ON o.id = c.order_id
+WHERE c.blocked = 'shortage' AND c.state IN ('waiting', 'queued') AND o.state <> 'backordered'
+GROUP BY c.order_id, c.machine_id, c.slot_code, o.created_at;
+
+-- name: RejectedOrders :many
+SELECT o.id AS order_id, o.machine_id, e.slot AS slot_code,
+    (SELECT coalesce(sum((line ->> 'quantity')::bigint), 0) FROM jsonb_array_elements(o.lines) line WHERE line ->> 'slot' = e.slot)::bigint AS units,
+    o.amount, o.created_at
+FROM order_events e JOIN orders o ON o.id = e.order_id WHERE e.at > @since AND e.type = 'rejected';
+
+-- name: Demand :many
+SELECT s.product_id AS product, count(*) AS units, count(DISTINCT c.order_id) AS orders
+FROM commands c JOIN orders o ON o.id = c.order_id JOIN slots s ON s.machine_id = c.machine_id AND s.code = c.slot_code
+WHERE c.blocked = 'shortage' AND c.state IN ('waiting', 'queued') AND o.state = 'backordered'
+GROUP BY s.product_id ORDER BY s.product_id;
+
+-- name: RecentVends :many
+-- Only what a slot itself did: not silence, a late command or an empty spiral, and nothing from before it reopened.
+SELECT c.machine_id, c.slot_code, floor(extract(epoch FROM now() - c.settled_at) / @step_seconds::float8)::bigint AS step,
+    count(*) AS vends, count(*) FILTER (WHERE c.state = 'failed') AS failures,
+    coalesce(sum(extract(epoch FROM c.settled_at - c.sent_at)) FILTER (WHERE c.state = 'succeeded'), 0)::float8 AS seconds
+FROM commands c JOIN slots s ON s.machine_id = c.machine_id AND s.code = c.slot_code
+WHERE c.settled_at > now() - @span::interval AND c.settled_at > s.reopened_at
+  AND (c.state = 'succeeded' OR c.state = 'failed' AND c.fault NOT IN ('expired', 'empty'))
+GROUP BY 1, 2, 3;
+
+-- name: RecentOutflow :many
+SELECT s.machine_id, s.code, l.step::bigint AS step, l.units::bigint AS units
+FROM (SELECT slot_id, floor(extract(epoch FROM now() - created_at) / @step_seconds::float8) AS step, sum(-delta) AS units
+      FROM ledger WHERE created_at > now() - @span::interval AND delta < 0 GROUP BY 1, 2) l
+JOIN slots s ON s.id = l.slot_id;
+
+-- name: ProtectedSlots :many
+SELECT machine_id, code FROM slots WHERE protected_at > reopened_at;
+
+-- name: FaultySlots :many
+SELECT machine_id, code, disabled_reason, faults_in_a_row FROM slots
+WHERE disabled_reason IN ('faults', 'empty') OR @in_a_row::bigint > 0 AND faults_in_a_row >= @in_a_row ORDER BY id LIMIT @page::bigint;
+
+-- name: LowSlots :many
+SELECT machine_id, code, product_id, greatest(0, on_hand - held)::bigint AS available, coalesce(safety_level, @usual::bigint)::bigint AS level
+FROM slots WHERE greatest(0, on_hand - held) < coalesce(safety_level, @usual::bigint) AND disabled_reason = '' ORDER BY id LIMIT @page::bigint;

@@ -14,15 +14,24 @@ import (
 	"github.com/pressly/goose/v3/lock"
 )
 
-//go:embed migrations/*.sql
+//go:embed migrations/*.sql reconcile/*.sql
 var files embed.FS
 
 // A replica waits this long, asking once a second, for another one's migration.
 const lockWaitSeconds = 600
 
 // Migrate brings a database up to date. Replicas that start together take turns.
-func Migrate(ctx context.Context, config *pgx.ConnConfig) (err error) {
-	migrations, err := fs.Sub(files, "migrations")
+func Migrate(ctx context.Context, config *pgx.ConnConfig) error {
+	return migrate(ctx, config, "migrations", goose.DefaultTablename)
+}
+
+// MigrateReconcile is Migrate for the reconcile schema, which may be in another database.
+func MigrateReconcile(ctx context.Context, config *pgx.ConnConfig) error {
+	return migrate(ctx, config, "reconcile", "goose_reconcile_version")
+}
+
+func migrate(ctx context.Context, config *pgx.ConnConfig, folder, versionTable string) (err error) {
+	migrations, err := fs.Sub(files, folder)
 	if err != nil {
 		return err
 	}
@@ -34,7 +43,7 @@ func Migrate(ctx context.Context, config *pgx.ConnConfig) (err error) {
 	db := stdlib.OpenDB(*config)
 	defer func() { err = errors.Join(err, db.Close()) }()
 
-	provider, err := goose.NewProvider(goose.DialectPostgres, db, migrations, goose.WithSessionLocker(locker))
+	provider, err := goose.NewProvider(goose.DialectPostgres, db, migrations, goose.WithSessionLocker(locker), goose.WithTableName(versionTable))
 	if err != nil {
 		return err
 	}

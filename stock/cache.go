@@ -58,6 +58,9 @@ func (k keys) ready() string { return string(k) + "ready" }
 // filling is the same for a refill in progress.
 func (k keys) filling(id ident.ID) string { return string(k) + "filling:" + id.String() }
 
+// mark is there until Redis loses its data.
+func (k keys) mark() string { return string(k) + "mark" }
+
 func (k keys) stream() string { return string(k) + "intake" }
 func (k keys) writer() string { return string(k) + "writer" }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -29,6 +30,8 @@ type sighting struct {
 	version int64
 	// For each hold, whether its stream entry was already gone.
 	written map[ident.ID]bool
+	// Its held figure less the sum of its holds.
+	miscount int64
 }
 
 // calibrate rebuilds slots in Redis from Postgres. It is safe at any moment, also during a sale.
@@ -50,8 +53,8 @@ func (c *Cache) calibrate(ctx context.Context, refs []Ref) error {
 }
 
 func (c *Cache) sight(ctx context.Context, refs []Ref) (map[Ref]sighting, error) {
-	pipe := c.redis.Pipeline()
-	versions := each.Map(refs, func(ref Ref) *redis.SliceCmd { return pipe.HMGet(ctx, c.keys.slot(ref), "version") })
+	pipe := c.redis.TxPipeline()
+	versions := each.Map(refs, func(ref Ref) *redis.SliceCmd { return pipe.HMGet(ctx, c.keys.slot(ref), "version", "held") })
 	holds := each.Map(refs, func(ref Ref) *redis.MapStringStringCmd { return pipe.HGetAll(ctx, c.keys.holds(ref)) })
 	// Last, so that an empty stream means that every hold above has lost its entry.
 	oldest := pipe.XRangeN(ctx, c.keys.stream(), "-", "+", 1)
@@ -64,13 +67,15 @@ func (c *Cache) sight(ctx context.Context, refs []Ref) (map[Ref]sighting, error)
 		if err := versions[i].Scan(&mirror); err != nil {
 			return nil, err
 		}
-		slot := sighting{version: mirror.Version, written: make(map[ident.ID]bool, len(holds[i].Val()))}
+		slot := sighting{version: mirror.Version, miscount: mirror.Held, written: make(map[ident.ID]bool, len(holds[i].Val()))}
 		for order, value := range holds[i].Val() {
 			id, err := ident.Parse(order)
 			if err != nil {
 				return nil, fmt.Errorf("hold %q on %s: %w", order, ref, err)
 			}
-			_, entry, _ := strings.Cut(value, " ")
+			quantity, entry, _ := strings.Cut(value, " ")
+			units, _ := strconv.ParseInt(quantity, 10, 64) // what is no number shows as a miscount
+			slot.miscount -= units
 			slot.written[id] = len(oldest.Val()) == 0 || compareEntries(entry, oldest.Val()[0].ID) < 0
 		}
 		seen[ref] = slot

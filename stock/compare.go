@@ -3,16 +3,17 @@ package stock
 import (
 	"context"
 	"fmt"
-	"time"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
 
 	"vendloop/platform/each"
+	"vendloop/platform/ident"
 	"vendloop/stock/internal/db"
 )
 
-// Long enough for a healthy stream and outbox to move whatever was in flight at the first look.
-const secondLookAfter = 500 * time.Millisecond
+// A slot with more holds than this is judged by its figures alone, once they stand still.
+const holdsPerLook = 10_000
 
 // figures is what Redis and Postgres should agree on for a slot. It is zero for a missing one.
 type figures struct {
@@ -24,9 +25,24 @@ type figures struct {
 	Status  string `redis:"status"`
 }
 
+func (f figures) String() string {
+	if f == (figures{}) {
+		return "no such slot"
+	}
+	return fmt.Sprintf("%d on hand and %d held of %s at %d, %s, version %d", f.OnHand, f.Held, ident.Printable(f.Product), f.Price, ident.Printable(f.Status), f.Version)
+}
+
 type look struct {
 	row             db.Slot
 	postgres, redis figures
+	// The holds that only one side has, and Redis's held less the sum of its holds.
+	disputed map[lonelyHold]bool
+	miscount int64
+}
+
+type lonelyHold struct {
+	order   ident.ID
+	inRedis bool
 }
 
 func (c *Cache) figuresInRedis(ctx context.Context, refs []Ref) ([]figures, error) {
@@ -49,46 +65,122 @@ func (c *Cache) disagreements(ctx context.Context, rows []db.Slot) ([]look, erro
 	var looks []look
 	for i, mirror := range mirrors {
 		row := rows[i]
-		if truth := (figures{row.Version, row.OnHand, row.Held, row.Price, row.ProductID, string(statusOf(row.DisabledReason))}); truth != mirror {
-			looks = append(looks, look{row, truth, mirror})
+		if truth := (figures{row.Version, row.OnHand, row.Held, row.Price, row.ProductID, string(statusOf(row))}); truth != mirror {
+			looks = append(looks, look{row: row, postgres: truth, redis: mirror})
 		}
 	}
 	return looks, err
 }
 
-// Compare finds the slots on which Redis and Postgres disagree, calibrates them and returns them.
-// A slot whose figures move between two looks is merely busy. It stops being busy at the latest
-// when it sells out, which is when a wrong figure would start to cost sales.
-func (c *Cache) Compare(ctx context.Context) ([]Ref, error) {
+// Disagreement is a slot that Redis has wrong.
+type Disagreement struct {
+	Slot Ref
+	// Units is by how much its available units are off, where that can be told.
+	Units  int64
+	Detail string
+}
+
+// Compare finds the slots on which Redis and Postgres disagree. It looks twice, and in between
+// calls settle, which waits for whatever was on its way to either side. If that reports that it
+// has waited in vain, Compare returns only what one look proves, and is not sure of the rest.
+func (c *Cache) Compare(ctx context.Context, settle func(context.Context) bool) (wrong []Disagreement, sure bool, err error) {
 	var first []look
-	err := c.eachSlotPage(ctx, func(rows []db.Slot) error {
+	if err := c.eachSlotPage(ctx, func(rows []db.Slot) error {
 		looks, err := c.disagreements(ctx, rows)
 		first = append(first, looks...)
 		return err
-	})
-	if err != nil || len(first) == 0 {
-		return nil, err
+	}); err != nil || len(first) == 0 {
+		return nil, err == nil, err
 	}
-	select {
-	case <-time.After(secondLookAfter):
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := c.lookAtHolds(ctx, first); err != nil {
+		return nil, false, err
+	}
+	if !settle(ctx) {
+		certain := slices.DeleteFunc(first, func(l look) bool { return !l.mirrorIsWrong() })
+		return each.Map(certain, func(l look) Disagreement { return l.confirm(l) }), false, nil
 	}
 	idOf := func(l look) int64 { return l.row.ID }
 	rows, err := c.q.SlotsByID(ctx, c.pg, each.Map(first, idOf))
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	second, err := c.disagreements(ctx, rows)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = c.lookAtHolds(ctx, second)
 	}
 	before := each.Index(first, idOf)
-	var wrong []db.Slot
 	for _, now := range second {
-		if then := before[now.row.ID]; now.postgres == then.postgres && now.redis == then.redis {
-			wrong = append(wrong, now.row)
+		if d := now.confirm(before[now.row.ID]); d.Detail != "" {
+			wrong = append(wrong, d)
 		}
 	}
-	return each.Map(wrong, refOf), c.calibrateRows(ctx, wrong)
+	return wrong, err == nil, err
+}
+
+// confirm keeps what two looks agree on. A busy slot's figures differ by what is in flight, but
+// then no one hold is in dispute at both looks.
+func (l look) confirm(then look) Disagreement {
+	d := Disagreement{Slot: refOf(l.row)}
+	for hold := range l.disputed {
+		if then.disputed[hold] {
+			d.Units++
+		}
+	}
+	switch off := l.redis.OnHand - l.redis.Held - l.postgres.OnHand + l.postgres.Held; {
+	case l.postgres == then.postgres && l.redis == then.redis, l.mirrorIsWrong() && then.mirrorIsWrong():
+		d.Units, d.Detail = max(off, -off), fmt.Sprintf("Redis has %s, and Postgres %s", l.redis, l.postgres)
+	case l.miscount != 0 && then.miscount != 0:
+		d.Units, d.Detail = max(l.miscount, -l.miscount), fmt.Sprintf("Redis counts %+d held units against its own holds", l.miscount)
+	case d.Units > 0:
+		d.Detail = fmt.Sprintf("the holds of %d orders are in only one of Redis and Postgres", d.Units)
+	}
+	return d
+}
+
+// mirrorIsWrong needs no quiet moment: one version of a slot has one set of figures.
+func (l look) mirrorIsWrong() bool {
+	mirror := l.redis
+	mirror.Held = l.postgres.Held
+	return mirror.Version == l.postgres.Version && mirror != l.postgres
+}
+
+// lookAtHolds compares single holds, for as many slots as holdsPerLook covers.
+func (c *Cache) lookAtHolds(ctx context.Context, looks []look) error {
+	var (
+		refs   []Ref
+		budget = int64(holdsPerLook)
+	)
+	for _, l := range looks {
+		if cost := 1 + l.postgres.Held; cost <= budget {
+			refs, budget = append(refs, refOf(l.row)), budget-cost
+		}
+	}
+	seen, err := c.sight(ctx, refs)
+	if err != nil {
+		return fmt.Errorf("read holds from Redis: %w", err)
+	}
+	machines, codes := refColumns(refs)
+	rows, err := c.q.HoldersOfSlots(ctx, c.pg, machines, codes)
+	reserved := each.Group(rows, func(r db.HoldersOfSlotsRow) Ref { return Ref{r.MachineID, r.Code} })
+	for i := range looks {
+		ref := refOf(looks[i].row)
+		looks[i].miscount, looks[i].disputed = seen[ref].miscount, map[lonelyHold]bool{}
+		for _, order := range eitherOnly(reserved[ref], seen[ref].written) {
+			// One that Redis alone has is in order while its entry is in the stream.
+			written, inRedis := seen[ref].written[order]
+			if written || !inRedis {
+				looks[i].disputed[lonelyHold{order, inRedis}] = true
+			}
+		}
+	}
+	return err
+}
+
+// Rebuild calibrates a slot.
+func (c *Cache) Rebuild(ctx context.Context, ref Ref) error { return c.calibrate(ctx, []Ref{ref}) }
+
+// LeaveMark reports whether Redis still has the mark that the last call left.
+func (c *Cache) LeaveMark(ctx context.Context) (found bool, err error) {
+	fresh, err := c.redis.SetNX(ctx, c.keys.mark(), "", 0).Result()
+	return !fresh, err
 }

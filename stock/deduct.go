@@ -1,12 +1,13 @@
 package stock
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"math/bits"
 	"strconv"
+	"time"
 
+	"vendloop/platform/each"
 	"vendloop/platform/ident"
 	"vendloop/platform/postgres"
 	"vendloop/stock/internal/db"
@@ -21,43 +22,65 @@ type Unit struct {
 	Price int64
 }
 
-// Deduct turns the orders' holds into sold units, serving them in the order given. An order that
-// the shelf no longer covers gets none, and its reservations fail. The caller has locked the orders.
-func (s *Store) Deduct(ctx context.Context, tx *postgres.Tx, orders []ident.ID) ([]Unit, error) {
+// Sale is a paid order, and what a voucher took off it.
+type Sale struct {
+	Order    ident.ID
+	Discount int64
+}
+
+// Deduct turns the orders' holds into sold units, serving them in the order given. Units that the
+// shelf no longer has are owed, like any that a count does not find. The caller has locked the orders.
+func (s *Store) Deduct(ctx context.Context, tx *postgres.Tx, sales []Sale) ([]Unit, []Allowance, error) {
+	orders := each.Map(sales, func(sale Sale) ident.ID { return sale.Order })
 	h, err := s.lockHoldings(ctx, tx, orders)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var (
-		units            []Unit
-		rows             []db.InsertUnitsParams
-		served, unserved []ident.ID
-	)
-	for _, order := range orders {
-		h.unhold(order)
-		if slices.ContainsFunc(h.of[order], func(r db.Reservation) bool { return r.Quantity > h.byID[r.SlotID].sellable() }) {
-			unserved = append(unserved, order)
-			continue
+	var units []Unit
+	for _, sale := range sales {
+		h.unhold(sale.Order)
+		first := len(units)
+		for _, r := range h.of[sale.Order] {
+			units = append(units, h.byID[r.SlotID].sell(r, s.pg.Now())...)
 		}
-		served = append(served, order)
-		for _, r := range h.of[order] {
-			slot := h.byID[r.SlotID]
-			ref := refOf(slot.Slot)
-			sale := ident.Derive(kindSale, order.String(), ref.String())
-			slot.Undispensed += r.Quantity
-			slot.book(-r.Quantity, movement{Kind: kindSale, Cause: sale, Quantity: r.Quantity, OrderID: order, OccurredAt: s.pg.Now()})
-			for n := range r.Quantity {
-				id := ident.Derive("unit", sale.String(), strconv.FormatInt(n, 10))
-				units = append(units, Unit{ID: id, Order: order, Slot: ref, Price: r.Price})
-				rows = append(rows, db.InsertUnitsParams{ID: id, OrderID: order, SlotID: slot.ID, Price: r.Price})
-			}
-		}
+		spreadDiscount(units[first:], sale.Discount)
 	}
-	if err := cmp.Or(h.end(ctx, deducted, served), h.end(ctx, failed, unserved)); err != nil {
-		return nil, err
+	if err := h.end(ctx, deducted, orders); err != nil {
+		return nil, nil, err
 	}
-	if err := postgres.Copy(ctx, tx, s.q.InsertUnits, rows); err != nil {
-		return nil, fmt.Errorf("insert units: %w", err)
+	if err := postgres.Copy(ctx, tx, s.q.InsertUnits, each.Map(units, func(u Unit) db.InsertUnitsParams {
+		return db.InsertUnitsParams{ID: u.ID, OrderID: u.Order, SlotID: h.byRef[u.Slot].ID, Price: u.Price}
+	})); err != nil {
+		return nil, nil, fmt.Errorf("insert units: %w", err)
 	}
-	return units, h.Save(ctx)
+	allowances := h.allowances()
+	return units, allowances, h.Save(ctx)
+}
+
+func (s *slot) sell(r db.Reservation, now time.Time) (units []Unit) {
+	ref := refOf(s.Slot)
+	sale := ident.Derive(kindSale, r.OrderID.String(), ref.String())
+	taken := min(r.Quantity, s.OnHand)
+	s.Undispensed, s.Short = s.Undispensed+r.Quantity, s.Short+r.Quantity-taken
+	s.book(-taken, movement{Kind: kindSale, Cause: sale, Quantity: r.Quantity, OrderID: r.OrderID, OccurredAt: now})
+	for n := range r.Quantity {
+		id := ident.Derive("unit", sale.String(), strconv.FormatInt(n, 10))
+		units = append(units, Unit{ID: id, Order: r.OrderID, Slot: ref, Price: r.Price})
+	}
+	return units
+}
+
+// spreadDiscount lowers each unit's price by its share, so that a refund returns what the unit
+// cost and all of them together return what was paid. The discount is less than their sum.
+func spreadDiscount(units []Unit, discount int64) {
+	var rest int64
+	for _, u := range units {
+		rest += u.Price
+	}
+	for i := 0; discount > 0 && i < len(units); i++ {
+		high, low := bits.Mul64(uint64(discount), uint64(units[i].Price)) // the product can pass 64 bits
+		share, _ := bits.Div64(high, low, uint64(rest))
+		rest, discount = rest-units[i].Price, discount-int64(share)
+		units[i].Price -= int64(share)
+	}
 }

@@ -22,6 +22,11 @@ const (
 	kindUnsent = "unsent"
 	// A unit that a count took to be on the shelf, and that had left before it.
 	kindCountCorrection = "count_correction"
+	// A sold unit that another slot serves instead, and the unit that does.
+	kindMovedOut = "moved_out"
+	kindMovedIn  = "moved_in"
+	// on_hand was set back to the ledger's sum. The quantity is by how much.
+	kindAdjustment = "adjustment"
 )
 
 // movement is a ledger row before it has a place in its slot's ledger.
@@ -45,8 +50,8 @@ func (s *slot) gain(m movement) {
 // LedgerEntry is one row of a slot's ledger.
 type LedgerEntry struct {
 	Seq        int64     `json:"seq"`
-	Kind       string    `json:"kind" doc:"restock, count, sale, device_fault, unsent or count_correction."`
-	Quantity   int64     `json:"quantity" doc:"Units added, seen, sold or returned."`
+	Kind       string    `json:"kind" doc:"restock, count, sale, device_fault, unsent, count_correction, moved_out, moved_in or adjustment."`
+	Quantity   int64     `json:"quantity" doc:"Units added, seen, sold, returned, moved or corrected."`
 	Delta      int64     `json:"delta" doc:"What that did to on_hand."`
 	Balance    int64     `json:"balance" doc:"on_hand afterwards."`
 	OrderID    ident.ID  `json:"order,omitzero"`

@@ -93,7 +93,8 @@ func (c *Cache) read(ctx context.Context, from db.DBTX, holds map[Ref][]ident.ID
 		ref := Ref{row.MachineID, row.Code}
 		image := s.byRef[ref]
 		image.Gone, image.Version, image.OnHand = false, row.Version, row.OnHand
-		image.Product, image.Price, image.Status = row.ProductID, row.Price, statusOf(row.DisabledReason)
+		image.Product, image.Price, image.Status = row.ProductID, row.Price,
+			statusOf(db.Slot{DisabledReason: row.DisabledReason, ProtectedAt: row.ProtectedAt, ReopenedAt: row.ReopenedAt})
 		switch hold := (holdImage{Order: row.OrderID}); {
 		case row.Status.String == held:
 			hold.Holder = s.addKey(c.keys.holder(row.Holder))

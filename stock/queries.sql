@@ -15,6 +15,9 @@ INSERT INTO slots (machine_id, code, product_id, price, capacity)
 VALUES (@machine_id, @code, @product_id, @price, @capacity)
 ON CONFLICT (machine_id, code) DO NOTHING;
 
+-- name: SetSafetyLevel :exec
+UPDATE slots SET safety_level = @level WHERE machine_id = @machine_id AND code = @code;
+
 -- name: GetSlot :one
 SELECT * FROM slots WHERE machine_id = @machine_id AND code = @code;
 
@@ -42,6 +45,7 @@ UPDATE slots SET
     product_id = new.product_id, price = new.price, capacity = new.capacity,
     disabled_reason = new.disabled_reason, faults_in_a_row = new.faults_in_a_row,
     doubted_at = new.doubted_at, counted_at = new.counted_at, ledger_seq = new.ledger_seq, version = new.version,
+    protected_at = new.protected_at, reopened_at = new.reopened_at,
     reservations_held = new.reservations_held, reservations_deducted = new.reservations_deducted,
     reservations_released = new.reservations_released, reservations_failed = new.reservations_failed
 FROM (SELECT
@@ -52,6 +56,7 @@ FROM (SELECT
     unnest(@faults::bigint[]) AS faults_in_a_row, unnest(@doubted_ats::timestamptz[]) AS doubted_at,
     unnest(@counted_ats::timestamptz[]) AS counted_at, unnest(@ledger_seqs::bigint[]) AS ledger_seq,
     unnest(@versions::bigint[]) AS version,
+    unnest(@protected_ats::timestamptz[]) AS protected_at, unnest(@reopened_ats::timestamptz[]) AS reopened_at,
     unnest(@reservations_held::bigint[]) AS reservations_held, unnest(@reservations_deducted::bigint[]) AS reservations_deducted,
     unnest(@reservations_released::bigint[]) AS reservations_released, unnest(@reservations_failed::bigint[]) AS reservations_failed) new
 WHERE slots.id = new.id AND slots.id = ANY(@ids::bigint[]) AND slots.on_hand + new.delta >= 0;
@@ -84,7 +89,7 @@ ORDER BY order_id, slot_id;
 
 -- name: EndReservations :exec
 -- Here and above, status || '' keeps the planner from walking the index of every held row.
-UPDATE reservations SET status = @status WHERE order_id = ANY(@order_ids::uuid[]) AND status || '' = 'held';
+UPDATE reservations SET status = @status, ended_at = statement_timestamp() WHERE order_id = ANY(@order_ids::uuid[]) AND status || '' = 'held';
 
 -- name: NewestHolders :many
 SELECT order_id FROM reservations WHERE slot_id = @slot_id AND status = 'held'
@@ -101,6 +106,31 @@ INSERT INTO units (id, order_id, slot_id, price) VALUES ($1, $2, $3, $4);
 -- name: UnitsByID :many
 SELECT * FROM units WHERE id = ANY(@ids::uuid[]);
 
+-- name: SoldUnitsOfOrder :many
+SELECT * FROM units WHERE order_id = @order_id AND fate || '' = 'sold';
+
+-- name: SlotsWithSameProducts :many
+SELECT other.id FROM slots other
+WHERE other.machine_id = ANY(@machines::text[]) AND other.on_hand > other.held
+  AND other.product_id IN (SELECT own.product_id FROM slots own WHERE own.id = ANY(@ids::bigint[]))
+ORDER BY other.on_hand - other.held DESC LIMIT @page::bigint;
+
+-- name: MoveUnits :exec
+UPDATE units SET slot_id = new.slot_id
+FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@slots::bigint[]) AS slot_id) new
+WHERE units.id = new.id AND units.id = ANY(@ids::uuid[]);
+
+-- name: FailReservations :many
+UPDATE reservations SET status = 'failed'
+WHERE order_id = @order_id AND slot_id = ANY(@slots::bigint[]) AND status = 'deducted' RETURNING slot_id;
+
+-- name: LedgerSum :one
+SELECT coalesce(sum(delta), 0)::bigint AS total, coalesce(max(seq), 0)::bigint AS last_seq FROM ledger WHERE slot_id = @slot_id;
+
+-- name: SlotTallies :one
+SELECT (SELECT coalesce(sum(r.quantity), 0) FROM reservations r WHERE r.slot_id = @slot_id AND r.status = 'held')::bigint AS held,
+    (SELECT count(*) FROM units u WHERE u.slot_id = @slot_id AND u.fate = 'sold') AS undispensed;
+
 -- name: UpdateUnits :exec
 UPDATE units SET fate = new.fate, left_at = CASE WHEN new.fate <> 'returned' THEN new.left_at END
 FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@fates::text[]) AS fate,
@@ -110,7 +140,7 @@ WHERE units.id = new.id AND units.id = ANY(@ids::uuid[]);
 -- name: SlotsWithReservations :many
 -- One statement, so one snapshot: each asked slot, with the asked order's reservation if it has one.
 SELECT slots.machine_id, slots.code, slots.version, slots.on_hand, slots.product_id, slots.price,
-    slots.disabled_reason, asked.order_id::uuid AS order_id, r.status, r.quantity, r.holder, r.created_at
+    slots.disabled_reason, slots.protected_at, slots.reopened_at, asked.order_id::uuid AS order_id, r.status, r.quantity, r.holder, r.created_at
 FROM (SELECT unnest(@machines::text[]) AS machine_id, unnest(@codes::text[]) AS code,
     unnest(@order_ids::uuid[]) AS order_id) asked
 JOIN slots ON slots.machine_id = asked.machine_id AND slots.code = asked.code

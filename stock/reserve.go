@@ -17,7 +17,8 @@ const (
 	held     = "held"
 	deducted = "deducted"
 	released = "released"
-	failed   = "failed"
+	// Deducted, and then taken over by compensation.
+	failed = "failed"
 )
 
 // Line is some units of one slot. Product and Price are what the buyer was quoted.
@@ -67,33 +68,46 @@ func (sh *Shelf) Quote(claim Claim) error {
 	return nil
 }
 
-// Check refuses a quoted claim that the shelf does not cover.
+// Check refuses a new, quoted claim that its slots cannot take.
 func (sh *Shelf) Check(claim Claim) error {
 	for _, line := range claim.Lines {
 		ref := Ref{claim.Machine, line.Slot}
-		switch slot := sh.byRef[ref]; {
-		case slot == nil:
-			return errNoSlot(ref)
-		case statusOf(slot.DisabledReason) != Active || slot.ProductID != line.Product:
+		if slot := sh.byRef[ref]; slot != nil && statusOf(slot.Slot) == Protected {
 			return errUnavailable(ref)
-		case slot.OnHand-slot.Held < line.Quantity:
-			return errSoldOut(ref)
+		}
+		if err := sh.cover(ref, line); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// Reserve sets a quoted claim's units aside, or changes nothing and returns Check's refusal.
-func (sh *Shelf) Reserve(claim Claim) error {
-	if err := sh.Check(claim); err != nil {
-		return err
+func (sh *Shelf) cover(ref Ref, line Line) error {
+	switch slot := sh.byRef[ref]; {
+	case slot == nil:
+		return errNoSlot(ref)
+	case slot.DisabledReason != "" || slot.ProductID != line.Product:
+		return errUnavailable(ref)
+	case slot.OnHand-slot.Held < line.Quantity:
+		return errSoldOut(ref)
+	}
+	return nil
+}
+
+// Reserve sets a quoted claim's units aside, or changes nothing and names the slot that does not
+// cover it. A slot that was protected after the claim's acceptance still does.
+func (sh *Shelf) Reserve(claim Claim) (shortSlot string, err error) {
+	for _, line := range claim.Lines {
+		if err := sh.cover(Ref{claim.Machine, line.Slot}, line); err != nil {
+			return line.Slot, err
+		}
 	}
 	for _, line := range claim.Lines {
 		slot := sh.byRef[Ref{claim.Machine, line.Slot}]
 		slot.Held += line.Quantity
 		sh.addReservation(claim, slot, line, held)
 	}
-	return nil
+	return "", nil
 }
 
 // Reject records that a claim which Redis accepted gets nothing, and frees its holds there.

@@ -109,7 +109,8 @@ func (s *Store) Settle(ctx context.Context, tx *postgres.Tx, vends []Vend) ([]Se
 	if err := s.q.UpdateUnits(ctx, tx, ids, fates, leftAts); err != nil {
 		return nil, nil, fmt.Errorf("update units: %w", err)
 	}
-	return settled, shelf.allowances(), shelf.Save(ctx)
+	allowances := shelf.allowances()
+	return settled, allowances, shelf.Save(ctx)
 }
 
 // settle moves the slot's figures for one unit, and returns when the unit is taken to have left.

@@ -24,6 +24,8 @@ type Shelf struct {
 	changed      map[Ref][]ident.ID
 	// Set for a change that must be in force in Redis when its request returns.
 	mirrorAtOnce bool
+	// Set once the caller has the allowances, and so revises the commands in this transaction.
+	revised bool
 }
 
 // slot is a locked row and the ledger rows that it has gained.
@@ -86,7 +88,8 @@ func (sh *Shelf) Save(ctx context.Context) error {
 		}
 		slot.appendTo(&update)
 		ledger = append(ledger, slot.ledger...)
-		if slot.overPromised() {
+		// Also when a shortfall has eased, so that the units it stranded can go on.
+		if slot.Held > slot.sellable() || !sh.revised && slot.hasOrHadShortfall() {
 			shortages = append(shortages, Shortage{Slot: slot.ID, ID: ident.Random()})
 		}
 	}
@@ -138,6 +141,8 @@ func (s *slot) appendTo(u *db.UpdateSlotsParams) {
 	u.CountedAts = append(u.CountedAts, s.CountedAt)
 	u.LedgerSeqs = append(u.LedgerSeqs, s.LedgerSeq)
 	u.Versions = append(u.Versions, s.Version)
+	u.ProtectedAts = append(u.ProtectedAts, s.ProtectedAt)
+	u.ReopenedAts = append(u.ReopenedAts, s.ReopenedAt)
 	u.ReservationsHeld = append(u.ReservationsHeld, s.ReservationsHeld)
 	u.ReservationsDeducted = append(u.ReservationsDeducted, s.ReservationsDeducted)
 	u.ReservationsReleased = append(u.ReservationsReleased, s.ReservationsReleased)
@@ -149,7 +154,7 @@ func (s *slot) onShelf() int64 { return s.OnHand + s.Undispensed - s.Short }
 
 // sellable is how many units the slot can give to orders that hold them.
 func (s *slot) sellable() int64 {
-	if statusOf(s.DisabledReason) != Active {
+	if s.DisabledReason != "" {
 		return 0
 	}
 	return s.OnHand
@@ -157,13 +162,17 @@ func (s *slot) sellable() int64 {
 
 // dispensable is how many of its sold units the slot can still drop.
 func (s *slot) dispensable() int64 {
-	if statusOf(s.DisabledReason) != Active {
+	if s.DisabledReason != "" {
 		return 0
 	}
 	return s.Undispensed - s.Short
 }
 
-func (s *slot) overPromised() bool { return s.Held > s.sellable() || s.Undispensed > s.dispensable() }
+func (s *slot) hasShortfall() bool { return s.Undispensed > s.dispensable() }
+
+func (s *slot) hasOrHadShortfall() bool {
+	return s.hasShortfall() || (&slot{Slot: s.locked}).hasShortfall()
+}
 
 // disable keeps the first reason.
 func (s *slot) disable(reason string) {

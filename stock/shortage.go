@@ -11,7 +11,7 @@ import (
 // Orders given up per Shortage. A slot that is still short afterwards raises another.
 const shedBatch = 500
 
-// TopicShortage tells that a slot has promised more than it can give.
+// TopicShortage tells that a slot has promised more than it can give, or had until now.
 const TopicShortage outbox.Topic[Shortage] = "stock.shortage"
 
 // Shortage is a message on TopicShortage.
@@ -23,17 +23,23 @@ type Shortage struct {
 // Key implements outbox.Message.
 func (s Shortage) Key() string { return s.ID.String() }
 
-// Allowance is how many more units a slot can drop, when that is fewer than it has sold.
+// Allowance is how many more units a slot can drop.
 type Allowance struct {
-	Slot  Ref
-	Units int64
+	Slot     Ref
+	Units    int64
+	Disabled bool
 }
 
-func (sh *Shelf) allowances() []Allowance {
-	var short []Allowance
+func (s *slot) allowance() Allowance {
+	return Allowance{refOf(s.Slot), s.dispensable(), s.DisabledReason != ""}
+}
+
+// allowances covers the slots that cannot drop all they have sold, or could not until now.
+func (sh *Shelf) allowances() (short []Allowance) {
+	sh.revised = true
 	for _, slot := range sh.slots {
-		if slot.Undispensed > slot.dispensable() {
-			short = append(short, Allowance{refOf(slot.Slot), slot.dispensable()})
+		if slot.hasOrHadShortfall() {
+			short = append(short, slot.allowance())
 		}
 	}
 	return short
@@ -45,11 +51,11 @@ func (s *Store) NewestHolders(ctx context.Context, tx *postgres.Tx, shortage Sho
 }
 
 // Shed releases the unpaid orders, in the order given, until the slot covers its holds. It returns
-// those released, and what is left of the shortage for sold units to bear. The caller has locked the orders.
-func (s *Store) Shed(ctx context.Context, tx *postgres.Tx, shortage Shortage, unpaid []ident.ID) ([]ident.ID, []Allowance, error) {
+// the slot, those released, and what is left for sold units to bear. The caller has locked the orders.
+func (s *Store) Shed(ctx context.Context, tx *postgres.Tx, shortage Shortage, unpaid []ident.ID) (Ref, []ident.ID, []Allowance, error) {
 	h, err := s.lockHoldings(ctx, tx, unpaid, shortage.Slot)
 	if err != nil {
-		return nil, nil, err
+		return Ref{}, nil, nil, err
 	}
 	slot := h.byID[shortage.Slot]
 	var shed []ident.ID
@@ -61,7 +67,11 @@ func (s *Store) Shed(ctx context.Context, tx *postgres.Tx, shortage Shortage, un
 		shed = append(shed, order)
 	}
 	if err := h.end(ctx, released, shed); err != nil {
-		return nil, nil, err
+		return Ref{}, nil, nil, err
 	}
-	return shed, h.allowances(), h.Save(ctx)
+	allowances := h.allowances()
+	if !slot.hasOrHadShortfall() {
+		allowances = append(allowances, slot.allowance())
+	}
+	return refOf(slot.Slot), shed, allowances, h.Save(ctx)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"vendloop/platform/each"
 	"vendloop/platform/ident"
@@ -28,6 +29,8 @@ type Status string
 const (
 	Active   Status = "active"
 	Disabled Status = "disabled"
+	// Protected takes no new orders, and serves those that it has.
+	Protected Status = "protected"
 )
 
 // Why a slot is disabled.
@@ -42,6 +45,8 @@ type Layout struct {
 	Product  string `json:"product"`
 	Price    int64  `json:"price" doc:"Minor units, 1 to 100,000,000."`
 	Capacity int64  `json:"capacity" doc:"1 to 1,000,000."`
+
+	SafetyLevel *int64 `json:"safety_level,omitempty" doc:"With fewer units available, an alert fires. If left out, the low_stock rule's threshold applies."`
 }
 
 // Slot is one spiral or column of a machine.
@@ -53,18 +58,22 @@ type Slot struct {
 	Held           int64     `json:"held" doc:"Units that accepted orders hold."`
 	Available      int64     `json:"available" doc:"on_hand minus held, never below 0."`
 	Undispensed    int64     `json:"undispensed" doc:"Units that are sold and still to drop."`
-	Status         Status    `json:"status" doc:"active or disabled."`
+	Status         Status    `json:"status" doc:"active, disabled or protected."`
 	DisabledReason string    `json:"disabled_reason,omitempty" doc:"operator, faults or empty."`
 	FaultsInARow   int64     `json:"faults_in_a_row"`
-	NeedsCount     bool      `json:"needs_count" doc:"A vend has left on_hand in doubt."`
+	NeedsCount     bool      `json:"needs_count" doc:"A vend or a repair has left on_hand in doubt."`
 	CountedAt      time.Time `json:"counted_at,omitzero"`
 }
 
-func statusOf(disabledReason string) Status {
-	if disabledReason != "" {
+func statusOf(row db.Slot) Status {
+	switch {
+	case row.DisabledReason != "":
 		return Disabled
+	case row.ProtectedAt.After(row.ReopenedAt):
+		return Protected
+	default:
+		return Active
 	}
-	return Active
 }
 
 func viewOf(row db.Slot) Slot {
@@ -72,8 +81,11 @@ func viewOf(row db.Slot) Slot {
 		Machine: row.MachineID, Code: row.Code,
 		Layout: Layout{Product: row.ProductID, Price: row.Price, Capacity: row.Capacity},
 		OnHand: row.OnHand, Held: row.Held, Available: max(0, row.OnHand-row.Held), Undispensed: row.Undispensed,
-		Status: statusOf(row.DisabledReason), DisabledReason: row.DisabledReason, FaultsInARow: row.FaultsInARow,
+		Status: statusOf(row), DisabledReason: row.DisabledReason, FaultsInARow: row.FaultsInARow,
 		NeedsCount: row.DoubtedAt.After(row.CountedAt),
+	}
+	if row.SafetyLevel.Valid {
+		view.SafetyLevel = &row.SafetyLevel.Int64
 	}
 	if row.CountedAt.Unix() != 0 {
 		view.CountedAt = row.CountedAt
@@ -108,11 +120,16 @@ func (s *Store) Slots(ctx context.Context, machine string, request page.Request)
 
 // PutSlot creates an empty slot, or changes one. Orders keep the price that they were quoted.
 func (s *Store) PutSlot(ctx context.Context, ref Ref, layout Layout) (view Slot, err error) {
+	var level pgtype.Int8
+	if layout.SafetyLevel != nil {
+		level = pgtype.Int8{Int64: *layout.SafetyLevel, Valid: true}
+	}
 	if err := cmp.Or(
 		ref.check(),
 		ident.CheckName("product", layout.Product),
 		refusal.Outside("price", layout.Price, 1, maxPrice),
 		refusal.Outside("capacity", layout.Capacity, 1, maxCapacity),
+		refusal.Outside("safety_level", level.Int64, 0, maxCapacity),
 	); err != nil {
 		return Slot{}, err
 	}
@@ -120,6 +137,9 @@ func (s *Store) PutSlot(ctx context.Context, ref Ref, layout Layout) (view Slot,
 		if err := s.q.CreateSlot(ctx, tx, db.CreateSlotParams{
 			MachineID: ref.Machine, Code: ref.Code, ProductID: layout.Product, Price: layout.Price, Capacity: layout.Capacity,
 		}); err != nil {
+			return err
+		}
+		if err := s.q.SetSafetyLevel(ctx, tx, level, ref.Machine, ref.Code); err != nil {
 			return err
 		}
 		view, err = s.editIn(ctx, tx, ref, func(slot *slot, now time.Time) error { return slot.lay(layout, now) })
@@ -150,7 +170,7 @@ func (s *slot) lay(layout Layout, now time.Time) error {
 	return nil
 }
 
-// Disable stops a slot's sales. Its unpaid orders are rejected and its unsent units refunded.
+// Disable stops a slot's sales. Its unpaid orders are rejected, and its unsent units refunded or compensated.
 func (s *Store) Disable(ctx context.Context, ref Ref) (Slot, error) {
 	return s.edit(ctx, ref, func(slot *slot, _ time.Time) error {
 		slot.disable(byOperator)
@@ -158,10 +178,10 @@ func (s *Store) Disable(ctx context.Context, ref Ref) (Slot, error) {
 	})
 }
 
-// Enable resumes a slot's sales and forgets its faults.
+// Enable resumes a slot's sales, also those of a protected one, and forgets its faults.
 func (s *Store) Enable(ctx context.Context, ref Ref) (Slot, error) {
-	return s.edit(ctx, ref, func(slot *slot, _ time.Time) error {
-		slot.DisabledReason, slot.FaultsInARow = "", 0
+	return s.edit(ctx, ref, func(slot *slot, now time.Time) error {
+		slot.DisabledReason, slot.FaultsInARow, slot.ReopenedAt = "", 0, now
 		return nil
 	})
 }

@@ -36,8 +36,10 @@ func (c *Cache) Pending(ctx context.Context) (int64, error) {
 	return c.redis.XLen(ctx, c.keys.stream()).Result()
 }
 
-// backlog is the stream's length, and the age of its oldest entry by Redis's own clock.
-func (c *Cache) backlog(ctx context.Context) (length int64, age time.Duration, err error) {
+// Backlog is the stream's length, and the age of its oldest entry by Redis's own clock.
+func (c *Cache) Backlog(ctx context.Context) (length int64, age time.Duration, err error) {
+	ctx, cancel := context.WithTimeout(ctx, quickCall)
+	defer cancel()
 	pipe := c.redis.Pipeline()
 	count, oldest, now := pipe.XLen(ctx, c.keys.stream()), pipe.XRangeN(ctx, c.keys.stream(), "-", "+", 1), pipe.Time(ctx)
 	if _, err := pipe.Exec(ctx); err != nil || len(oldest.Val()) == 0 {

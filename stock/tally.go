@@ -47,7 +47,7 @@ func (s *Store) Measure(registry *metrics.Registry) {
 	pending := metrics.NewGauge("intake_pending", "Accepted orders that wait for Postgres.")
 	oldest := metrics.NewGauge("intake_oldest_seconds", "How long the oldest of them has waited.")
 	registry.OnScrape(func(ctx context.Context, scrape metrics.Scrape) {
-		if length, age, err := s.cache.backlog(ctx); err == nil {
+		if length, age, err := s.cache.Backlog(ctx); err == nil {
 			scrape.Set(pending, float64(length))
 			scrape.Set(oldest, age.Seconds())
 		}

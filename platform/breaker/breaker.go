@@ -108,6 +108,9 @@ func (p *Panel) Add(name string, slowAfter func() time.Duration, isFault func(er
 	return b
 }
 
+// AwaitsProbe reports whether the breaker will close after one good call.
+func (b *Breaker) AwaitsProbe() bool { return b.circuit.State() == gobreaker.StateHalfOpen }
+
 // Check returns ErrOpen if a call would be refused now.
 func (b *Breaker) Check() error {
 	switch b.circuit.State() {

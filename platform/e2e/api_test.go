@@ -37,6 +37,12 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 		"PUT /v1/products/{id}": manage, "PUT /v1/machines/{id}": manage, "PUT " + slot: manage, "POST /v1/parked-messages/{id}/retry": manage,
 		"POST " + slot + "/restocks": refill, "POST " + slot + "/counts": refill, "POST " + slot + "/disable": refill, "POST " + slot + "/enable": refill,
 		"PATCH /v1/settings": "admin", "GET /v1/keys": "admin", "POST /v1/keys": "admin", "DELETE /v1/keys/{id}": "admin",
+		"POST /v1/orders/{id}/abort": manage, "POST /v1/orders/{id}/unlock": manage, "GET /v1/orders/{id}/voucher": buyers, "POST /v1/orders/{id}/redeem": buyers,
+		"GET /v1/findings": office, "GET /v1/findings/{id}": office, "POST /v1/findings/{id}/approve": money, "POST /v1/findings/{id}/dismiss": manage,
+		"GET /v1/tasks": office, "POST /v1/tasks/{id}/requeue": money, "GET /v1/rules": office, "PATCH /v1/rules/{check}": manage,
+		"GET /v1/reconciliation/reports": office, "GET /v1/reconciliation/slots": office, "POST /v1/reconciliation/full-pass": manage,
+		"GET /v1/trail/{id}": office, "GET /v1/backorders": office,
+		"GET /v1/webhooks": "admin", "POST /v1/webhooks": "admin", "DELETE /v1/webhooks/{id}": "admin",
 	}
 	keyless := []string{"GET /healthz", "GET /readyz", "POST /v1/callbacks/{provider}"}
 	clients := map[string]client{}
@@ -47,7 +53,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 		Paths map[string]map[string]json.RawMessage
 	}](w, w.send("GET", w.url+"/openapi.json", "", nil))
 	for template, methods := range spec.Paths {
-		path := strings.NewReplacer("{id}", noSuchID, "{slot}", "A1").Replace(template)
+		path := strings.NewReplacer("{id}", noSuchID, "{slot}", "A1", "{check}", "shortage").Replace(template)
 		for method := range methods {
 			method = strings.ToUpper(method)
 			route := method + " " + template
@@ -152,8 +158,9 @@ func TestBadInputNamesItsFieldAndChangesNothing(t *testing.T) {
 		{"POST /v1/orders", order(line("A1}#", "1")), "422 invalid", "lines[0].slot"},
 		{"POST /v1/orders", order(line("Z9", "1")), "422 invalid", "Z9"},
 		{"POST /v1/orders", order(one + `, "colour": "red"`), "422 invalid", "colour"},
-		{"POST /v1/orders", order(one + `, "fulfilment": "pickup"`), "422 unsupported", "fulfilment"},
-		{"POST /v1/orders", order(one + `, "on_shortage": "wait"`), "422 unsupported", "on_shortage"},
+		{"POST /v1/orders", order(`"lines": [{"slot": "A1", "quantity": 1.0}]`), "422 invalid", "lines.quantity"},
+		{"POST /v1/orders", order(one + `, "fulfilment": "post"`), "422 invalid", "fulfilment"},
+		{"POST /v1/orders", order(one + `, "on_shortage": "shrug"`), "422 invalid", "on_shortage"},
 		{"POST /v1/orders", order(one + `, "on_shortage": "shout"`), "422 invalid", "on_shortage"},
 		{"GET /v1/orders/nonsense", "", "404 not_found", "id"},
 		{"GET /v1/orders/" + noSuchID, "", "404 not_found", noSuchID},

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -88,7 +89,7 @@ func TestBenchRunsEveryScenarioAndWritesThreeReports(t *testing.T) {
 	bench, table := w.bench("--duration", "1s", "--json", jsonFile, "--html", htmlFile)
 	require.NoError(t, bench.Run())
 	requireEmptyDir(t, scratch)
-	require.Contains(t, table.String(), "The books agree: all 36 checks passed.")
+	require.Contains(t, table.String(), "The books agree: all 38 checks passed.")
 	require.NotContains(t, table.String(), "\r", "a progress bar, and no terminal")
 
 	page, err := os.ReadFile(htmlFile)
@@ -136,6 +137,20 @@ func TestBenchRunsEveryScenarioAndWritesThreeReports(t *testing.T) {
 
 	require.Equal(t, 5, found["callback"].Phases[0].Product.Turns)
 	require.Positive(t, found["callback"].figure(t, "p99"))
+}
+
+// These wait for reconciliation at its usual pace, so they run side by side.
+func TestBenchRunsReconciliationsScenarios(t *testing.T) {
+	w, _ := privateWorld(t)
+	runs := [][]string{{"incident"}, {"damage"}, {"history", "--duration", "1s", "--scale", "0.01"}}
+	for i, table := range together(len(runs), func(i int) string {
+		bench, table := w.bench(runs[i]...)
+		err := bench.Run()
+		return fmt.Sprint(table.String(), err)
+	}) {
+		require.Contains(t, table, "\n"+runs[i][0]+": ")
+		require.Contains(t, table, "The books agree")
+	}
 }
 
 func TestAStoppedBenchLeavesNoPrivateServer(t *testing.T) {

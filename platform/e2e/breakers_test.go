@@ -20,6 +20,7 @@ func TestAFailingProviderIsLeftAloneAndUsesUpNoPayments(t *testing.T) {
 	w.payAt(decode[checkout](w, insist(func() reply { return w.tryPayment(order) })), "")
 	w.reaches(order, "completed", 0)
 	w.waitMetric(`breaker_open{breaker="provider:sandbox"}`, 0)
+	w.exec("UPDATE payments SET created_at = now() - interval '1h'") // those that the provider never got are then given up
 	w.finish()
 }
 
@@ -94,11 +95,13 @@ func TestAPostgresThatIsDownOpensItsBreakerAndAsyncIntakeDoesNotCare(t *testing.
 	eventually(w, "", w.disagreement, "the stream")
 	w.postgres.Kill()
 	w.waitRefusal("503 busy", "failing or slow", func() reply { return w.try(wish{slot: "m1/A1", key: "k"}) })
+	require.Equal(t, "503 busy", w.try(wish{slot: "m1/unknown"}).verdict(), "only Postgres could say that there is no such slot")
 	second := w.place(wish{slot: "m1/A1", key: "another"})
 	require.Equal(t, second, w.place(wish{slot: "m1/A1", key: "another"}), "a retry is answered from the stream")
 
 	require.NoError(t, w.postgres.Restart(t.Context()))
 	w.db.Reset()
+	w.waitMetric(`breaker_open{breaker="postgres"}`, 0)
 	require.Equal(t, first, w.insist(wish{slot: "m1/A1", key: "k"}).fields().ID)
 	w.finish()
 }

@@ -157,13 +157,21 @@ func (c client) ledgerKinds(slot string) (kinds []string) {
 type wish struct {
 	slot, key, buyer string
 	quantity         int
+	pickup, waits    bool
 }
 
 func (c client) try(w wish) reply {
 	machine, code, _ := strings.Cut(w.slot, "/")
 	key := cmp.Or(w.key, rand.Text())
-	return c.callWithKey("POST", "/v1/orders", key, fmt.Sprintf(`{"machine": %q, "buyer": %q, "lines": [{"slot": %q, "quantity": %d}]}`,
-		machine, cmp.Or(w.buyer, key), code, cmp.Or(w.quantity, 1)))
+	var options string
+	if w.pickup {
+		options += `, "fulfilment": "pickup"`
+	}
+	if w.waits {
+		options += `, "on_shortage": "wait"`
+	}
+	return c.callWithKey("POST", "/v1/orders", key, fmt.Sprintf(`{"machine": %q, "buyer": %q, "lines": [{"slot": %q, "quantity": %d}]%s}`,
+		machine, cmp.Or(w.buyer, key), code, cmp.Or(w.quantity, 1), options))
 }
 
 // insist retries what the contract says may be retried.
@@ -193,12 +201,20 @@ func (c client) order(slot string) string {
 	return c.place(wish{slot: slot})
 }
 
+type line struct {
+	Slot     string
+	Quantity int
+}
+
 type orderView struct {
-	ID, State, Currency string
-	Amount              int
-	Refunded            int       `json:"refunded_amount"`
-	Delivered           int       `json:"units_delivered"`
-	ExpiresAt           time.Time `json:"expires_at"`
+	ID, State, Currency, Machine string
+	Lines                        []line
+	Locked                       bool
+	PickupCode                   string `json:"pickup_code"`
+	Amount                       int
+	Refunded                     int       `json:"refunded_amount"`
+	Delivered                    int       `json:"units_delivered"`
+	ExpiresAt                    time.Time `json:"expires_at"`
 }
 
 func (c client) get(order string) orderView {

@@ -22,15 +22,18 @@ func TestAMachineThatComesFreeIsNotSentACommandWhoseBuyerHasLeft(t *testing.T) {
 	w.finish()
 }
 
-func TestAShortfallNeverWithdrawsTheCommandThatIsOut(t *testing.T) {
+func TestAShortfallNeverStrandsTheCommandThatIsOut(t *testing.T) {
 	w := start(t)
 	w.stock("m1/A1", 2)
 	w.vends(silently(success))
 	order := w.pay(w.place(wish{slot: "m1/A1", quantity: 2}))
 	w.waitVends(1)
 	w.must("POST", slotPath("m1/A1")+"/counts", quantity(0))
-	w.reaches(order, "dispensing", price)
+	w.waitCount(1, "commands WHERE blocked = 'shortage'")
+	require.Equal(t, 1, w.count("commands WHERE state = 'sent' AND blocked = ''"))
 	w.fleet.Speak()
+	w.waitCount(1, "units WHERE fate = 'delivered'")
+	w.exec("UPDATE commands SET deadline = now() WHERE state = 'queued'")
 	w.reaches(order, "completed", price)
 	w.finish()
 }
@@ -58,5 +61,24 @@ func TestACountOfFewerUnitsThanHaveDroppedSinceStopsAtZero(t *testing.T) {
 	seen := query[time.Time](w, "SELECT clock_timestamp()")
 	w.reaches(w.buy("m1/A1"), "completed", 0)
 	require.Zero(t, w.countAt(0, seen).OnHand)
+	w.finish()
+}
+
+func TestAResultThatAnOutageOfPostgresDroppedIsAwaitedBeforeItsRefund(t *testing.T) {
+	w := start(t, ownPostgres)
+	m := w.bareMachine("b1")
+	w.stock("b1/A1", 1)
+	w.buy("b1/A1")
+	command := m.next("dispense")
+	time.Sleep(3 * time.Second) // past the grace of the replica's own start
+	w.exec("UPDATE commands SET deadline = now() + interval '1s', expires_at = now()")
+	w.postgres.Kill()
+	m.say(`{"type": "result", "id": "` + command.ID + `", "outcome": "success"}`)
+	time.Sleep(2500 * time.Millisecond)
+	back := time.Now()
+	require.NoError(t, w.postgres.Restart(t.Context()))
+	w.db.Reset()
+	w.waitCount(1, "commands WHERE state = 'unknown'")
+	require.Equal(t, 1, w.count("commands WHERE settled_at >= $1", back.Add(3*time.Second)))
 	w.finish()
 }

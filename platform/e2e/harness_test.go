@@ -69,6 +69,7 @@ func start(t *testing.T, options ...option) *world {
 	w := &world{t: t, env: []string{
 		"VENDLOOP_BOOTSTRAP_KEY=" + adminKey, "VENDLOOP_SANDBOX_SECRET=" + sandboxSecret, "VENDLOOP_HOLD_TTL=1h",
 		"VENDLOOP_DISPENSE_TIMEOUT=1h", "VENDLOOP_QUEUE_TIMEOUT=1h", "VENDLOOP_CLOSE_GRACE=1h", "VENDLOOP_SWEEP_EVERY=1h",
+		"VENDLOOP_SECOND_LOOK=1h", "VENDLOOP_PROTECT_FOR=1h",
 	}}
 	for _, apply := range options {
 		apply(w)
@@ -276,4 +277,11 @@ func (w *world) delayTopic(topic string) (resume func()) {
 		w.exec(`DROP TRIGGER "` + topic + `" ON outbox`)
 		w.exec("UPDATE outbox SET run_at = now() WHERE topic = $1", topic)
 	}
+}
+
+// secondLook waits for n tasks to be pending, and makes them due.
+func (w *world) secondLook(n int) {
+	w.t.Helper()
+	w.waitCount(n, "reconcile.tasks WHERE state = 'pending'")
+	w.exec("UPDATE reconcile.tasks SET due_at = now() WHERE state = 'pending'")
 }

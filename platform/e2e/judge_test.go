@@ -41,7 +41,7 @@ func (w *world) finish() {
 }
 
 func (w *world) disagreement() string {
-	if n := w.count("orders WHERE state IN ('paid', 'dispensing', 'refunding')"); n > 0 {
+	if n := w.count("orders WHERE state IN ('paid', 'backordered', 'ready', 'dispensing', 'refunding')"); n > 0 {
 		return fmt.Sprint(n, " orders are in progress")
 	}
 	if topics := query[string](w, "SELECT coalesce(string_agg(DISTINCT topic || last_error, ', '), '') FROM outbox WHERE topic NOT LIKE 'payment.query.%'"); topics != "" {

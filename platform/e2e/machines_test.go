@@ -220,7 +220,7 @@ func TestAnEventMustNameItsOwnMachinesCommand(t *testing.T) {
 	require.Equal(t, "unknown_command", m.report("no such id", "failure"))
 	require.Equal(t, "unknown_command", m.report(queued, "success"))
 	require.Equal(t, "invalid_outcome", m.report(id, "maybe"))
-	m.say(`{"type": "pickup", "id": "p1", "code": "1234"}`)
+	m.say(`{"type": "door_opened", "id": "p1"}`)
 	require.Equal(t, message{Type: "ack", ID: "p1", Error: "unsupported_type"}, m.next("ack"))
 	require.Zero(t, w.count("commands WHERE settled_at IS NOT NULL"))
 

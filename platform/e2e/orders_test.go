@@ -24,7 +24,9 @@ func TestAnOrderHasEveryLineOrNone(t *testing.T) {
 
 		// The refusals have not used the key up, and a retry may spell its lines differently.
 		order := decode[orderView](w, lines("k", `{"slot": "A1", "quantity": 2}, {"slot": "010", "quantity": 1}`))
-		require.Equal(t, orderView{ID: order.ID, State: "held", Currency: "CNY", Amount: 3 * price, ExpiresAt: order.ExpiresAt}, order)
+		require.Equal(t, orderView{
+			ID: order.ID, State: "held", Currency: "CNY", Machine: "m1", Lines: []line{{"010", 1}, {"A1", 2}}, Amount: 3 * price, ExpiresAt: order.ExpiresAt,
+		}, order)
 		require.Equal(t, order, decode[orderView](w, lines("k", `{"slot": "010", "quantity": 1}, {"slot": "A1", "quantity": 1}, {"slot": "A1", "quantity": 1}`)))
 		require.Equal(t, slotView{OnHand: 5, Held: 2, Available: 3, Status: "active", Product: "cola"}, w.slot("m1/A1"))
 

@@ -57,6 +57,7 @@ func (w *world) addReplica(flags ...string) *replica {
 	var serving struct{ Msg, Address string }
 	eventually(w, "serving", func() string {
 		for line := range strings.Lines(r.log.String()) {
+			require.False(w.t, strings.HasPrefix(line, "vendloop: "), "serve did not start")
 			if json.Unmarshal([]byte(line), &serving) == nil && serving.Msg == "serving" {
 				break
 			}

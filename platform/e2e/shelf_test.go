@@ -101,7 +101,7 @@ func TestACountBetweenAVendAndItsBookingLosesNoUnit(t *testing.T) {
 }
 
 func TestAShortfallFallsOnTheNewestUnpaidOrdersThenOnTheNewestUnsentUnits(t *testing.T) {
-	w := start(t, mayReject)
+	w := start(t, mayReject, sweeping)
 	w.stock("m1/A1", 6)
 	orders := make([]string, 6)
 	for i := range orders {
@@ -122,6 +122,7 @@ func TestAShortfallFallsOnTheNewestUnpaidOrdersThenOnTheNewestUnsentUnits(t *tes
 
 	w.must("POST", slotPath("m1/A1")+"/counts", quantity(2))
 	w.reaches(orders[3], "rejected", 0)
+	w.secondLook(1)
 	w.reaches(orders[2], "refunded", price)
 	require.NoError(t, w.fleet.Reconnect(t.Context(), "m1"))
 	w.reaches(orders[0], "completed", 0)
@@ -130,7 +131,7 @@ func TestAShortfallFallsOnTheNewestUnpaidOrdersThenOnTheNewestUnsentUnits(t *tes
 	w.finish()
 }
 
-func TestAPaidOrderThatTheShelfNoLongerCoversIsRefundedWhole(t *testing.T) {
+func TestAUnitThatTheShelfLacksByItsDeductionIsNeverCommanded(t *testing.T) {
 	w := start(t)
 	w.stock("m1/A1", 1)
 	w.stock("m1/A2", 1)
@@ -140,9 +141,12 @@ func TestAPaidOrderThatTheShelfNoLongerCoversIsRefundedWhole(t *testing.T) {
 	w.reaches(w.pay(order), "paid", 0)
 	w.must("POST", slotPath("m1/A2")+"/counts", quantity(0))
 	resume()
-	w.reaches(order, "refunded", 2*price)
-	require.Equal(t, 2, w.status().Reservations.Failed)
-	require.Equal(t, 1, w.slot("m1/A1").Available)
+	w.waitCount(1, "units WHERE fate = 'delivered'")
+	require.Equal(t, 1, w.count("commands WHERE state = 'queued' AND blocked = 'shortage'"))
+	w.exec("UPDATE commands SET deadline = now() WHERE state = 'queued'")
+	w.reaches(order, "completed", price)
+	require.Len(t, w.fleet.Journal(), 1)
+	require.Equal(t, slotView{Status: "active", Product: "cola"}, w.slot("m1/A2"))
 	w.finish()
 }
 

@@ -39,16 +39,19 @@ func TestAnyOrderOfOrdersPaymentsResultsAndCountsEndsInAgreement(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			k := &walk{
-				world: start(t, mayReject), shelf: map[string]int{},
+				world: start(t, mayReject, sweeping), shelf: map[string]int{},
 				random: rand.New(rand.NewPCG(seed, 1)), vendR: rand.New(rand.NewPCG(seed, 2)),
 			}
 			k.script.Store(new(k.vend))
+			k.placeAt("hq", "m1", "m2")
+			k.must("PATCH", "/v1/rules/failure_rate", `{"report_only": true}`)
 			for _, slot := range walkSlots {
 				k.stock(slot, 0)
 			}
 			steps := []func(){
 				k.placeOne, k.placeOne, k.placeOne, k.placeOne, k.retry, k.open, k.open, k.open, k.payOne, k.payOne, k.payOne, k.payOne,
 				k.cancelOrLapse, k.refundSome, k.restock, k.restock, k.countShelf, k.toggle, k.unsettle,
+				k.collect, k.abort, k.compensate, k.redeemOne,
 			}
 			for range 600 {
 				pick(k.random, steps)()
@@ -87,6 +90,7 @@ func (k *walk) vend(v sim.Vend) sim.Result {
 
 func (k *walk) placeOne() {
 	w := wish{slot: pick(k.random, walkSlots), key: fmt.Sprint(k.random.Uint64()), quantity: 1 + k.random.IntN(3)}
+	w.pickup, w.waits = k.random.IntN(2) == 0, k.random.IntN(3) == 0
 	if r := k.insist(w); k.expect(r, "202", "409 sold_out", "409 slot_unavailable") {
 		k.wishes, k.orders = append(k.wishes, w), append(k.orders, r.fields().ID)
 	}
@@ -133,6 +137,34 @@ func (k *walk) refundSome() {
 	}
 }
 
+func (k *walk) collect() {
+	if ready := items[orderView](k.client, "/v1/orders?state=ready"); len(ready) > 0 {
+		o := pick(k.random, ready)
+		require.Contains(k.t, []string{"", "unavailable", "wrong_code", "too_many_attempts"}, k.typeCode(o.Machine, o.PickupCode))
+	}
+}
+
+func (k *walk) abort() {
+	if len(k.orders) > 0 {
+		k.abortOne(pick(k.random, k.orders))
+	}
+}
+
+func (k *walk) abortOne(order string) {
+	k.expect(insist(func() reply { return k.call("POST", "/v1/orders/"+order+"/abort", "") }), "200", "409 wrong_state")
+}
+
+func (k *walk) compensate() {
+	k.exec("UPDATE reconcile.tasks SET due_at = now() WHERE state = 'pending'")
+}
+
+func (k *walk) redeemOne() {
+	if codes := query[[]string](k.world, "SELECT array_agg(code) FROM vouchers"); len(codes) > 0 {
+		order, code := recent(k.random, k.orders), codes[len(codes)-1]
+		k.expect(insist(func() reply { return k.redeem(order, code) }), "200", "409 wrong_state", "422 voucher_invalid")
+	}
+}
+
 func (k *walk) restock() {
 	slot, n := pick(k.random, walkSlots), 1+k.random.IntN(5)
 	if k.expect(k.call("POST", slotPath(slot)+"/restocks", quantity(n)), "200", "422 over_capacity") {
@@ -175,7 +207,7 @@ func (k *walk) settle() {
 	k.settings(`{"stock_mode": "async"}`)
 	k.waitCount(len(k.orders), "orders")
 	for _, order := range k.orders {
-		k.expect(insist(func() reply { return k.tryCancel(order) }), "200", "409 wrong_state")
+		k.abortOne(order)
 	}
 	k.waitDeciding("async")
 	eventually(k.world, "", func() string { k.fleet.Speak(); return k.disagreement() }, "the books")
@@ -185,5 +217,8 @@ func (k *walk) settle() {
 		view := decode[slotView](k.world, k.must("POST", slotPath(slot)+"/counts", quantity(k.shelf[slot])))
 		require.Equal(k.t, []int{k.shelf[slot], 0, 0}, []int{view.OnHand, view.Held, view.Undispensed})
 	}
+	require.Empty(k.t, rows[struct{ Rule, Detail string }](k.world,
+		"SELECT rule, detail FROM reconcile.findings WHERE rule NOT IN ('shortage', 'cache_database', 'failure_rate', 'latency')"), "false findings")
+	require.Zero(k.t, k.count("reconcile.tasks WHERE state = 'failed'"))
 	k.finish()
 }

@@ -29,6 +29,8 @@ const (
 	TooManyPayments Code = "too_many_payments"
 	RefundTooLarge  Code = "refund_too_large"
 	UnitsUnsettled  Code = "units_unsettled"
+	OrderLocked     Code = "order_locked"
+	VoucherInvalid  Code = "voucher_invalid"
 	RateLimited     Code = "rate_limited"
 	Busy            Code = "busy"
 )

@@ -11,6 +11,7 @@ import (
 )
 
 const (
+	longestVoucherDays = 3650
 	maxNumber          = 1_000_000
 	longestQueueWaitMS = 500
 	// Below this, a replica's own polling would use up the rate.
@@ -46,6 +47,8 @@ type Patch struct {
 	ProviderSlowMS *int64 `json:"provider_slow_ms,omitempty"`
 
 	FaultThreshold *int64 `json:"fault_threshold,omitempty"`
+	VoucherPercent *int64 `json:"voucher_percent,omitempty"`
+	VoucherDays    *int64 `json:"voucher_days,omitempty"`
 }
 
 // NamedPatch sets the names that it has, removes those that are null, and leaves the rest.
@@ -81,6 +84,8 @@ func (p Patch) check(known Names) error {
 		checkNumber("postgres_slow_ms", p.PostgresSlowMS, maxNumber),
 		checkNumber("provider_slow_ms", p.ProviderSlowMS, maxNumber),
 		checkNumber("fault_threshold", p.FaultThreshold, maxNumber),
+		checkNumber("voucher_percent", p.VoucherPercent, 100),
+		refusal.Outside("voucher_days", *cmp.Or(p.VoucherDays, new(int64(1))), 1, longestVoucherDays),
 	)
 }
 

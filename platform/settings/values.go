@@ -39,6 +39,8 @@ type Values struct {
 	ProviderSlowMS int64 `json:"provider_slow_ms" doc:"The same for each provider."`
 
 	FaultThreshold int64 `json:"fault_threshold" doc:"Faults in a row that disable a slot; 0 never does."`
+	VoucherPercent int64 `json:"voucher_percent" doc:"A voucher's worth, of what a shortage refunded: 0 to 100. 0 issues none."`
+	VoucherDays    int64 `json:"voucher_days" doc:"How long a voucher is good for: 1 to 3,650."`
 
 	// SyncSwitches counts switches to and from sync, in which Redis goes stale. It lets a replica
 	// notice a switch away and back that it did not see.
@@ -70,7 +72,7 @@ func defaults() Values {
 
 		RedisSlowMS: 100, PostgresSlowMS: 100, ProviderSlowMS: 5000,
 
-		FaultThreshold: 3,
+		FaultThreshold: 3, VoucherPercent: 20, VoucherDays: 30,
 	}
 }
 

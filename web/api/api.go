@@ -17,6 +17,7 @@ import (
 	"vendloop/device"
 	"vendloop/order"
 	"vendloop/outbox"
+	"vendloop/outbox/webhook"
 	"vendloop/payment"
 	"vendloop/platform/access"
 	"vendloop/platform/breaker"
@@ -24,6 +25,7 @@ import (
 	"vendloop/platform/metrics"
 	"vendloop/platform/postgres"
 	"vendloop/platform/settings"
+	"vendloop/reconcile"
 	"vendloop/stock"
 )
 
@@ -38,6 +40,8 @@ type Config struct {
 	Fleet      *device.Fleet
 	Payments   *payment.Service
 	Orders     *order.Service
+	Reconcile  *reconcile.Service
+	Hooks      *webhook.Hooks
 	Metrics    *metrics.Registry
 	Breakers   *breaker.Panel
 	Log        *slog.Logger
@@ -81,6 +85,9 @@ func New(config Config) http.Handler {
 	s.moneyRoutes()
 	s.catalogRoutes()
 	s.slotRoutes()
+	s.findingRoutes()
+	s.reconcileRoutes()
+	s.webhookRoutes()
 	s.adminRoutes()
 	s.healthRoutes()
 	s.callbackRoute()

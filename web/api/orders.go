@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -8,6 +9,14 @@ import (
 	"vendloop/platform/access"
 	"vendloop/platform/page"
 )
+
+type abortRequest struct {
+	Reason string `json:"reason,omitempty"`
+}
+
+type redemption struct {
+	Code string `json:"code" doc:"Case, spaces and hyphens do not matter."`
+}
 
 func (s *server) orderRoutes() {
 	const tag = "Orders"
@@ -44,5 +53,33 @@ func (s *server) orderRoutes() {
 	route(s, operation{"cancel-order", "POST /v1/orders/{id}/cancel", tag, "Cancel an unpaid order", access.Buy, 0},
 		func(ctx context.Context, caller access.Caller, in *IDInput) (order.Order, error) {
 			return s.Orders.Cancel(ctx, caller, in.id)
+		})
+
+	type abortInput struct {
+		IDInput
+		Body *abortRequest
+	}
+	route(s, operation{"abort-order", "POST /v1/orders/{id}/abort", tag, "Withdraw and refund what has not reached the machine", access.Manage, 0},
+		func(ctx context.Context, caller access.Caller, in *abortInput) (order.Order, error) {
+			return s.Orders.Abort(ctx, caller, in.id, cmp.Or(in.Body, &abortRequest{}).Reason)
+		})
+
+	route(s, operation{"unlock-order", "POST /v1/orders/{id}/unlock", tag, "Let a locked order go on", access.Manage, 0},
+		func(ctx context.Context, caller access.Caller, in *IDInput) (order.Order, error) {
+			return s.Orders.Unlock(ctx, caller, in.id)
+		})
+
+	route(s, operation{"get-voucher", "GET /v1/orders/{id}/voucher", tag, "Read the voucher that an order was given", access.Buy, 0},
+		func(ctx context.Context, caller access.Caller, in *IDInput) (order.Voucher, error) {
+			return s.Orders.Voucher(ctx, caller, in.id)
+		})
+
+	type redeemInput struct {
+		IDInput
+		Body redemption
+	}
+	route(s, operation{"redeem-voucher", "POST /v1/orders/{id}/redeem", tag, "Take a voucher off a held order, before paying", access.Buy, 0},
+		func(ctx context.Context, caller access.Caller, in *redeemInput) (order.Order, error) {
+			return s.Orders.Redeem(ctx, caller, in.id, in.Body.Code)
 		})
 }

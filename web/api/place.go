@@ -44,8 +44,8 @@ func (s *server) placePlainOrder(w http.ResponseWriter, r *http.Request, caller 
 }
 
 func readPlainOrder(r *http.Request) (request order.Request, plain bool) {
-	if r.ContentLength <= 0 || r.ContentLength > plainBodyBytes || r.URL.RawQuery != "" ||
-		!strings.HasPrefix(r.Header.Get("Content-Type"), jsonType) {
+	mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
+	if r.ContentLength <= 0 || r.ContentLength > plainBodyBytes || r.URL.RawQuery != "" || mediaType != jsonType {
 		return request, false
 	}
 	body := make([]byte, r.ContentLength)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -35,6 +36,8 @@ var statusOf = map[refusal.Code]int{
 	refusal.TooManyPayments: http.StatusConflict,
 	refusal.RefundTooLarge:  http.StatusConflict,
 	refusal.UnitsUnsettled:  http.StatusConflict,
+	refusal.OrderLocked:     http.StatusConflict,
+	refusal.VoucherInvalid:  http.StatusUnprocessableEntity,
 	refusal.Invalid:         http.StatusUnprocessableEntity,
 	refusal.Unsupported:     http.StatusUnprocessableEntity,
 	refusal.KeyReused:       http.StatusUnprocessableEntity,
@@ -96,6 +99,9 @@ func (s *server) problemOf(operation string, err error) *problem {
 	return newProblem(http.StatusInternalServerError, "something went wrong; the server's log has the cause")
 }
 
+// A number such as 1.0 passes huma's schema and then fails in encoding/json, whose words name Go's types.
+var notWhole = regexp.MustCompile(`cannot unmarshal number .* field \w*\.(\S+) of type int64$`)
+
 // problemFromHuma words what huma finds wrong with a request.
 func problemFromHuma(status int, message string, causes ...error) huma.StatusError {
 	p := newProblem(status, message)
@@ -106,6 +112,9 @@ func problemFromHuma(status int, message string, causes ...error) huma.StatusErr
 		}
 		if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
 			_, field, _ := strings.Cut(ident.Printable(detail.Location), ".")
+			if match := notWhole.FindStringSubmatch(detail.Message); match != nil {
+				field, detail.Message = match[1], "must be a whole number of up to 18 digits, with no point or exponent"
+			}
 			p.Field = cmp.Or(p.Field, field)
 			complaints = append(complaints, cmp.Or(field, detail.Location)+": "+ident.Printable(detail.Message))
 		}

@@ -64,7 +64,7 @@ func (c Config) check() error {
 func (c Config) scenarios() ([]scenario.Scenario, error) {
 	all := scenario.All()
 	if len(c.Scenarios) == 0 {
-		return all, nil
+		return slices.DeleteFunc(all, func(s scenario.Scenario) bool { return s.OnlyByName }), nil
 	}
 	names := each.Map(all, func(s scenario.Scenario) string { return s.Name })
 	var chosen []scenario.Scenario

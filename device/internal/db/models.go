@@ -23,15 +23,18 @@ type Command struct {
 	ExpiresAt *time.Time
 	ResendAt  *time.Time
 	SettledAt *time.Time
+	Code      string
+	Blocked   string
 }
 
 type Machine struct {
-	ID          string
-	Name        string
-	Site        string
-	Route       string
-	Online      bool
-	PresenceAt  *time.Time
-	PausedUntil *time.Time
-	CreatedAt   time.Time
+	ID           string
+	Name         string
+	Site         string
+	Route        string
+	Online       bool
+	PresenceAt   *time.Time
+	PausedUntil  *time.Time
+	CreatedAt    time.Time
+	GuessedUntil time.Time
 }

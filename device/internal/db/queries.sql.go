@@ -10,8 +10,94 @@ import (
 	"vendloop/platform/ident"
 )
 
+const blockBeyond = `-- name: BlockBeyond :many
+UPDATE commands SET blocked = ranked.blocked
+FROM (SELECT open.id, open.state, open.blocked AS was,
+        CASE WHEN row_number() OVER (ORDER BY open.state <> 'sent', open.turn) > $1::bigint THEN 'shortage' ELSE '' END AS blocked
+    FROM commands open
+    WHERE open.machine_id = $2 AND open.slot_code = $3 AND (open.state = 'waiting' OR open.state = 'queued' OR open.state = 'sent')) ranked
+WHERE commands.id = ranked.id AND ranked.state <> 'sent' AND ranked.was NOT IN ('locked', ranked.blocked)
+RETURNING commands.order_id, commands.state, commands.code, commands.blocked
+`
+
+type BlockBeyondRow struct {
+	OrderID ident.ID
+	State   string
+	Code    string
+	Blocked string
+}
+
+// The command that is out counts against the allowance first. Returns those that it changed.
+func (q *Queries) BlockBeyond(ctx context.Context, db DBTX, allowance int64, machine string, slot string) ([]BlockBeyondRow, error) {
+	rows, err := db.Query(ctx, blockBeyond, allowance, machine, slot)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []BlockBeyondRow
+	for rows.Next() {
+		var i BlockBeyondRow
+		if err := rows.Scan(
+			&i.OrderID,
+			&i.State,
+			&i.Code,
+			&i.Blocked,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const chargeGuess = `-- name: ChargeGuess :exec
+UPDATE machines SET guessed_until = greatest(guessed_until, statement_timestamp()) + $1::interval WHERE id = $2
+`
+
+func (q *Queries) ChargeGuess(ctx context.Context, db DBTX, cost time.Duration, iD string) error {
+	_, err := db.Exec(ctx, chargeGuess, cost, iD)
+	return err
+}
+
+const codesInUse = `-- name: CodesInUse :many
+SELECT code FROM commands WHERE machine_id = ANY($1::text[]) AND code = ANY($2::text[]) AND state = 'waiting'
+`
+
+func (q *Queries) CodesInUse(ctx context.Context, db DBTX, machines []string, codes []string) ([]string, error) {
+	rows, err := db.Query(ctx, codesInUse, machines, codes)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var code string
+		if err := rows.Scan(&code); err != nil {
+			return nil, err
+		}
+		items = append(items, code)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const collect = `-- name: Collect :exec
+UPDATE commands SET state = 'queued', code = '', queued_at = statement_timestamp(), deadline = statement_timestamp() + $1::interval
+WHERE id = ANY($2::uuid[])
+`
+
+func (q *Queries) Collect(ctx context.Context, db DBTX, patience time.Duration, ids []ident.ID) error {
+	_, err := db.Exec(ctx, collect, patience, ids)
+	return err
+}
+
 const commandsByID = `-- name: CommandsByID :many
-SELECT id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at FROM commands WHERE id = ANY($1::uuid[])
+SELECT id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked FROM commands WHERE id = ANY($1::uuid[])
 `
 
 func (q *Queries) CommandsByID(ctx context.Context, db DBTX, ids []ident.ID) ([]Command, error) {
@@ -37,6 +123,8 @@ func (q *Queries) CommandsByID(ctx context.Context, db DBTX, ids []ident.ID) ([]
 			&i.ExpiresAt,
 			&i.ResendAt,
 			&i.SettledAt,
+			&i.Code,
+			&i.Blocked,
 		); err != nil {
 			return nil, err
 		}
@@ -49,23 +137,25 @@ func (q *Queries) CommandsByID(ctx context.Context, db DBTX, ids []ident.ID) ([]
 }
 
 const countOpenCommands = `-- name: CountOpenCommands :one
-SELECT (SELECT count(*) FROM commands WHERE state = 'queued') AS queued, (SELECT count(*) FROM commands WHERE state = 'sent') AS sent
+SELECT (SELECT count(*) FROM commands WHERE state = 'queued') AS queued, (SELECT count(*) FROM commands WHERE state = 'sent') AS sent,
+    (SELECT count(*) FROM commands WHERE state = 'waiting') AS waiting
 `
 
 type CountOpenCommandsRow struct {
-	Queued int64
-	Sent   int64
+	Queued  int64
+	Sent    int64
+	Waiting int64
 }
 
 func (q *Queries) CountOpenCommands(ctx context.Context, db DBTX) (CountOpenCommandsRow, error) {
 	row := db.QueryRow(ctx, countOpenCommands)
 	var i CountOpenCommandsRow
-	err := row.Scan(&i.Queued, &i.Sent)
+	err := row.Scan(&i.Queued, &i.Sent, &i.Waiting)
 	return i, err
 }
 
 const getMachine = `-- name: GetMachine :one
-SELECT id, name, site, route, online, presence_at, paused_until, created_at FROM machines WHERE id = $1
+SELECT id, name, site, route, online, presence_at, paused_until, created_at, guessed_until FROM machines WHERE id = $1
 `
 
 func (q *Queries) GetMachine(ctx context.Context, db DBTX, id string) (Machine, error) {
@@ -80,37 +170,59 @@ func (q *Queries) GetMachine(ctx context.Context, db DBTX, id string) (Machine, 
 		&i.PresenceAt,
 		&i.PausedUntil,
 		&i.CreatedAt,
+		&i.GuessedUntil,
 	)
 	return i, err
 }
 
 const insertCommands = `-- name: InsertCommands :exec
-INSERT INTO commands (id, order_id, machine_id, slot_code, deadline)
-SELECT unnest($1::uuid[]), unnest($2::uuid[]), unnest($3::text[]), unnest($4::text[]),
-    statement_timestamp() + $5::interval
+INSERT INTO commands (id, order_id, machine_id, slot_code, code, state, deadline)
+SELECT id, order_id, machine_id, slot_code, code, CASE WHEN code = '' THEN 'queued' ELSE 'waiting' END,
+    statement_timestamp() + CASE WHEN code = '' THEN $1::interval ELSE $2::interval END
+FROM (SELECT unnest($3::uuid[]) AS id, unnest($4::uuid[]) AS order_id, unnest($5::text[]) AS machine_id,
+    unnest($6::text[]) AS slot_code, unnest($7::text[]) AS code) new
 `
 
 type InsertCommandsParams struct {
-	Ids      []ident.ID
-	Orders   []ident.ID
-	Machines []string
-	Slots    []string
-	Patience time.Duration
+	Patience  time.Duration
+	PickupTtl time.Duration
+	Ids       []ident.ID
+	Orders    []ident.ID
+	Machines  []string
+	Slots     []string
+	Codes     []string
 }
 
 func (q *Queries) InsertCommands(ctx context.Context, db DBTX, arg InsertCommandsParams) error {
 	_, err := db.Exec(ctx, insertCommands,
+		arg.Patience,
+		arg.PickupTtl,
 		arg.Ids,
 		arg.Orders,
 		arg.Machines,
 		arg.Slots,
-		arg.Patience,
+		arg.Codes,
+	)
+	return err
+}
+
+const insertPickupAttempt = `-- name: InsertPickupAttempt :exec
+WITH forgotten AS (DELETE FROM pickup_attempts old WHERE old.machine_id = $1 AND old.at < now() - $4::interval)
+INSERT INTO pickup_attempts (machine_id, event_id, refusal) VALUES ($1, $2, $3)
+`
+
+func (q *Queries) InsertPickupAttempt(ctx context.Context, db DBTX, machine string, eventID []byte, refusal string, memory time.Duration) error {
+	_, err := db.Exec(ctx, insertPickupAttempt,
+		machine,
+		eventID,
+		refusal,
+		memory,
 	)
 	return err
 }
 
 const listMachines = `-- name: ListMachines :many
-SELECT id, name, site, route, online, presence_at, paused_until, created_at FROM machines
+SELECT id, name, site, route, online, presence_at, paused_until, created_at, guessed_until FROM machines
 WHERE id > $1 AND $2::text IN ('', site) AND $3::text IN ('', route)
 ORDER BY id LIMIT $4::bigint
 `
@@ -138,6 +250,7 @@ func (q *Queries) ListMachines(ctx context.Context, db DBTX, after string, site 
 			&i.PresenceAt,
 			&i.PausedUntil,
 			&i.CreatedAt,
+			&i.GuessedUntil,
 		); err != nil {
 			return nil, err
 		}
@@ -164,10 +277,13 @@ SELECT machine_id FROM (
     SELECT machine_id, turn FROM commands
     WHERE state = 'sent' AND (deadline <= now() OR $1::boolean AND resend_at <= now())
     UNION ALL
+    SELECT machine_id, min(turn) FROM commands WHERE state = 'waiting' AND deadline <= now() GROUP BY machine_id
+    UNION ALL
     SELECT waiting.machine_id, waiting.turn
-    FROM (SELECT machine_id, min(turn) AS turn, min(deadline) AS deadline FROM commands WHERE state = 'queued' GROUP BY machine_id) waiting
+    FROM (SELECT machine_id, min(turn) AS turn, min(deadline) AS deadline, bool_or(blocked = '') AS sendable
+          FROM commands WHERE state = 'queued' GROUP BY machine_id) waiting
     JOIN machines m ON m.id = waiting.machine_id
-    WHERE waiting.deadline <= now() OR $1::boolean AND m.online AND (m.paused_until IS NULL OR m.paused_until <= now())
+    WHERE waiting.deadline <= now() OR $1::boolean AND waiting.sendable AND m.online AND (m.paused_until IS NULL OR m.paused_until <= now())
       AND NOT EXISTS (SELECT FROM commands sent WHERE sent.machine_id = m.id AND sent.state = 'sent')
 ) due ORDER BY turn LIMIT $2::bigint
 `
@@ -186,6 +302,55 @@ func (q *Queries) MachinesDue(ctx context.Context, db DBTX, linked bool, page in
 			return nil, err
 		}
 		items = append(items, machine_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const mayGuess = `-- name: MayGuess :many
+SELECT guessed_until <= statement_timestamp() + $1::interval FROM machines WHERE id = $2
+`
+
+func (q *Queries) MayGuess(ctx context.Context, db DBTX, credit time.Duration, iD string) ([]bool, error) {
+	rows, err := db.Query(ctx, mayGuess, credit, iD)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []bool
+	for rows.Next() {
+		var column_1 bool
+		if err := rows.Scan(&column_1); err != nil {
+			return nil, err
+		}
+		items = append(items, column_1)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const onlineAtSameSite = `-- name: OnlineAtSameSite :many
+SELECT other.id FROM machines own JOIN machines other ON other.site = own.site AND other.id <> own.id
+WHERE own.id = $1 AND own.site <> '' AND other.online ORDER BY other.id LIMIT $2::bigint
+`
+
+func (q *Queries) OnlineAtSameSite(ctx context.Context, db DBTX, iD string, page int64) ([]string, error) {
+	rows, err := db.Query(ctx, onlineAtSameSite, iD, page)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -226,10 +391,34 @@ func (q *Queries) Pause(ctx context.Context, db DBTX, duration time.Duration, id
 	return err
 }
 
+const pickupAttempt = `-- name: PickupAttempt :many
+SELECT refusal FROM pickup_attempts WHERE machine_id = $1 AND event_id = $2
+`
+
+func (q *Queries) PickupAttempt(ctx context.Context, db DBTX, machine string, eventID []byte) ([]string, error) {
+	rows, err := db.Query(ctx, pickupAttempt, machine, eventID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var refusal string
+		if err := rows.Scan(&refusal); err != nil {
+			return nil, err
+		}
+		items = append(items, refusal)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const putMachine = `-- name: PutMachine :one
 INSERT INTO machines (id, name, site, route) VALUES ($1, $2, $3, $4)
 ON CONFLICT (id) DO UPDATE SET name = excluded.name, site = excluded.site, route = excluded.route
-RETURNING id, name, site, route, online, presence_at, paused_until, created_at
+RETURNING id, name, site, route, online, presence_at, paused_until, created_at, guessed_until
 `
 
 func (q *Queries) PutMachine(ctx context.Context, db DBTX, iD string, name string, site string, route string) (Machine, error) {
@@ -249,8 +438,20 @@ func (q *Queries) PutMachine(ctx context.Context, db DBTX, iD string, name strin
 		&i.PresenceAt,
 		&i.PausedUntil,
 		&i.CreatedAt,
+		&i.GuessedUntil,
 	)
 	return i, err
+}
+
+const redirect = `-- name: Redirect :exec
+UPDATE commands SET machine_id = $1, slot_code = new.slot_code, blocked = ''
+FROM (SELECT unnest($2::uuid[]) AS id, unnest($3::text[]) AS slot_code) new
+WHERE commands.id = new.id AND commands.id = ANY($2::uuid[])
+`
+
+func (q *Queries) Redirect(ctx context.Context, db DBTX, machine string, ids []ident.ID, slots []string) error {
+	_, err := db.Exec(ctx, redirect, machine, ids, slots)
+	return err
 }
 
 const resend = `-- name: Resend :many
@@ -259,7 +460,7 @@ WHERE id = ANY(ARRAY(
     SELECT due.id FROM commands due
     WHERE due.machine_id = ANY($2::text[]) AND due.state = 'sent' AND (due.resend_at <= statement_timestamp() OR $3::boolean)
     ORDER BY due.resend_at LIMIT $4::bigint))
-RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
 `
 
 func (q *Queries) Resend(ctx context.Context, db DBTX, resendAfter time.Duration, machines []string, atOnce bool, allowance int64) ([]Command, error) {
@@ -290,6 +491,8 @@ func (q *Queries) Resend(ctx context.Context, db DBTX, resendAfter time.Duration
 			&i.ExpiresAt,
 			&i.ResendAt,
 			&i.SettledAt,
+			&i.Code,
+			&i.Blocked,
 		); err != nil {
 			return nil, err
 		}
@@ -309,12 +512,12 @@ UPDATE commands SET state = 'sent', sent_at = statement_timestamp(),
 WHERE id = ANY(ARRAY(
     SELECT next.id FROM machines m, LATERAL (
         SELECT waiting.id, waiting.turn FROM commands waiting
-        WHERE waiting.machine_id = m.id AND waiting.state = 'queued' AND waiting.deadline > statement_timestamp()
+        WHERE waiting.machine_id = m.id AND waiting.state = 'queued' AND waiting.blocked = '' AND waiting.deadline > statement_timestamp()
         ORDER BY waiting.turn LIMIT 1) next
     WHERE m.id = ANY($4::text[]) AND m.online AND (m.paused_until IS NULL OR m.paused_until <= statement_timestamp())
       AND NOT EXISTS (SELECT FROM commands sent WHERE sent.machine_id = m.id AND sent.state = 'sent')
     ORDER BY next.turn LIMIT $5::bigint))
-RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
 `
 
 type SendNextParams struct {
@@ -354,6 +557,8 @@ func (q *Queries) SendNext(ctx context.Context, db DBTX, arg SendNextParams) ([]
 			&i.ExpiresAt,
 			&i.ResendAt,
 			&i.SettledAt,
+			&i.Code,
+			&i.Blocked,
 		); err != nil {
 			return nil, err
 		}
@@ -365,12 +570,30 @@ func (q *Queries) SendNext(ctx context.Context, db DBTX, arg SendNextParams) ([]
 	return items, nil
 }
 
+const setBlocked = `-- name: SetBlocked :exec
+UPDATE commands SET blocked = $1 WHERE id = ANY($2::uuid[])
+`
+
+func (q *Queries) SetBlocked(ctx context.Context, db DBTX, blocked string, ids []ident.ID) error {
+	_, err := db.Exec(ctx, setBlocked, blocked, ids)
+	return err
+}
+
 const setPresence = `-- name: SetPresence :exec
 UPDATE machines SET online = $1, presence_at = now() WHERE id = ANY($2::text[]) AND online <> $1
 `
 
 func (q *Queries) SetPresence(ctx context.Context, db DBTX, online bool, ids []string) error {
 	_, err := db.Exec(ctx, setPresence, online, ids)
+	return err
+}
+
+const setWaiting = `-- name: SetWaiting :exec
+UPDATE commands SET state = 'waiting', code = $1, deadline = statement_timestamp() + $2::interval WHERE id = ANY($3::uuid[])
+`
+
+func (q *Queries) SetWaiting(ctx context.Context, db DBTX, code string, ttl time.Duration, ids []ident.ID) error {
+	_, err := db.Exec(ctx, setWaiting, code, ttl, ids)
 	return err
 }
 
@@ -388,7 +611,7 @@ func (q *Queries) StoreResults(ctx context.Context, db DBTX, ids []ident.ID, sta
 const timeOut = `-- name: TimeOut :many
 UPDATE commands SET state = 'unknown', fault = 'silence', settled_at = statement_timestamp()
 WHERE machine_id = ANY($1::text[]) AND state = 'sent' AND deadline + $2::interval <= statement_timestamp()
-RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
 `
 
 func (q *Queries) TimeOut(ctx context.Context, db DBTX, machines []string, patience time.Duration) ([]Command, error) {
@@ -414,6 +637,8 @@ func (q *Queries) TimeOut(ctx context.Context, db DBTX, machines []string, patie
 			&i.ExpiresAt,
 			&i.ResendAt,
 			&i.SettledAt,
+			&i.Code,
+			&i.Blocked,
 		); err != nil {
 			return nil, err
 		}
@@ -434,18 +659,12 @@ func (q *Queries) Unpause(ctx context.Context, db DBTX, ids []string) error {
 	return err
 }
 
-const withdrawBeyond = `-- name: WithdrawBeyond :many
-UPDATE commands SET state = 'withdrawn', fault = 'slot_unavailable', settled_at = statement_timestamp()
-WHERE state = 'queued' AND id = ANY(ARRAY(
-    SELECT open.id FROM commands open
-    WHERE open.machine_id = $1 AND open.slot_code = $2 AND (open.state = 'queued' OR open.state = 'sent')
-    ORDER BY open.turn OFFSET $3::bigint))
-RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at
+const unsent = `-- name: Unsent :many
+SELECT id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked FROM commands WHERE machine_id = $1 AND order_id = $2 AND (state = 'waiting' OR state = 'queued') ORDER BY turn
 `
 
-// The command that is out comes first in turn, and so counts against the allowance.
-func (q *Queries) WithdrawBeyond(ctx context.Context, db DBTX, machine string, slot string, allowance int64) ([]Command, error) {
-	rows, err := db.Query(ctx, withdrawBeyond, machine, slot, allowance)
+func (q *Queries) Unsent(ctx context.Context, db DBTX, machine string, orderID ident.ID) ([]Command, error) {
+	rows, err := db.Query(ctx, unsent, machine, orderID)
 	if err != nil {
 		return nil, err
 	}
@@ -467,6 +686,91 @@ func (q *Queries) WithdrawBeyond(ctx context.Context, db DBTX, machine string, s
 			&i.ExpiresAt,
 			&i.ResendAt,
 			&i.SettledAt,
+			&i.Code,
+			&i.Blocked,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const waitingForCode = `-- name: WaitingForCode :many
+SELECT id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked FROM commands
+WHERE machine_id = $1 AND code = $2 AND code <> '' AND state = 'waiting' AND deadline > statement_timestamp()
+`
+
+func (q *Queries) WaitingForCode(ctx context.Context, db DBTX, machine string, code string) ([]Command, error) {
+	rows, err := db.Query(ctx, waitingForCode, machine, code)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Command
+	for rows.Next() {
+		var i Command
+		if err := rows.Scan(
+			&i.ID,
+			&i.Turn,
+			&i.OrderID,
+			&i.MachineID,
+			&i.SlotCode,
+			&i.State,
+			&i.Fault,
+			&i.QueuedAt,
+			&i.Deadline,
+			&i.SentAt,
+			&i.ExpiresAt,
+			&i.ResendAt,
+			&i.SettledAt,
+			&i.Code,
+			&i.Blocked,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const withdraw = `-- name: Withdraw :many
+UPDATE commands SET state = 'withdrawn', fault = $1, settled_at = statement_timestamp()
+WHERE id = ANY($2::uuid[]) AND state || '' IN ('queued', 'waiting')
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
+`
+
+func (q *Queries) Withdraw(ctx context.Context, db DBTX, fault string, ids []ident.ID) ([]Command, error) {
+	rows, err := db.Query(ctx, withdraw, fault, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Command
+	for rows.Next() {
+		var i Command
+		if err := rows.Scan(
+			&i.ID,
+			&i.Turn,
+			&i.OrderID,
+			&i.MachineID,
+			&i.SlotCode,
+			&i.State,
+			&i.Fault,
+			&i.QueuedAt,
+			&i.Deadline,
+			&i.SentAt,
+			&i.ExpiresAt,
+			&i.ResendAt,
+			&i.SettledAt,
+			&i.Code,
+			&i.Blocked,
 		); err != nil {
 			return nil, err
 		}
@@ -479,9 +783,10 @@ func (q *Queries) WithdrawBeyond(ctx context.Context, db DBTX, machine string, s
 }
 
 const withdrawOverdue = `-- name: WithdrawOverdue :many
-UPDATE commands SET state = 'withdrawn', fault = 'never_sent', settled_at = statement_timestamp()
-WHERE machine_id = ANY($1::text[]) AND state = 'queued' AND deadline <= statement_timestamp()
-RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at
+UPDATE commands SET state = 'withdrawn', settled_at = statement_timestamp(),
+    fault = CASE WHEN state = 'queued' THEN 'never_sent' WHEN code = '' THEN 'never_restocked' ELSE 'not_collected' END
+WHERE machine_id = ANY($1::text[]) AND (state = 'queued' OR state = 'waiting') AND deadline <= statement_timestamp()
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
 `
 
 func (q *Queries) WithdrawOverdue(ctx context.Context, db DBTX, machines []string) ([]Command, error) {
@@ -507,6 +812,50 @@ func (q *Queries) WithdrawOverdue(ctx context.Context, db DBTX, machines []strin
 			&i.ExpiresAt,
 			&i.ResendAt,
 			&i.SettledAt,
+			&i.Code,
+			&i.Blocked,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const withdrawQueued = `-- name: WithdrawQueued :many
+UPDATE commands SET state = 'withdrawn', fault = 'slot_unavailable', settled_at = statement_timestamp()
+WHERE machine_id = $1 AND slot_code = $2 AND state = 'queued'
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
+`
+
+func (q *Queries) WithdrawQueued(ctx context.Context, db DBTX, machine string, slot string) ([]Command, error) {
+	rows, err := db.Query(ctx, withdrawQueued, machine, slot)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Command
+	for rows.Next() {
+		var i Command
+		if err := rows.Scan(
+			&i.ID,
+			&i.Turn,
+			&i.OrderID,
+			&i.MachineID,
+			&i.SlotCode,
+			&i.State,
+			&i.Fault,
+			&i.QueuedAt,
+			&i.Deadline,
+			&i.SentAt,
+			&i.ExpiresAt,
+			&i.ResendAt,
+			&i.SettledAt,
+			&i.Code,
+			&i.Blocked,
 		); err != nil {
 			return nil, err
 		}

@@ -24,4 +24,20 @@ type Order struct {
 	CreatedAt      time.Time
 	ExpiresAt      time.Time
 	DueAt          time.Time
+	Pickup         bool
+	Waits          bool
+	Discount       int64
+	PickupCode     string
+	LockedReason   string
+	Placed         []byte
+}
+
+type Voucher struct {
+	Code       string
+	IssuedFor  ident.ID
+	Client     string
+	Amount     int64
+	CreatedAt  time.Time
+	ExpiresAt  time.Time
+	RedeemedBy ident.ID
 }

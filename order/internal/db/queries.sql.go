@@ -133,10 +133,39 @@ type InsertOrdersParams struct {
 	CreatedAt   time.Time
 	ExpiresAt   time.Time
 	DueAt       time.Time
+	Pickup      bool
+	Waits       bool
+}
+
+const issueVoucher = `-- name: IssueVoucher :execrows
+INSERT INTO vouchers (code, issued_for, client, amount, expires_at)
+VALUES ($1, $2, $3, $4, $5) ON CONFLICT (issued_for) DO NOTHING
+`
+
+type IssueVoucherParams struct {
+	Code      string
+	IssuedFor ident.ID
+	Client    string
+	Amount    int64
+	ExpiresAt time.Time
+}
+
+func (q *Queries) IssueVoucher(ctx context.Context, db DBTX, arg IssueVoucherParams) (int64, error) {
+	result, err := db.Exec(ctx, issueVoucher,
+		arg.Code,
+		arg.IssuedFor,
+		arg.Client,
+		arg.Amount,
+		arg.ExpiresAt,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }
 
 const listOrders = `-- name: ListOrders :many
-SELECT id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at FROM orders
+SELECT id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at, pickup, waits, discount, pickup_code, locked_reason, placed FROM orders
 WHERE (created_at, id) < ($1::timestamptz, $2::uuid)
   AND created_at >= $3::timestamptz AND created_at < $4::timestamptz
   AND ($5::text = '' OR state = $5) AND ($6::text = '' OR client = $6)
@@ -191,6 +220,12 @@ func (q *Queries) ListOrders(ctx context.Context, db DBTX, arg ListOrdersParams)
 			&i.CreatedAt,
 			&i.ExpiresAt,
 			&i.DueAt,
+			&i.Pickup,
+			&i.Waits,
+			&i.Discount,
+			&i.PickupCode,
+			&i.LockedReason,
+			&i.Placed,
 		); err != nil {
 			return nil, err
 		}
@@ -213,7 +248,7 @@ func (q *Queries) LockBuyers(ctx context.Context, db DBTX) error {
 }
 
 const lockOrders = `-- name: LockOrders :many
-SELECT orders.id, orders.fingerprint, orders.client, orders.buyer, orders.machine_id, orders.lines, orders.amount, orders.state, orders.payment_id, orders.units_open, orders.units_delivered, orders.refunded_amount, orders.created_at, orders.expires_at, orders.due_at, statement_timestamp()::timestamptz AS now
+SELECT orders.id, orders.fingerprint, orders.client, orders.buyer, orders.machine_id, orders.lines, orders.amount, orders.state, orders.payment_id, orders.units_open, orders.units_delivered, orders.refunded_amount, orders.created_at, orders.expires_at, orders.due_at, orders.pickup, orders.waits, orders.discount, orders.pickup_code, orders.locked_reason, orders.placed, statement_timestamp()::timestamptz AS now
 FROM orders WHERE id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE
 `
 
@@ -248,6 +283,12 @@ func (q *Queries) LockOrders(ctx context.Context, db DBTX, ids []ident.ID) ([]Lo
 			&i.Order.CreatedAt,
 			&i.Order.ExpiresAt,
 			&i.Order.DueAt,
+			&i.Order.Pickup,
+			&i.Order.Waits,
+			&i.Order.Discount,
+			&i.Order.PickupCode,
+			&i.Order.LockedReason,
+			&i.Order.Placed,
 			&i.Now,
 		); err != nil {
 			return nil, err
@@ -260,8 +301,38 @@ func (q *Queries) LockOrders(ctx context.Context, db DBTX, ids []ident.ID) ([]Lo
 	return items, nil
 }
 
+const lockVoucher = `-- name: LockVoucher :one
+SELECT code, issued_for, client, amount, created_at, expires_at, redeemed_by FROM vouchers WHERE code = $1 AND client = $2 FOR NO KEY UPDATE
+`
+
+func (q *Queries) LockVoucher(ctx context.Context, db DBTX, code string, client string) (Voucher, error) {
+	row := db.QueryRow(ctx, lockVoucher, code, client)
+	var i Voucher
+	err := row.Scan(
+		&i.Code,
+		&i.IssuedFor,
+		&i.Client,
+		&i.Amount,
+		&i.CreatedAt,
+		&i.ExpiresAt,
+		&i.RedeemedBy,
+	)
+	return i, err
+}
+
+const moveOrder = `-- name: MoveOrder :exec
+UPDATE orders SET machine_id = $1, lines = $2,
+    placed = coalesce(placed, jsonb_build_object('machine', machine_id, 'lines', lines))
+WHERE id = $3
+`
+
+func (q *Queries) MoveOrder(ctx context.Context, db DBTX, machineID string, lines []byte, iD ident.ID) error {
+	_, err := db.Exec(ctx, moveOrder, machineID, lines, iD)
+	return err
+}
+
 const ordersByID = `-- name: OrdersByID :many
-SELECT id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at FROM orders WHERE id = ANY($1::uuid[])
+SELECT id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at, pickup, waits, discount, pickup_code, locked_reason, placed FROM orders WHERE id = ANY($1::uuid[])
 `
 
 func (q *Queries) OrdersByID(ctx context.Context, db DBTX, ids []ident.ID) ([]Order, error) {
@@ -289,6 +360,12 @@ func (q *Queries) OrdersByID(ctx context.Context, db DBTX, ids []ident.ID) ([]Or
 			&i.CreatedAt,
 			&i.ExpiresAt,
 			&i.DueAt,
+			&i.Pickup,
+			&i.Waits,
+			&i.Discount,
+			&i.PickupCode,
+			&i.LockedReason,
+			&i.Placed,
 		); err != nil {
 			return nil, err
 		}
@@ -301,7 +378,7 @@ func (q *Queries) OrdersByID(ctx context.Context, db DBTX, ids []ident.ID) ([]Or
 }
 
 const ordersSince = `-- name: OrdersSince :many
-SELECT id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at FROM orders WHERE (created_at, id) > ($1::timestamptz, $2::uuid)
+SELECT id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at, pickup, waits, discount, pickup_code, locked_reason, placed FROM orders WHERE (created_at, id) > ($1::timestamptz, $2::uuid)
 ORDER BY created_at, id LIMIT $3::bigint
 `
 
@@ -330,6 +407,12 @@ func (q *Queries) OrdersSince(ctx context.Context, db DBTX, after time.Time, aft
 			&i.CreatedAt,
 			&i.ExpiresAt,
 			&i.DueAt,
+			&i.Pickup,
+			&i.Waits,
+			&i.Discount,
+			&i.PickupCode,
+			&i.LockedReason,
+			&i.Placed,
 		); err != nil {
 			return nil, err
 		}
@@ -351,23 +434,49 @@ func (q *Queries) PlanForValues(ctx context.Context, db DBTX) error {
 	return err
 }
 
+const redeemVoucher = `-- name: RedeemVoucher :exec
+WITH discounted AS (UPDATE orders SET discount = $3, amount = orders.amount - $3 WHERE id = $1)
+UPDATE vouchers SET redeemed_by = $1 WHERE code = $2
+`
+
+func (q *Queries) RedeemVoucher(ctx context.Context, db DBTX, orderID ident.ID, code string, discount int64) error {
+	_, err := db.Exec(ctx, redeemVoucher, orderID, code, discount)
+	return err
+}
+
+const spendsVoucher = `-- name: SpendsVoucher :one
+SELECT EXISTS (SELECT FROM orders WHERE id = $1 AND state NOT IN ('cancelled', 'expired', 'rejected', 'refunded'))
+`
+
+// An order that has ended with nothing delivered never delivers, so its voucher is good again.
+func (q *Queries) SpendsVoucher(ctx context.Context, db DBTX, id ident.ID) (bool, error) {
+	row := db.QueryRow(ctx, spendsVoucher, id)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const updateOrders = `-- name: UpdateOrders :exec
 UPDATE orders SET state = new.state, payment_id = new.payment_id, units_open = new.units_open,
-    units_delivered = new.units_delivered, refunded_amount = new.refunded_amount, due_at = new.due_at
+    units_delivered = new.units_delivered, refunded_amount = new.refunded_amount, due_at = new.due_at,
+    pickup_code = new.pickup_code, locked_reason = new.locked_reason
 FROM (SELECT unnest($1::uuid[]) AS id, unnest($2::text[]) AS state, unnest($3::uuid[]) AS payment_id,
     unnest($4::bigint[]) AS units_open, unnest($5::bigint[]) AS units_delivered,
-    unnest($6::bigint[]) AS refunded_amount, unnest($7::timestamptz[]) AS due_at) new
+    unnest($6::bigint[]) AS refunded_amount, unnest($7::timestamptz[]) AS due_at,
+    unnest($8::text[]) AS pickup_code, unnest($9::text[]) AS locked_reason) new
 WHERE orders.id = new.id AND orders.id = ANY($1::uuid[])
 `
 
 type UpdateOrdersParams struct {
-	Ids        []ident.ID
-	States     []string
-	Payments   []ident.ID
-	Opens      []int64
-	Delivereds []int64
-	Refundeds  []int64
-	DueAts     []time.Time
+	Ids           []ident.ID
+	States        []string
+	Payments      []ident.ID
+	Opens         []int64
+	Delivereds    []int64
+	Refundeds     []int64
+	DueAts        []time.Time
+	PickupCodes   []string
+	LockedReasons []string
 }
 
 func (q *Queries) UpdateOrders(ctx context.Context, db DBTX, arg UpdateOrdersParams) error {
@@ -379,6 +488,27 @@ func (q *Queries) UpdateOrders(ctx context.Context, db DBTX, arg UpdateOrdersPar
 		arg.Delivereds,
 		arg.Refundeds,
 		arg.DueAts,
+		arg.PickupCodes,
+		arg.LockedReasons,
 	)
 	return err
+}
+
+const voucherOfOrder = `-- name: VoucherOfOrder :one
+SELECT code, issued_for, client, amount, created_at, expires_at, redeemed_by FROM vouchers WHERE issued_for = $1
+`
+
+func (q *Queries) VoucherOfOrder(ctx context.Context, db DBTX, orderID ident.ID) (Voucher, error) {
+	row := db.QueryRow(ctx, voucherOfOrder, orderID)
+	var i Voucher
+	err := row.Scan(
+		&i.Code,
+		&i.IssuedFor,
+		&i.Client,
+		&i.Amount,
+		&i.CreatedAt,
+		&i.ExpiresAt,
+		&i.RedeemedBy,
+	)
+	return i, err
 }

@@ -10,14 +10,15 @@ import (
 )
 
 const deductions = `-- name: Deductions :many
-SELECT format('order %s, slot %s: %s units are reserved as deducted, the ledger took %s, and %s were sold',
-    order_id, slot_id, sum(reserved), sum(taken), sum(sold))::text
+SELECT format('order %s, slot %s: %s units are reserved as deducted, the ledger took %s and moved %s in, and %s were sold',
+    order_id, slot_id, sum(reserved), sum(taken), sum(moved), sum(sold))::text
 FROM (
-    SELECT order_id, slot_id, quantity AS reserved, 0 AS taken, 0 AS sold FROM reservations WHERE status = 'deducted'
-    UNION ALL SELECT order_id, slot_id, 0, -delta, 0 FROM ledger WHERE kind = 'sale'
-    UNION ALL SELECT order_id, slot_id, 0, 0, 1 FROM units) sides
+    SELECT order_id, slot_id, quantity AS reserved, 0 AS taken, 0 AS moved, 0 AS sold FROM reservations WHERE status IN ('deducted', 'failed')
+    UNION ALL SELECT order_id, slot_id, 0, quantity, 0, 0 FROM ledger WHERE kind = 'sale'
+    UNION ALL SELECT order_id, slot_id, 0, 0, CASE WHEN kind = 'moved_in' THEN 1 ELSE -1 END, 0 FROM ledger WHERE kind IN ('moved_in', 'moved_out')
+    UNION ALL SELECT order_id, slot_id, 0, 0, 0, 1 FROM units) sides
 GROUP BY order_id, slot_id
-HAVING sum(reserved) <> sum(taken) OR sum(reserved) <> sum(sold)
+HAVING sum(reserved) <> sum(taken) OR sum(reserved) + sum(moved) <> sum(sold)
 LIMIT 100
 `
 
@@ -45,17 +46,20 @@ const ledgerBalance = `-- name: LedgerBalance :many
 SELECT format('slot %s/%s: on_hand is %s after %s ledger rows, and the ledger sums to %s in %s',
     s.machine_id, s.code, s.on_hand, s.ledger_seq, coalesce(l.total, 0), coalesce(l.entries, 0))::text
 FROM slots s
-LEFT JOIN (SELECT slot_id, sum(delta) AS total, count(*) AS entries FROM ledger GROUP BY slot_id) l ON l.slot_id = s.id
-WHERE s.on_hand < 0 OR s.on_hand <> coalesce(l.total, 0) OR s.ledger_seq <> coalesce(l.entries, 0)
+LEFT JOIN (SELECT slot_id, sum(delta) AS total, count(*) AS entries, max(seq) AS last_seq, bool_or(kind = 'adjustment') AS adjusted
+           FROM ledger GROUP BY slot_id) l ON l.slot_id = s.id
+WHERE s.on_hand < 0 OR s.on_hand <> coalesce(l.total, 0) OR s.ledger_seq <> coalesce(CASE WHEN l.adjusted THEN l.last_seq ELSE l.entries END, 0)
 UNION ALL
 SELECT format('slot %s/%s: ledger row %s has a balance of %s, and the rows up to it sum to %s',
     s.machine_id, s.code, l.seq, l.balance, l.running)::text
-FROM (SELECT slot_id, seq, balance, sum(delta) OVER (PARTITION BY slot_id ORDER BY seq) AS running FROM ledger) l
+FROM (SELECT slot_id, seq, balance, sum(delta) OVER (PARTITION BY slot_id ORDER BY seq) AS running,
+        max(seq) FILTER (WHERE kind = 'adjustment') OVER (PARTITION BY slot_id) AS adjusted FROM ledger) l
 JOIN slots s ON s.id = l.slot_id
-WHERE l.balance <> l.running
+WHERE l.balance <> l.running AND l.seq >= coalesce(l.adjusted, 0)
 LIMIT 100
 `
 
+// Rows before an adjustment carry the wrong on_hand that it corrected.
 func (q *Queries) LedgerBalance(ctx context.Context, db DBTX) ([]string, error) {
 	rows, err := db.Query(ctx, ledgerBalance)
 	if err != nil {
@@ -176,14 +180,16 @@ const orderReservations = `-- name: OrderReservations :many
 SELECT format('order %s: is %s for %s, and its reservations are %s for %s',
     coalesce(o.id, r.order_id), coalesce(o.state, 'missing'), o.amount, coalesce(r.statuses, 'missing'), r.amount)::text
 FROM orders o
-FULL JOIN (SELECT order_id, string_agg(DISTINCT status, ' and ') AS statuses, sum(quantity * price) AS amount
+FULL JOIN (SELECT order_id, string_agg(DISTINCT status, ' and ' ORDER BY status) AS statuses, sum(quantity * price) AS amount
            FROM reservations GROUP BY order_id) r ON r.order_id = o.id
 WHERE NOT coalesce(CASE
     -- An order can be rejected for a slot that does not exist.
     WHEN o.state = 'rejected' THEN coalesce(r.statuses, 'released') = 'released'
-    WHEN o.state IN ('cancelled', 'expired') THEN r.statuses = 'released' AND r.amount = o.amount
-    WHEN o.state IN ('held', 'paid') THEN r.statuses = 'held' AND r.amount = o.amount
-    ELSE r.statuses IN ('deducted', 'failed') AND r.amount = o.amount
+    WHEN o.state IN ('cancelled', 'expired') THEN r.statuses = 'released' AND r.amount = o.amount + o.discount
+    WHEN o.state IN ('held', 'paid') THEN r.statuses = 'held' AND r.amount = o.amount + o.discount
+    -- Aborted before its deduction.
+    WHEN o.state IN ('refunding', 'refunded') AND r.statuses = 'released' THEN r.amount = o.amount + o.discount
+    ELSE r.statuses IN ('deducted', 'failed', 'deducted and failed') AND r.amount = o.amount + o.discount
 END, false)
 LIMIT 100
 `
@@ -218,7 +224,8 @@ LEFT JOIN (SELECT order_id, count(*) FILTER (WHERE fate = 'sold') AS open, count
 LEFT JOIN (SELECT order_id, sum(refunded) AS refunded, sum(promised - refunded) AS owed FROM payments GROUP BY order_id) p ON p.order_id = o.id
 WHERE o.units_open <> coalesce(u.open, 0) OR o.units_delivered <> coalesce(u.delivered, 0)
    OR (o.refunded_amount <> coalesce(p.refunded, 0)
-       OR o.state IN ('dispensing', 'refunding', 'completed', 'refunded') AND o.state <> CASE
+       OR o.state IN ('backordered', 'ready', 'dispensing', 'refunding', 'completed', 'refunded') AND o.state <> CASE
+           WHEN o.units_open > 0 AND o.state IN ('backordered', 'ready') THEN o.state
            WHEN o.units_open > 0 THEN 'dispensing' WHEN p.owed > 0 THEN 'refunding'
            WHEN o.units_delivered > 0 THEN 'completed' ELSE 'refunded' END)
       AND o.id NOT IN (SELECT (payload ->> 'order')::uuid FROM outbox WHERE topic = 'payment.refunded')
@@ -250,7 +257,7 @@ SELECT format('order %s: is still held, and was due at %s', id, due_at)::text
 FROM orders WHERE state = 'held' AND due_at < now() - $1::interval
 UNION ALL
 SELECT format('command %s of order %s: is still %s, and was due at %s', id, order_id, state, deadline)::text
-FROM commands WHERE state IN ('queued', 'sent') AND deadline < now() - $1::interval
+FROM commands WHERE state IN ('waiting', 'queued', 'sent') AND deadline < now() - $1::interval
 UNION ALL
 SELECT format('message %s on %s: was due at %s', id, topic, run_at)::text
 FROM outbox WHERE parked_at IS NULL AND run_at < now() - $1::interval
@@ -397,7 +404,7 @@ FULL JOIN commands c ON c.id = u.id
 LEFT JOIN (SELECT cause, count(*) AS times FROM ledger WHERE kind IN ('device_fault', 'unsent') GROUP BY cause) l ON l.cause = u.id
 WHERE u.order_id IS DISTINCT FROM c.order_id
    OR coalesce(l.times, 0) <> CASE WHEN u.fate = 'returned' THEN 1 ELSE 0 END
-   OR (c.state, u.fate) NOT IN (('queued', 'sold'), ('sent', 'sold'), ('succeeded', 'delivered'), ('succeeded', 'lost'),
+   OR (c.state, u.fate) NOT IN (('waiting', 'sold'), ('queued', 'sold'), ('sent', 'sold'), ('succeeded', 'delivered'), ('succeeded', 'lost'),
         ('failed', 'returned'), ('withdrawn', 'returned'), ('unknown', 'missing'))
       AND NOT EXISTS (SELECT FROM outbox WHERE topic = 'device.settled' AND key = replace(c.id::text, '-', '') || ':' || c.state)
 LIMIT 100
@@ -405,6 +412,33 @@ LIMIT 100
 
 func (q *Queries) UnitCommands(ctx context.Context, db DBTX) ([]string, error) {
 	rows, err := db.Query(ctx, unitCommands)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var column_1 string
+		if err := rows.Scan(&column_1); err != nil {
+			return nil, err
+		}
+		items = append(items, column_1)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const vouchers = `-- name: Vouchers :many
+SELECT format('order %s: is %s with a discount of %s, and its voucher is worth %s', o.id, o.state, o.discount, coalesce(v.amount, 0))::text
+FROM orders o LEFT JOIN vouchers v ON v.redeemed_by = o.id
+WHERE o.discount > coalesce(v.amount, 0) AND (o.units_delivered > 0 OR o.state NOT IN ('cancelled', 'expired', 'rejected', 'refunding', 'refunded'))
+LIMIT 100
+`
+
+func (q *Queries) Vouchers(ctx context.Context, db DBTX) ([]string, error) {
+	rows, err := db.Query(ctx, vouchers)
 	if err != nil {
 		return nil, err
 	}

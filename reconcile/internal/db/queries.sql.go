@@ -5,21 +5,42 @@ package db
 
 import (
 	"context"
-
 	"time"
+
 	"vendloop/platform/ident"
 )
 
-const heldPastTime = `-- name: HeldPastTime :many
-SELECT o.id FROM orders o WHERE o.state = 'held' AND o.expires_at < now() - $2::interval
-UNION
-SELECT o.id FROM reservations r JOIN orders o ON o.id = r.order_id
-WHERE r.status = 'held' AND r.created_at < now() - $3::interval AND o.state IN ('cancelled', 'expired', 'rejected')
-LIMIT $1::bigint
+const activeOrders = `-- name: ActiveOrders :many
+SELECT id::uuid FROM (
+    SELECT e.order_id AS id FROM order_events e WHERE e.at > $1
+    UNION SELECT p.order_id FROM payments p WHERE p.state = 'captured' AND p.settled_at > $1
+    UNION SELECT l.order_id FROM ledger l WHERE l.created_at > $1 AND l.order_id IS NOT NULL
+    UNION SELECT o.id FROM orders o WHERE o.created_at > $1 AND o.state || '' <> 'held'
+    -- A rush's unpaid orders are many and hold no money. The slots' counters cover the rest of them.
+    UNION (SELECT o.id FROM orders o WHERE o.state = 'held' ORDER BY o.due_at LIMIT $2::bigint)
+    UNION SELECT o.id FROM orders o WHERE o.state IN ('paid', 'dispensing', 'refunding')
+    UNION SELECT c.order_id FROM commands c WHERE c.state = 'waiting' AND c.deadline < now()
+    UNION SELECT f.order_id FROM refunds f WHERE f.state <> 'succeeded'
+    UNION SELECT r.order_id FROM reservations r WHERE r.status = 'held' AND r.created_at < now() - $3::interval
+) active WHERE id >= $4::uuid ORDER BY id LIMIT $5::bigint
 `
 
-func (q *Queries) HeldPastTime(ctx context.Context, db DBTX, page int64, age time.Duration, holdTtl time.Duration) ([]ident.ID, error) {
-	rows, err := db.Query(ctx, heldPastTime, page, age, holdTtl)
+type ActiveOrdersParams struct {
+	Since   time.Time
+	Held    int64
+	HoldTtl time.Duration
+	First   ident.ID
+	Page    int64
+}
+
+func (q *Queries) ActiveOrders(ctx context.Context, db DBTX, arg ActiveOrdersParams) ([]ident.ID, error) {
+	rows, err := db.Query(ctx, activeOrders,
+		arg.Since,
+		arg.Held,
+		arg.HoldTtl,
+		arg.First,
+		arg.Page,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -38,19 +59,189 @@ func (q *Queries) HeldPastTime(ctx context.Context, db DBTX, page int64, age tim
 	return items, nil
 }
 
-const paidNotDeducted = `-- name: PaidNotDeducted :many
-SELECT o.id FROM orders o JOIN payments p ON p.id = o.payment_id
-WHERE o.state = 'paid' AND p.settled_at < now() - $2::interval
-UNION
-SELECT o.id FROM payments p JOIN orders o ON o.id = p.order_id
-WHERE p.created_at > now() - $3::interval AND p.settled_at < now() - $2::interval
-  AND p.paid > p.promised AND p.id IS DISTINCT FROM o.payment_id
-LIMIT $1::bigint
+const clock = `-- name: Clock :one
+
+SELECT statement_timestamp()::timestamptz
 `
 
-// The age leaves work that is merely in flight to its own worker.
-func (q *Queries) PaidNotDeducted(ctx context.Context, db DBTX, page int64, age time.Duration, lookback time.Duration) ([]ident.ID, error) {
-	rows, err := db.Query(ctx, paidNotDeducted, page, age, lookback)
+// Reads of the other modules' tables. Each costs what is recent or open, and not what history holds.
+func (q *Queries) Clock(ctx context.Context, db DBTX) (time.Time, error) {
+	row := db.QueryRow(ctx, clock)
+	var column_1 time.Time
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+const demand = `-- name: Demand :many
+SELECT s.product_id AS product, count(*) AS units, count(DISTINCT c.order_id) AS orders
+FROM commands c JOIN orders o ON o.id = c.order_id JOIN slots s ON s.machine_id = c.machine_id AND s.code = c.slot_code
+WHERE c.blocked = 'shortage' AND c.state IN ('waiting', 'queued') AND o.state = 'backordered'
+GROUP BY s.product_id ORDER BY s.product_id
+`
+
+type DemandRow struct {
+	Product string
+	Units   int64
+	Orders  int64
+}
+
+func (q *Queries) Demand(ctx context.Context, db DBTX) ([]DemandRow, error) {
+	rows, err := db.Query(ctx, demand)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []DemandRow
+	for rows.Next() {
+		var i DemandRow
+		if err := rows.Scan(&i.Product, &i.Units, &i.Orders); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const faultySlots = `-- name: FaultySlots :many
+SELECT machine_id, code, disabled_reason, faults_in_a_row FROM slots
+WHERE disabled_reason IN ('faults', 'empty') OR $1::bigint > 0 AND faults_in_a_row >= $1 ORDER BY id LIMIT $2::bigint
+`
+
+type FaultySlotsRow struct {
+	MachineID      string
+	Code           string
+	DisabledReason string
+	FaultsInARow   int64
+}
+
+func (q *Queries) FaultySlots(ctx context.Context, db DBTX, inARow int64, page int64) ([]FaultySlotsRow, error) {
+	rows, err := db.Query(ctx, faultySlots, inARow, page)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []FaultySlotsRow
+	for rows.Next() {
+		var i FaultySlotsRow
+		if err := rows.Scan(
+			&i.MachineID,
+			&i.Code,
+			&i.DisabledReason,
+			&i.FaultsInARow,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const lowSlots = `-- name: LowSlots :many
+SELECT machine_id, code, product_id, greatest(0, on_hand - held)::bigint AS available, coalesce(safety_level, $1::bigint)::bigint AS level
+FROM slots WHERE greatest(0, on_hand - held) < coalesce(safety_level, $1::bigint) AND disabled_reason = '' ORDER BY id LIMIT $2::bigint
+`
+
+type LowSlotsRow struct {
+	MachineID string
+	Code      string
+	ProductID string
+	Available int64
+	Level     int64
+}
+
+func (q *Queries) LowSlots(ctx context.Context, db DBTX, usual int64, page int64) ([]LowSlotsRow, error) {
+	rows, err := db.Query(ctx, lowSlots, usual, page)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []LowSlotsRow
+	for rows.Next() {
+		var i LowSlotsRow
+		if err := rows.Scan(
+			&i.MachineID,
+			&i.Code,
+			&i.ProductID,
+			&i.Available,
+			&i.Level,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const mirrorBehind = `-- name: MirrorBehind :one
+SELECT EXISTS (SELECT FROM outbox WHERE topic IN ('stock.mirror', 'order.fell_back') AND parked_at IS NULL AND created_at <= $1)
+`
+
+func (q *Queries) MirrorBehind(ctx context.Context, db DBTX, moment time.Time) (bool, error) {
+	row := db.QueryRow(ctx, mirrorBehind, moment)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
+const movements = `-- name: Movements :many
+SELECT order_id::uuid, slot_id, kind, cause, quantity, created_at FROM ledger WHERE order_id = ANY($1::uuid[])
+`
+
+type MovementsRow struct {
+	OrderID   ident.ID
+	SlotID    int64
+	Kind      string
+	Cause     ident.ID
+	Quantity  int64
+	CreatedAt time.Time
+}
+
+func (q *Queries) Movements(ctx context.Context, db DBTX, orderIds []ident.ID) ([]MovementsRow, error) {
+	rows, err := db.Query(ctx, movements, orderIds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []MovementsRow
+	for rows.Next() {
+		var i MovementsRow
+		if err := rows.Scan(
+			&i.OrderID,
+			&i.SlotID,
+			&i.Kind,
+			&i.Cause,
+			&i.Quantity,
+			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const orderOf = `-- name: OrderOf :many
+SELECT o.id FROM orders o WHERE o.id BETWEEN $1 AND $2
+UNION SELECT p.order_id FROM payments p WHERE p.id = $3
+UNION SELECT r.order_id FROM refunds r WHERE r.id = $3
+UNION SELECT u.order_id FROM units u WHERE u.id = $3
+UNION SELECT l.order_id FROM ledger l WHERE l.cause = $3 AND l.order_id IS NOT NULL
+`
+
+func (q *Queries) OrderOf(ctx context.Context, db DBTX, first ident.ID, last ident.ID, iD ident.ID) ([]ident.ID, error) {
+	rows, err := db.Query(ctx, orderOf, first, last, iD)
 	if err != nil {
 		return nil, err
 	}
@@ -62,6 +253,730 @@ func (q *Queries) PaidNotDeducted(ctx context.Context, db DBTX, page int64, age 
 			return nil, err
 		}
 		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const orders = `-- name: Orders :many
+SELECT id, machine_id, state, amount, discount, payment_id, units_open, units_delivered, refunded_amount,
+    (locked_reason <> '')::boolean AS locked, created_at, expires_at, due_at
+FROM orders WHERE id = ANY($1::uuid[])
+`
+
+type OrdersRow struct {
+	ID             ident.ID
+	MachineID      string
+	State          string
+	Amount         int64
+	Discount       int64
+	PaymentID      ident.ID
+	UnitsOpen      int64
+	UnitsDelivered int64
+	RefundedAmount int64
+	Locked         bool
+	CreatedAt      time.Time
+	ExpiresAt      time.Time
+	DueAt          time.Time
+}
+
+func (q *Queries) Orders(ctx context.Context, db DBTX, orderIds []ident.ID) ([]OrdersRow, error) {
+	rows, err := db.Query(ctx, orders, orderIds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []OrdersRow
+	for rows.Next() {
+		var i OrdersRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.MachineID,
+			&i.State,
+			&i.Amount,
+			&i.Discount,
+			&i.PaymentID,
+			&i.UnitsOpen,
+			&i.UnitsDelivered,
+			&i.RefundedAmount,
+			&i.Locked,
+			&i.CreatedAt,
+			&i.ExpiresAt,
+			&i.DueAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const ordersFrom = `-- name: OrdersFrom :many
+SELECT id FROM orders WHERE id >= $1 ORDER BY id LIMIT $2::bigint
+`
+
+func (q *Queries) OrdersFrom(ctx context.Context, db DBTX, first ident.ID, page int64) ([]ident.ID, error) {
+	rows, err := db.Query(ctx, ordersFrom, first, page)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ident.ID
+	for rows.Next() {
+		var id ident.ID
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const ordersInFlight = `-- name: OrdersInFlight :many
+SELECT DISTINCT (payload ->> 'order')::text FROM outbox
+WHERE topic IN ('payment.settled', 'payment.refunded', 'device.settled', 'device.freed')
+  AND parked_at IS NULL AND run_at < now() + interval '1 minute' AND payload ? 'order'
+`
+
+func (q *Queries) OrdersInFlight(ctx context.Context, db DBTX) ([]string, error) {
+	rows, err := db.Query(ctx, ordersInFlight)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var column_1 string
+		if err := rows.Scan(&column_1); err != nil {
+			return nil, err
+		}
+		items = append(items, column_1)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const ordersNamedBetween = `-- name: OrdersNamedBetween :many
+SELECT p.order_id FROM payments p WHERE p.order_id BETWEEN $1 AND $2
+UNION SELECT r.order_id FROM reservations r WHERE r.order_id BETWEEN $1 AND $2
+UNION SELECT u.order_id FROM units u WHERE u.order_id BETWEEN $1 AND $2
+`
+
+// Also finds the rows of an order that is gone.
+func (q *Queries) OrdersNamedBetween(ctx context.Context, db DBTX, first ident.ID, last ident.ID) ([]ident.ID, error) {
+	rows, err := db.Query(ctx, ordersNamedBetween, first, last)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ident.ID
+	for rows.Next() {
+		var order_id ident.ID
+		if err := rows.Scan(&order_id); err != nil {
+			return nil, err
+		}
+		items = append(items, order_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const payments = `-- name: Payments :many
+SELECT p.id, p.order_id, p.state, p.amount, p.paid, p.promised, p.refunded, (p.paid_currency = p.currency)::boolean AS in_currency,
+    p.created_at, p.settled_at,
+    (p.state = 'open' AND (SELECT m.id FROM outbox m WHERE m.topic IN ('payment.query.' || p.provider, 'payment.close.' || p.provider)
+        AND m.key = replace(p.id::text, '-', '') LIMIT 1) IS NULL)::boolean AS forgotten
+FROM payments p WHERE p.order_id = ANY($1::uuid[])
+`
+
+type PaymentsRow struct {
+	ID         ident.ID
+	OrderID    ident.ID
+	State      string
+	Amount     int64
+	Paid       int64
+	Promised   int64
+	Refunded   int64
+	InCurrency bool
+	CreatedAt  time.Time
+	SettledAt  *time.Time
+	Forgotten  bool
+}
+
+func (q *Queries) Payments(ctx context.Context, db DBTX, orderIds []ident.ID) ([]PaymentsRow, error) {
+	rows, err := db.Query(ctx, payments, orderIds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []PaymentsRow
+	for rows.Next() {
+		var i PaymentsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.OrderID,
+			&i.State,
+			&i.Amount,
+			&i.Paid,
+			&i.Promised,
+			&i.Refunded,
+			&i.InCurrency,
+			&i.CreatedAt,
+			&i.SettledAt,
+			&i.Forgotten,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const protectedSlots = `-- name: ProtectedSlots :many
+SELECT machine_id, code FROM slots WHERE protected_at > reopened_at
+`
+
+type ProtectedSlotsRow struct {
+	MachineID string
+	Code      string
+}
+
+func (q *Queries) ProtectedSlots(ctx context.Context, db DBTX) ([]ProtectedSlotsRow, error) {
+	rows, err := db.Query(ctx, protectedSlots)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ProtectedSlotsRow
+	for rows.Next() {
+		var i ProtectedSlotsRow
+		if err := rows.Scan(&i.MachineID, &i.Code); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const recentOutflow = `-- name: RecentOutflow :many
+SELECT s.machine_id, s.code, l.step::bigint AS step, l.units::bigint AS units
+FROM (SELECT slot_id, floor(extract(epoch FROM now() - created_at) / $1::float8) AS step, sum(-delta) AS units
+      FROM ledger WHERE created_at > now() - $2::interval AND delta < 0 GROUP BY 1, 2) l
+JOIN slots s ON s.id = l.slot_id
+`
+
+type RecentOutflowRow struct {
+	MachineID string
+	Code      string
+	Step      int64
+	Units     int64
+}
+
+func (q *Queries) RecentOutflow(ctx context.Context, db DBTX, stepSeconds float64, span time.Duration) ([]RecentOutflowRow, error) {
+	rows, err := db.Query(ctx, recentOutflow, stepSeconds, span)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []RecentOutflowRow
+	for rows.Next() {
+		var i RecentOutflowRow
+		if err := rows.Scan(
+			&i.MachineID,
+			&i.Code,
+			&i.Step,
+			&i.Units,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const recentVends = `-- name: RecentVends :many
+SELECT c.machine_id, c.slot_code, floor(extract(epoch FROM now() - c.settled_at) / $1::float8)::bigint AS step,
+    count(*) AS vends, count(*) FILTER (WHERE c.state = 'failed') AS failures,
+    coalesce(sum(extract(epoch FROM c.settled_at - c.sent_at)) FILTER (WHERE c.state = 'succeeded'), 0)::float8 AS seconds
+FROM commands c JOIN slots s ON s.machine_id = c.machine_id AND s.code = c.slot_code
+WHERE c.settled_at > now() - $2::interval AND c.settled_at > s.reopened_at
+  AND (c.state = 'succeeded' OR c.state = 'failed' AND c.fault NOT IN ('expired', 'empty'))
+GROUP BY 1, 2, 3
+`
+
+type RecentVendsRow struct {
+	MachineID string
+	SlotCode  string
+	Step      int64
+	Vends     int64
+	Failures  int64
+	Seconds   float64
+}
+
+// Only what a slot itself did: not silence, a late command or an empty spiral, and nothing from before it reopened.
+func (q *Queries) RecentVends(ctx context.Context, db DBTX, stepSeconds float64, span time.Duration) ([]RecentVendsRow, error) {
+	rows, err := db.Query(ctx, recentVends, stepSeconds, span)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []RecentVendsRow
+	for rows.Next() {
+		var i RecentVendsRow
+		if err := rows.Scan(
+			&i.MachineID,
+			&i.SlotCode,
+			&i.Step,
+			&i.Vends,
+			&i.Failures,
+			&i.Seconds,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const refunds = `-- name: Refunds :many
+SELECT r.id, r.order_id, r.payment_id, r.state, r.cause, r.amount, r.created_at, r.settled_at,
+    (r.state = 'pending' AND (SELECT m.id FROM payments p JOIN outbox m ON m.topic = 'payment.refund.' || p.provider
+        WHERE p.id = r.payment_id AND m.key = replace(r.id::text, '-', '') || ':' || r.attempt) IS NULL)::boolean AS forgotten
+FROM refunds r WHERE r.order_id = ANY($1::uuid[])
+`
+
+type RefundsRow struct {
+	ID        ident.ID
+	OrderID   ident.ID
+	PaymentID ident.ID
+	State     string
+	Cause     string
+	Amount    int64
+	CreatedAt time.Time
+	SettledAt *time.Time
+	Forgotten bool
+}
+
+func (q *Queries) Refunds(ctx context.Context, db DBTX, orderIds []ident.ID) ([]RefundsRow, error) {
+	rows, err := db.Query(ctx, refunds, orderIds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []RefundsRow
+	for rows.Next() {
+		var i RefundsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.OrderID,
+			&i.PaymentID,
+			&i.State,
+			&i.Cause,
+			&i.Amount,
+			&i.CreatedAt,
+			&i.SettledAt,
+			&i.Forgotten,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const rejectedOrders = `-- name: RejectedOrders :many
+SELECT o.id AS order_id, o.machine_id, e.slot AS slot_code,
+    (SELECT coalesce(sum((line ->> 'quantity')::bigint), 0) FROM jsonb_array_elements(o.lines) line WHERE line ->> 'slot' = e.slot)::bigint AS units,
+    o.amount, o.created_at
+FROM order_events e JOIN orders o ON o.id = e.order_id WHERE e.at > $1 AND e.type = 'rejected'
+`
+
+type RejectedOrdersRow struct {
+	OrderID   ident.ID
+	MachineID string
+	SlotCode  string
+	Units     int64
+	Amount    int64
+	CreatedAt time.Time
+}
+
+func (q *Queries) RejectedOrders(ctx context.Context, db DBTX, since time.Time) ([]RejectedOrdersRow, error) {
+	rows, err := db.Query(ctx, rejectedOrders, since)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []RejectedOrdersRow
+	for rows.Next() {
+		var i RejectedOrdersRow
+		if err := rows.Scan(
+			&i.OrderID,
+			&i.MachineID,
+			&i.SlotCode,
+			&i.Units,
+			&i.Amount,
+			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const reservations = `-- name: Reservations :many
+SELECT order_id, slot_id, quantity, price, status, created_at, ended_at FROM reservations WHERE order_id = ANY($1::uuid[])
+`
+
+type ReservationsRow struct {
+	OrderID   ident.ID
+	SlotID    int64
+	Quantity  int64
+	Price     int64
+	Status    string
+	CreatedAt time.Time
+	EndedAt   *time.Time
+}
+
+func (q *Queries) Reservations(ctx context.Context, db DBTX, orderIds []ident.ID) ([]ReservationsRow, error) {
+	rows, err := db.Query(ctx, reservations, orderIds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ReservationsRow
+	for rows.Next() {
+		var i ReservationsRow
+		if err := rows.Scan(
+			&i.OrderID,
+			&i.SlotID,
+			&i.Quantity,
+			&i.Price,
+			&i.Status,
+			&i.CreatedAt,
+			&i.EndedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const slotNames = `-- name: SlotNames :many
+SELECT id, machine_id, code FROM slots WHERE id = ANY($1::bigint[])
+`
+
+type SlotNamesRow struct {
+	ID        int64
+	MachineID string
+	Code      string
+}
+
+func (q *Queries) SlotNames(ctx context.Context, db DBTX, ids []int64) ([]SlotNamesRow, error) {
+	rows, err := db.Query(ctx, slotNames, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []SlotNamesRow
+	for rows.Next() {
+		var i SlotNamesRow
+		if err := rows.Scan(&i.ID, &i.MachineID, &i.Code); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const slots = `-- name: Slots :many
+SELECT s.id, s.machine_id, s.code, s.on_hand, s.held, s.undispensed, s.short, s.ledger_seq, (s.disabled_reason <> '')::boolean AS disabled,
+    (s.protected_at > s.reopened_at)::boolean AS protected, s.protected_at,
+    (coalesce(anchor.balance, 0) + since.total)::bigint AS ledger_sum, coalesce(since.last_seq, anchor.seq, 0)::bigint AS last_seq,
+    holds.units::bigint AS reserved, holds.recent::bigint AS reserved_recently,
+    (SELECT count(*) FROM units u WHERE u.slot_id = s.id AND u.fate = 'sold') AS sold,
+    (CASE WHEN s.short > 0 OR s.disabled_reason <> '' THEN (SELECT count(*) FROM commands c
+        WHERE c.machine_id = s.machine_id AND c.slot_code = s.code AND (c.state = 'waiting' OR c.state = 'queued') AND c.blocked = '')
+    ELSE 0 END)::bigint AS unblocked
+FROM (SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level FROM slots WHERE slots.id > $1 ORDER BY slots.id LIMIT $2::bigint) s
+LEFT JOIN LATERAL (SELECT l.seq, l.balance FROM ledger l
+    WHERE NOT ($3::boolean OR s.protected_at > s.reopened_at OR s.machine_id || '/' || s.code = ANY($4::text[]))
+      AND l.slot_id = s.id AND (l.created_at < $5 OR l.kind = 'adjustment')
+    ORDER BY l.seq DESC LIMIT 1) anchor ON true,
+LATERAL (SELECT coalesce(sum(l.delta), 0) AS total, max(l.seq) AS last_seq FROM ledger l
+    WHERE l.slot_id = s.id AND l.seq > coalesce(anchor.seq, 0)) since,
+LATERAL (SELECT coalesce(sum(r.quantity), 0) AS units, coalesce(sum(r.quantity) FILTER (WHERE r.created_at > $5), 0) AS recent
+    FROM reservations r WHERE r.slot_id = s.id AND r.status = 'held') holds
+ORDER BY s.id
+`
+
+type SlotsParams struct {
+	After    int64
+	Page     int64
+	AllWhole bool
+	Whole    []string
+	Since    time.Time
+}
+
+type SlotsRow struct {
+	ID               int64
+	MachineID        string
+	Code             string
+	OnHand           int64
+	Held             int64
+	Undispensed      int64
+	Short            int64
+	LedgerSeq        int64
+	Disabled         bool
+	Protected        bool
+	ProtectedAt      time.Time
+	LedgerSum        int64
+	LastSeq          int64
+	Reserved         int64
+	ReservedRecently int64
+	Sold             int64
+	Unblocked        int64
+}
+
+// The ledger is summed from the running balance of its last row that is old or an adjustment, or else whole.
+func (q *Queries) Slots(ctx context.Context, db DBTX, arg SlotsParams) ([]SlotsRow, error) {
+	rows, err := db.Query(ctx, slots,
+		arg.After,
+		arg.Page,
+		arg.AllWhole,
+		arg.Whole,
+		arg.Since,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []SlotsRow
+	for rows.Next() {
+		var i SlotsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.MachineID,
+			&i.Code,
+			&i.OnHand,
+			&i.Held,
+			&i.Undispensed,
+			&i.Short,
+			&i.LedgerSeq,
+			&i.Disabled,
+			&i.Protected,
+			&i.ProtectedAt,
+			&i.LedgerSum,
+			&i.LastSeq,
+			&i.Reserved,
+			&i.ReservedRecently,
+			&i.Sold,
+			&i.Unblocked,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const strandedOrders = `-- name: StrandedOrders :many
+SELECT c.order_id, c.machine_id, c.slot_code, count(*) AS units, sum(u.price)::bigint AS amount, o.created_at
+FROM commands c JOIN units u ON u.id = c.id JOIN orders o ON o.id = c.order_id
+WHERE c.blocked = 'shortage' AND c.state IN ('waiting', 'queued') AND o.state <> 'backordered'
+GROUP BY c.order_id, c.machine_id, c.slot_code, o.created_at
+`
+
+type StrandedOrdersRow struct {
+	OrderID   ident.ID
+	MachineID string
+	SlotCode  string
+	Units     int64
+	Amount    int64
+	CreatedAt time.Time
+}
+
+func (q *Queries) StrandedOrders(ctx context.Context, db DBTX) ([]StrandedOrdersRow, error) {
+	rows, err := db.Query(ctx, strandedOrders)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []StrandedOrdersRow
+	for rows.Next() {
+		var i StrandedOrdersRow
+		if err := rows.Scan(
+			&i.OrderID,
+			&i.MachineID,
+			&i.SlotCode,
+			&i.Units,
+			&i.Amount,
+			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const strays = `-- name: Strays :many
+SELECT id, provider, amount, currency FROM stray_payments WHERE resolved_at IS NULL ORDER BY created_at LIMIT $1::bigint
+`
+
+type StraysRow struct {
+	ID       ident.ID
+	Provider string
+	Amount   int64
+	Currency string
+}
+
+func (q *Queries) Strays(ctx context.Context, db DBTX, page int64) ([]StraysRow, error) {
+	rows, err := db.Query(ctx, strays, page)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []StraysRow
+	for rows.Next() {
+		var i StraysRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.Provider,
+			&i.Amount,
+			&i.Currency,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const stuckMessages = `-- name: StuckMessages :many
+SELECT id, topic, last_error, (parked_at IS NOT NULL)::boolean AS parked FROM outbox
+WHERE parked_at < now() - $1::interval OR id = ANY($2::bigint[]) ORDER BY id LIMIT $3::bigint
+`
+
+type StuckMessagesRow struct {
+	ID        int64
+	Topic     string
+	LastError string
+	Parked    bool
+}
+
+func (q *Queries) StuckMessages(ctx context.Context, db DBTX, patience time.Duration, known []int64, page int64) ([]StuckMessagesRow, error) {
+	rows, err := db.Query(ctx, stuckMessages, patience, known, page)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []StuckMessagesRow
+	for rows.Next() {
+		var i StuckMessagesRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.Topic,
+			&i.LastError,
+			&i.Parked,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const units = `-- name: Units :many
+SELECT u.id, u.order_id, u.slot_id, u.price, u.fate, coalesce(c.state, '')::text AS command, c.queued_at, c.deadline, c.settled_at
+FROM units u LEFT JOIN commands c ON c.id = u.id
+WHERE u.order_id = ANY($1::uuid[])
+`
+
+type UnitsRow struct {
+	ID        ident.ID
+	OrderID   ident.ID
+	SlotID    int64
+	Price     int64
+	Fate      string
+	Command   string
+	QueuedAt  *time.Time
+	Deadline  *time.Time
+	SettledAt *time.Time
+}
+
+func (q *Queries) Units(ctx context.Context, db DBTX, orderIds []ident.ID) ([]UnitsRow, error) {
+	rows, err := db.Query(ctx, units, orderIds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []UnitsRow
+	for rows.Next() {
+		var i UnitsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.OrderID,
+			&i.SlotID,
+			&i.Price,
+			&i.Fate,
+			&i.Command,
+			&i.QueuedAt,
+			&i.Deadline,
+			&i.SettledAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

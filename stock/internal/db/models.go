@@ -5,6 +5,7 @@ package db
 import (
 	"time"
 
+	"github.com/jackc/pgx/v5/pgtype"
 	"vendloop/platform/ident"
 )
 
@@ -16,6 +17,7 @@ type Reservation struct {
 	Status    string
 	Holder    ident.ID
 	CreatedAt time.Time
+	EndedAt   *time.Time
 }
 
 type Slot struct {
@@ -39,6 +41,9 @@ type Slot struct {
 	ReservationsDeducted int64
 	ReservationsReleased int64
 	ReservationsFailed   int64
+	ProtectedAt          time.Time
+	ReopenedAt           time.Time
+	SafetyLevel          pgtype.Int8
 }
 
 type Unit struct {

@@ -73,13 +73,38 @@ func (q *Queries) CreateSlot(ctx context.Context, db DBTX, arg CreateSlotParams)
 }
 
 const endReservations = `-- name: EndReservations :exec
-UPDATE reservations SET status = $1 WHERE order_id = ANY($2::uuid[]) AND status || '' = 'held'
+UPDATE reservations SET status = $1, ended_at = statement_timestamp() WHERE order_id = ANY($2::uuid[]) AND status || '' = 'held'
 `
 
 // Here and above, status || ” keeps the planner from walking the index of every held row.
 func (q *Queries) EndReservations(ctx context.Context, db DBTX, status string, orderIds []ident.ID) error {
 	_, err := db.Exec(ctx, endReservations, status, orderIds)
 	return err
+}
+
+const failReservations = `-- name: FailReservations :many
+UPDATE reservations SET status = 'failed'
+WHERE order_id = $1 AND slot_id = ANY($2::bigint[]) AND status = 'deducted' RETURNING slot_id
+`
+
+func (q *Queries) FailReservations(ctx context.Context, db DBTX, orderID ident.ID, slots []int64) ([]int64, error) {
+	rows, err := db.Query(ctx, failReservations, orderID, slots)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var slot_id int64
+		if err := rows.Scan(&slot_id); err != nil {
+			return nil, err
+		}
+		items = append(items, slot_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const getProduct = `-- name: GetProduct :one
@@ -99,7 +124,7 @@ func (q *Queries) GetProduct(ctx context.Context, db DBTX, id string) (GetProduc
 }
 
 const getSlot = `-- name: GetSlot :one
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed FROM slots WHERE machine_id = $1 AND code = $2
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level FROM slots WHERE machine_id = $1 AND code = $2
 `
 
 func (q *Queries) GetSlot(ctx context.Context, db DBTX, machineID string, code string) (Slot, error) {
@@ -126,12 +151,15 @@ func (q *Queries) GetSlot(ctx context.Context, db DBTX, machineID string, code s
 		&i.ReservationsDeducted,
 		&i.ReservationsReleased,
 		&i.ReservationsFailed,
+		&i.ProtectedAt,
+		&i.ReopenedAt,
+		&i.SafetyLevel,
 	)
 	return i, err
 }
 
 const heldReservations = `-- name: HeldReservations :many
-SELECT order_id, slot_id, quantity, price, status, holder, created_at FROM reservations WHERE order_id = ANY($1::uuid[]) AND status || '' = 'held'
+SELECT order_id, slot_id, quantity, price, status, holder, created_at, ended_at FROM reservations WHERE order_id = ANY($1::uuid[]) AND status || '' = 'held'
 ORDER BY order_id, slot_id
 `
 
@@ -152,6 +180,7 @@ func (q *Queries) HeldReservations(ctx context.Context, db DBTX, orderIds []iden
 			&i.Status,
 			&i.Holder,
 			&i.CreatedAt,
+			&i.EndedAt,
 		); err != nil {
 			return nil, err
 		}
@@ -295,6 +324,22 @@ func (q *Queries) LedgerPage(ctx context.Context, db DBTX, slotID int64, before 
 	return items, nil
 }
 
+const ledgerSum = `-- name: LedgerSum :one
+SELECT coalesce(sum(delta), 0)::bigint AS total, coalesce(max(seq), 0)::bigint AS last_seq FROM ledger WHERE slot_id = $1
+`
+
+type LedgerSumRow struct {
+	Total   int64
+	LastSeq int64
+}
+
+func (q *Queries) LedgerSum(ctx context.Context, db DBTX, slotID int64) (LedgerSumRow, error) {
+	row := db.QueryRow(ctx, ledgerSum, slotID)
+	var i LedgerSumRow
+	err := row.Scan(&i.Total, &i.LastSeq)
+	return i, err
+}
+
 const listProducts = `-- name: ListProducts :many
 SELECT id, name FROM products WHERE id > $1 ORDER BY id LIMIT $2::bigint
 `
@@ -325,7 +370,7 @@ func (q *Queries) ListProducts(ctx context.Context, db DBTX, after string, page 
 }
 
 const lockSlots = `-- name: LockSlots :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed FROM slots WHERE id = ANY($1::bigint[]) ORDER BY id FOR NO KEY UPDATE
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level FROM slots WHERE id = ANY($1::bigint[]) ORDER BY id FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockSlots(ctx context.Context, db DBTX, ids []int64) ([]Slot, error) {
@@ -358,6 +403,9 @@ func (q *Queries) LockSlots(ctx context.Context, db DBTX, ids []int64) ([]Slot, 
 			&i.ReservationsDeducted,
 			&i.ReservationsReleased,
 			&i.ReservationsFailed,
+			&i.ProtectedAt,
+			&i.ReopenedAt,
+			&i.SafetyLevel,
 		); err != nil {
 			return nil, err
 		}
@@ -370,7 +418,7 @@ func (q *Queries) LockSlots(ctx context.Context, db DBTX, ids []int64) ([]Slot, 
 }
 
 const lockSlotsByRef = `-- name: LockSlotsByRef :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed FROM slots
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level FROM slots
 WHERE (machine_id, code) IN (SELECT unnest($1::text[]), unnest($2::text[]))
 ORDER BY id FOR NO KEY UPDATE
 `
@@ -406,6 +454,9 @@ func (q *Queries) LockSlotsByRef(ctx context.Context, db DBTX, machines []string
 			&i.ReservationsDeducted,
 			&i.ReservationsReleased,
 			&i.ReservationsFailed,
+			&i.ProtectedAt,
+			&i.ReopenedAt,
+			&i.SafetyLevel,
 		); err != nil {
 			return nil, err
 		}
@@ -415,6 +466,17 @@ func (q *Queries) LockSlotsByRef(ctx context.Context, db DBTX, machines []string
 		return nil, err
 	}
 	return items, nil
+}
+
+const moveUnits = `-- name: MoveUnits :exec
+UPDATE units SET slot_id = new.slot_id
+FROM (SELECT unnest($1::uuid[]) AS id, unnest($2::bigint[]) AS slot_id) new
+WHERE units.id = new.id AND units.id = ANY($1::uuid[])
+`
+
+func (q *Queries) MoveUnits(ctx context.Context, db DBTX, ids []ident.ID, slots []int64) error {
+	_, err := db.Exec(ctx, moveUnits, ids, slots)
+	return err
 }
 
 const newestHolders = `-- name: NewestHolders :many
@@ -451,6 +513,15 @@ func (q *Queries) PutProduct(ctx context.Context, db DBTX, iD string, name strin
 	return err
 }
 
+const setSafetyLevel = `-- name: SetSafetyLevel :exec
+UPDATE slots SET safety_level = $1 WHERE machine_id = $2 AND code = $3
+`
+
+func (q *Queries) SetSafetyLevel(ctx context.Context, db DBTX, level pgtype.Int8, machineID string, code string) error {
+	_, err := db.Exec(ctx, setSafetyLevel, level, machineID, code)
+	return err
+}
+
 const shelfChangeSince = `-- name: ShelfChangeSince :one
 SELECT (
     (SELECT coalesce(sum(quantity), 0) FROM ledger
@@ -466,8 +537,25 @@ func (q *Queries) ShelfChangeSince(ctx context.Context, db DBTX, slotID int64, s
 	return column_1, err
 }
 
+const slotTallies = `-- name: SlotTallies :one
+SELECT (SELECT coalesce(sum(r.quantity), 0) FROM reservations r WHERE r.slot_id = $1 AND r.status = 'held')::bigint AS held,
+    (SELECT count(*) FROM units u WHERE u.slot_id = $1 AND u.fate = 'sold') AS undispensed
+`
+
+type SlotTalliesRow struct {
+	Held        int64
+	Undispensed int64
+}
+
+func (q *Queries) SlotTallies(ctx context.Context, db DBTX, slotID int64) (SlotTalliesRow, error) {
+	row := db.QueryRow(ctx, slotTallies, slotID)
+	var i SlotTalliesRow
+	err := row.Scan(&i.Held, &i.Undispensed)
+	return i, err
+}
+
 const slotsAfter = `-- name: SlotsAfter :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed FROM slots WHERE id > $1 ORDER BY id LIMIT $2::bigint
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level FROM slots WHERE id > $1 ORDER BY id LIMIT $2::bigint
 `
 
 func (q *Queries) SlotsAfter(ctx context.Context, db DBTX, after int64, page int64) ([]Slot, error) {
@@ -500,6 +588,9 @@ func (q *Queries) SlotsAfter(ctx context.Context, db DBTX, after int64, page int
 			&i.ReservationsDeducted,
 			&i.ReservationsReleased,
 			&i.ReservationsFailed,
+			&i.ProtectedAt,
+			&i.ReopenedAt,
+			&i.SafetyLevel,
 		); err != nil {
 			return nil, err
 		}
@@ -512,7 +603,7 @@ func (q *Queries) SlotsAfter(ctx context.Context, db DBTX, after int64, page int
 }
 
 const slotsByID = `-- name: SlotsByID :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed FROM slots WHERE id = ANY($1::bigint[])
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level FROM slots WHERE id = ANY($1::bigint[])
 `
 
 func (q *Queries) SlotsByID(ctx context.Context, db DBTX, ids []int64) ([]Slot, error) {
@@ -545,6 +636,9 @@ func (q *Queries) SlotsByID(ctx context.Context, db DBTX, ids []int64) ([]Slot, 
 			&i.ReservationsDeducted,
 			&i.ReservationsReleased,
 			&i.ReservationsFailed,
+			&i.ProtectedAt,
+			&i.ReopenedAt,
+			&i.SafetyLevel,
 		); err != nil {
 			return nil, err
 		}
@@ -557,7 +651,7 @@ func (q *Queries) SlotsByID(ctx context.Context, db DBTX, ids []int64) ([]Slot, 
 }
 
 const slotsOfMachine = `-- name: SlotsOfMachine :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed FROM slots WHERE machine_id = $1 AND code > $2 ORDER BY code LIMIT $3::bigint
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level FROM slots WHERE machine_id = $1 AND code > $2 ORDER BY code LIMIT $3::bigint
 `
 
 func (q *Queries) SlotsOfMachine(ctx context.Context, db DBTX, machineID string, after string, page int64) ([]Slot, error) {
@@ -590,6 +684,9 @@ func (q *Queries) SlotsOfMachine(ctx context.Context, db DBTX, machineID string,
 			&i.ReservationsDeducted,
 			&i.ReservationsReleased,
 			&i.ReservationsFailed,
+			&i.ProtectedAt,
+			&i.ReopenedAt,
+			&i.SafetyLevel,
 		); err != nil {
 			return nil, err
 		}
@@ -603,7 +700,7 @@ func (q *Queries) SlotsOfMachine(ctx context.Context, db DBTX, machineID string,
 
 const slotsWithReservations = `-- name: SlotsWithReservations :many
 SELECT slots.machine_id, slots.code, slots.version, slots.on_hand, slots.product_id, slots.price,
-    slots.disabled_reason, asked.order_id::uuid AS order_id, r.status, r.quantity, r.holder, r.created_at
+    slots.disabled_reason, slots.protected_at, slots.reopened_at, asked.order_id::uuid AS order_id, r.status, r.quantity, r.holder, r.created_at
 FROM (SELECT unnest($1::text[]) AS machine_id, unnest($2::text[]) AS code,
     unnest($3::uuid[]) AS order_id) asked
 JOIN slots ON slots.machine_id = asked.machine_id AND slots.code = asked.code
@@ -618,6 +715,8 @@ type SlotsWithReservationsRow struct {
 	ProductID      string
 	Price          int64
 	DisabledReason string
+	ProtectedAt    time.Time
+	ReopenedAt     time.Time
 	OrderID        ident.ID
 	Status         pgtype.Text
 	Quantity       pgtype.Int8
@@ -643,11 +742,71 @@ func (q *Queries) SlotsWithReservations(ctx context.Context, db DBTX, machines [
 			&i.ProductID,
 			&i.Price,
 			&i.DisabledReason,
+			&i.ProtectedAt,
+			&i.ReopenedAt,
 			&i.OrderID,
 			&i.Status,
 			&i.Quantity,
 			&i.Holder,
 			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const slotsWithSameProducts = `-- name: SlotsWithSameProducts :many
+SELECT other.id FROM slots other
+WHERE other.machine_id = ANY($1::text[]) AND other.on_hand > other.held
+  AND other.product_id IN (SELECT own.product_id FROM slots own WHERE own.id = ANY($2::bigint[]))
+ORDER BY other.on_hand - other.held DESC LIMIT $3::bigint
+`
+
+func (q *Queries) SlotsWithSameProducts(ctx context.Context, db DBTX, machines []string, ids []int64, page int64) ([]int64, error) {
+	rows, err := db.Query(ctx, slotsWithSameProducts, machines, ids, page)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var id int64
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const soldUnitsOfOrder = `-- name: SoldUnitsOfOrder :many
+SELECT id, order_id, slot_id, price, fate, left_at FROM units WHERE order_id = $1 AND fate || '' = 'sold'
+`
+
+func (q *Queries) SoldUnitsOfOrder(ctx context.Context, db DBTX, orderID ident.ID) ([]Unit, error) {
+	rows, err := db.Query(ctx, soldUnitsOfOrder, orderID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Unit
+	for rows.Next() {
+		var i Unit
+		if err := rows.Scan(
+			&i.ID,
+			&i.OrderID,
+			&i.SlotID,
+			&i.Price,
+			&i.Fate,
+			&i.LeftAt,
 		); err != nil {
 			return nil, err
 		}
@@ -696,6 +855,7 @@ UPDATE slots SET
     product_id = new.product_id, price = new.price, capacity = new.capacity,
     disabled_reason = new.disabled_reason, faults_in_a_row = new.faults_in_a_row,
     doubted_at = new.doubted_at, counted_at = new.counted_at, ledger_seq = new.ledger_seq, version = new.version,
+    protected_at = new.protected_at, reopened_at = new.reopened_at,
     reservations_held = new.reservations_held, reservations_deducted = new.reservations_deducted,
     reservations_released = new.reservations_released, reservations_failed = new.reservations_failed
 FROM (SELECT
@@ -706,8 +866,9 @@ FROM (SELECT
     unnest($10::bigint[]) AS faults_in_a_row, unnest($11::timestamptz[]) AS doubted_at,
     unnest($12::timestamptz[]) AS counted_at, unnest($13::bigint[]) AS ledger_seq,
     unnest($14::bigint[]) AS version,
-    unnest($15::bigint[]) AS reservations_held, unnest($16::bigint[]) AS reservations_deducted,
-    unnest($17::bigint[]) AS reservations_released, unnest($18::bigint[]) AS reservations_failed) new
+    unnest($15::timestamptz[]) AS protected_at, unnest($16::timestamptz[]) AS reopened_at,
+    unnest($17::bigint[]) AS reservations_held, unnest($18::bigint[]) AS reservations_deducted,
+    unnest($19::bigint[]) AS reservations_released, unnest($20::bigint[]) AS reservations_failed) new
 WHERE slots.id = new.id AND slots.id = ANY($1::bigint[]) AND slots.on_hand + new.delta >= 0
 `
 
@@ -726,6 +887,8 @@ type UpdateSlotsParams struct {
 	CountedAts           []time.Time
 	LedgerSeqs           []int64
 	Versions             []int64
+	ProtectedAts         []time.Time
+	ReopenedAts          []time.Time
 	ReservationsHeld     []int64
 	ReservationsDeducted []int64
 	ReservationsReleased []int64
@@ -748,6 +911,8 @@ func (q *Queries) UpdateSlots(ctx context.Context, db DBTX, arg UpdateSlotsParam
 		arg.CountedAts,
 		arg.LedgerSeqs,
 		arg.Versions,
+		arg.ProtectedAts,
+		arg.ReopenedAts,
 		arg.ReservationsHeld,
 		arg.ReservationsDeducted,
 		arg.ReservationsReleased,

@@ -37,3 +37,6 @@ func (r *Rig) startChild(ctx context.Context, command, readyLine string, env ...
 
 // FreezePostgres stops every process of a private rig's Postgres while during runs.
 func (r *Rig) FreezePostgres(during func()) error { return r.stack.Postgres.Freeze(during) }
+
+// RedisURL is a private rig's Redis.
+func (r *Rig) RedisURL() string { return r.stack.Redis.URL() }

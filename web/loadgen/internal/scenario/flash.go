@@ -64,7 +64,7 @@ func flash(ctx context.Context, t *trial) error {
 		}),
 		figure("cpu_per_request", "Server's CPU per request", "µs", phase, cpuPerTurn),
 	)
-	return nil
+	return t.checkNoFindings(ctx)
 }
 
 // payWinners leaves a payment that fails to the count of what was sold.

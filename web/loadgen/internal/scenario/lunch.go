@@ -83,7 +83,7 @@ func lunch(ctx context.Context, t *trial) (err error) {
 		figure("peak_connections", "Postgres connections, peak", "", phase, peak(connections)).AtMost(20),
 		figure("oldest_backlog", "Oldest backlog", "s", phase, peak(oldest)).AtMost(30),
 	)
-	return nil
+	return t.checkNoFindings(ctx)
 }
 
 // visit times the order alone. Its outcome is that of the whole visit.

@@ -24,6 +24,8 @@ type Scenario struct {
 	Length, FullLength time.Duration
 	// NeedsPrivate is why it cannot run on a given server, if it cannot.
 	NeedsPrivate string
+	// OnlyByName keeps one that takes minutes out of a run of all.
+	OnlyByName bool
 
 	// How many runs it makes alone, and with the baseline.
 	alone, compared int
@@ -43,6 +45,9 @@ func All() []Scenario {
 			NeedsPrivate: "it freezes Postgres, which is done only on a private stack",
 		},
 		{Name: "callback", Length: 8 * time.Second, alone: 1, compared: 1, run: callback},
+		{Name: "incident", Length: 45 * time.Second, alone: 1, compared: 1, run: incident, OnlyByName: true, NeedsPrivate: "it approves compensation"},
+		{Name: "damage", Length: 35 * time.Second, alone: 1, compared: 1, run: damage, OnlyByName: true, NeedsPrivate: "it damages the database"},
+		{Name: "history", Length: 10 * time.Second, alone: 2, compared: 2, run: history, OnlyByName: true, NeedsPrivate: "it stores millions of made-up orders"},
 	}
 }
 
@@ -88,6 +93,9 @@ type trial struct {
 	fleet    *sim.Fleet
 	product  *checkout
 	paid     idList
+	// jams, if set, says whether a vend at a slot fails. rejections is how many orders should be rejected.
+	jams       func(slot int) bool
+	rejections int64
 }
 
 // scaled shrinks a size or a rate, down to least.

@@ -100,6 +100,7 @@ func (t *trial) lacking(ctx context.Context, orders []ident.ID, table, condition
 
 // count counts the orders of the scenario's machines in a state.
 func (t *trial) count(ctx context.Context, state string) (n int64, err error) {
-	err = t.rig.Postgres.QueryRow(ctx, "SELECT count(*) FROM orders WHERE machine_id = ANY($1) AND state = $2", t.machines, state).Scan(&n)
+	err = t.rig.Postgres.QueryRow(ctx, "SELECT count(*) FROM orders WHERE machine_id = ANY($1) AND created_at > now() - interval '2 days' AND state = $2",
+		t.machines, state).Scan(&n)
 	return n, err
 }

@@ -76,7 +76,10 @@ func (t *trial) open(ctx context.Context, s shop) (err error) {
 	config := sim.Config{BrokerURL: t.rig.MQTTURL, Machines: t.machines, Seed: t.Seed, VendTime: s.vendTime}
 	if s.onVend != nil {
 		config.Script = func(v sim.Vend) sim.Result {
-			s.onVend(places[stock.Ref{Machine: v.Machine, Code: v.Slot}])
+			slot := places[stock.Ref{Machine: v.Machine, Code: v.Slot}]
+			if s.onVend(slot); t.jams != nil && t.jams(slot) {
+				return sim.Result{Outcome: "failure", Fault: "jam"}
+			}
 			return sim.Result{}
 		}
 	}
@@ -106,9 +109,11 @@ func (t *trial) stock(ctx context.Context) error {
 }
 
 func (t *trial) restock(ctx context.Context, slot stock.Ref, units int64) error {
-	return t.rig.Admin.Send(ctx, http.MethodPost, client.SlotPath(slot)+"/restocks", struct {
-		Quantity int64 `json:"quantity"`
-	}{units})
+	return t.rig.Admin.Send(ctx, http.MethodPost, client.SlotPath(slot)+"/restocks", quantity{units})
+}
+
+type quantity struct {
+	Quantity int64 `json:"quantity"`
 }
 
 func (t *trial) awaitOnline(ctx context.Context) error {

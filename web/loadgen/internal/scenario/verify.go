@@ -43,10 +43,10 @@ func (t *trial) verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.check("not_rejected", rejected == 0, "%d accepted orders were rejected", rejected)
+	t.check("not_rejected", rejected == t.rejections, "%d accepted orders were rejected", rejected)
 
-	rows, err := t.rig.Postgres.Query(ctx,
-		"SELECT u.id, u.order_id, u.price, u.fate FROM units u JOIN slots s ON s.id = u.slot_id WHERE s.machine_id = ANY($1)", t.machines)
+	rows, err := t.rig.Postgres.Query(ctx, `SELECT u.id, u.order_id, u.price, u.fate FROM units u JOIN orders o ON o.id = u.order_id
+		WHERE o.machine_id = ANY($1) AND o.created_at > now() - interval '2 days'`, t.machines) // not made-up history
 	if err != nil {
 		return err
 	}

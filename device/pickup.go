@@ -1,0 +1,110 @@
+package device
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"math/big"
+	"slices"
+	"time"
+
+	"vendloop/device/internal/db"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+)
+
+const (
+	codeFormat = "%08d"
+	codeCount  = 100_000_000
+	codeDraws  = 10
+	// A machine may take ten wrong codes at once and then one each half minute. With 30 orders
+	// waiting there, a whole day of guessing has under one chance in a thousand.
+	freeGuesses = 10
+	guessCost   = 30 * time.Second
+	// How long a typed code's answer is kept for its resends.
+	attemptMemory = 7 * 24 * time.Hour
+)
+
+// newCodes draws a code for each order of the commands, unlike any other at their locked machines.
+func (f *Fleet) newCodes(ctx context.Context, tx *postgres.Tx, commands []Command) (map[ident.ID]string, error) {
+	if len(commands) == 0 {
+		return nil, nil
+	}
+	orders := each.Distinct(commands, func(c Command) ident.ID { return c.Order })
+	machines := each.Distinct(commands, func(c Command) string { return c.Machine })
+	for range codeDraws {
+		codes := make(map[ident.ID]string, len(orders))
+		for _, order := range orders {
+			n, _ := rand.Int(rand.Reader, big.NewInt(codeCount)) // the system's source cannot fail
+			codes[order] = fmt.Sprintf(codeFormat, n)
+		}
+		distinct := slices.Compact(slices.Sorted(maps.Values(codes)))
+		taken, err := f.q.CodesInUse(ctx, tx, machines, distinct)
+		if err != nil || len(taken) == 0 && len(distinct) == len(orders) {
+			return codes, err
+		}
+	}
+	return nil, errors.New("found no free pickup codes")
+}
+
+// IssueCode has one order's unsent commands wait for a new code. The caller has locked their machine.
+func (f *Fleet) IssueCode(ctx context.Context, tx *postgres.Tx, commands []Command) (string, error) {
+	codes, err := f.newCodes(ctx, tx, commands)
+	if err != nil {
+		return "", err
+	}
+	code := codes[commands[0].Order]
+	return code, f.q.SetWaiting(ctx, tx, code, f.timing.pickup, idsOf(commands))
+}
+
+// PickupTTL is how long a code is good for.
+func (f *Fleet) PickupTTL() time.Duration { return f.timing.pickup }
+
+// BackorderTTL is how long a backorder waits.
+func (f *Fleet) BackorderTTL() time.Duration { return f.timing.backorder }
+
+// pickUp acts on a typed code once, and returns why it is refused, if it is. Its machine is locked.
+func (f *Fleet) pickUp(ctx context.Context, tx *postgres.Tx, e event) (refusal string, err error) {
+	earlier, err := f.q.PickupAttempt(ctx, tx, e.machine, []byte(e.ID))
+	if err != nil {
+		return "", err
+	}
+	if len(earlier) > 0 {
+		return earlier[0], nil
+	}
+	mayGuess, err := f.q.MayGuess(ctx, tx, (freeGuesses-1)*guessCost, e.machine)
+	switch {
+	case err != nil:
+		return "", err
+	case len(mayGuess) == 0:
+		return refusedCode, nil // the machine is not registered
+	case !e.OccurredAt.IsZero() && f.pg.Now().Sub(e.OccurredAt) > f.timing.queue:
+		refusal = refusedStale
+	case !mayGuess[0]:
+		refusal = refusedGuessing // a right code too, or guessing would lose nothing
+	default:
+		if refusal, err = f.tryCode(ctx, tx, e); err != nil {
+			return "", err
+		}
+	}
+	return refusal, f.q.InsertPickupAttempt(ctx, tx, e.machine, []byte(e.ID), refusal, attemptMemory)
+}
+
+func (f *Fleet) tryCode(ctx context.Context, tx *postgres.Tx, e event) (refusal string, err error) {
+	rows, err := f.q.WaitingForCode(ctx, tx, e.machine, ident.Printable(e.Code))
+	switch {
+	case err != nil:
+		return "", err
+	case len(rows) == 0:
+		return refusedCode, f.q.ChargeGuess(ctx, tx, guessCost, e.machine)
+	case !slices.ContainsFunc(rows, func(c db.Command) bool { return c.Blocked == "" }):
+		return refusedUnavailable, nil
+	}
+	if err := f.q.Collect(ctx, tx, f.timing.queue, each.Map(rows, func(c db.Command) ident.ID { return c.ID })); err != nil {
+		return "", err
+	}
+	return "", TopicFreed.Add(ctx, f.outbox, tx, Freed{ID: ident.Random(), Order: rows[0].OrderID, Collected: true})
+}

@@ -1,0 +1,106 @@
+package order
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/order/internal/db"
+	"vendloop/platform/access"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+// Of base 32, so 100 random bits.
+const voucherCodeLength = 20
+
+// Voucher takes an amount off one later order of the same client.
+type Voucher struct {
+	Code      string    `json:"code"`
+	Amount    int64     `json:"amount"`
+	ExpiresAt time.Time `json:"expires_at"`
+	Redeemed  bool      `json:"redeemed"`
+}
+
+// issueVoucher gives an order its one voucher, worth a share of what it did not get.
+func (s *Service) issueVoucher(ctx context.Context, tx *postgres.Tx, b *book, o *locked, unserved int64) (issued bool, err error) {
+	in := s.settings.Now()
+	amount := (unserved*in.VoucherPercent + 99) / 100
+	if amount == 0 {
+		return false, nil
+	}
+	added, err := s.q.IssueVoucher(ctx, tx, db.IssueVoucherParams{
+		Code: rand.Text()[:voucherCodeLength], IssuedFor: o.ID, Client: o.Client, Amount: amount, ExpiresAt: b.now.AddDate(0, 0, int(in.VoucherDays)),
+	})
+	if added > 0 {
+		b.note(o, Event{Type: voucherIssued, Amount: amount})
+	}
+	return added > 0, err
+}
+
+// Voucher returns the voucher that an order was given.
+func (s *Service) Voucher(ctx context.Context, caller access.Caller, id ident.ID) (Voucher, error) {
+	o, err := s.Get(ctx, caller, id)
+	if err != nil {
+		return Voucher{}, err
+	}
+	if !mayTouch(caller, o.Client, access.Manage) {
+		return Voucher{}, refusal.New(refusal.Forbidden, "a voucher is shown only to its order's client and to operators")
+	}
+	row, err := s.q.VoucherOfOrder(ctx, s.pg, id)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Voucher{}, refusal.New(refusal.NotFound, "order %s was given no voucher", id)
+	}
+	if err != nil {
+		return Voucher{}, err
+	}
+	spent, err := s.q.SpendsVoucher(ctx, s.pg, row.RedeemedBy)
+	return Voucher{row.Code, row.Amount, row.ExpiresAt, spent}, err
+}
+
+// asTyped undoes what people do to a code, and the digits that they read for its letters.
+var asTyped = strings.NewReplacer(" ", "", "-", "", "0", "O", "1", "I", "8", "B")
+
+// Redeem takes a voucher off a held order. A repeat changes nothing.
+func (s *Service) Redeem(ctx context.Context, caller access.Caller, id ident.ID, code string) (Order, error) {
+	if err := ident.CheckText("code", code); err != nil {
+		return Order{}, err
+	}
+	err := s.changeOne(ctx, caller, access.Manage, id, func(tx *postgres.Tx, b *book, o *locked) error {
+		voucher, err := s.q.LockVoucher(ctx, tx, asTyped.Replace(strings.ToUpper(code)), o.Client)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return refusal.Of("code", refusal.VoucherInvalid, "is no voucher")
+		}
+		if err != nil || voucher.RedeemedBy == id {
+			return err
+		}
+		// A statement of its own, so that it sees whoever had the voucher's lock before.
+		spent, err := s.q.SpendsVoucher(ctx, tx, voucher.RedeemedBy)
+		switch {
+		case err != nil:
+			return err
+		case spent:
+			return refusal.Of("code", refusal.VoucherInvalid, "has been redeemed by another order")
+		case !b.now.Before(voucher.ExpiresAt):
+			return refusal.Of("code", refusal.VoucherInvalid, "has expired")
+		case !o.is(Held) || len(b.till.Of(id)) > 0 || o.Discount > 0:
+			return refusal.New(refusal.WrongState, "only a held order with no payment and no other voucher can redeem one")
+		}
+		// A provider takes no payment of nothing.
+		discount := min(voucher.Amount, o.Amount-1)
+		if discount == 0 {
+			return refusal.New(refusal.WrongState, "the order's amount is too small for a voucher")
+		}
+		b.note(o, Event{Type: voucherRedeemed, Amount: discount, Actor: caller.Client})
+		return s.q.RedeemVoucher(ctx, tx, id, voucher.Code, discount)
+	})
+	if err != nil {
+		return Order{}, err
+	}
+	return s.Get(ctx, caller, id)
+}

@@ -1,0 +1,156 @@
+// Package webhook tells other systems what has happened, as Standard Webhooks.
+//
+// An event commits with its cause and is delivered at least once, in no order.
+package webhook
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"vendloop/outbox"
+	"vendloop/outbox/webhook/internal/db"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/metrics"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+const (
+	maxEndpoints = 100
+	maxURLBytes  = 2000
+	secretBytes  = 32
+)
+
+// Family is a kind of event that an endpoint can ask for. It starts the event's type.
+type Family string
+
+// The families. The first two are about one client's orders.
+const (
+	Orders     Family = "order"
+	Notices    Family = "notice"
+	Backorders Family = "backorder"
+)
+
+// Subscription is where to send which events.
+type Subscription struct {
+	URL    string   `json:"url" doc:"http or https. Redirects are not followed."`
+	Events []Family `json:"events" nullable:"false" doc:"Any of order, notice and backorder."`
+	Client string   `json:"client,omitempty" doc:"The API client whose orders and notices it gets."`
+}
+
+// Endpoint is a stored subscription.
+type Endpoint struct {
+	ID ident.ID `json:"id"`
+	Subscription
+	Secret    string    `json:"secret,omitempty" doc:"Signs its events. Shown this once."`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// Hooks is every endpoint, and the workers that deliver to them.
+type Hooks struct {
+	pg         *postgres.DB
+	q          *db.Queries
+	outbox     *outbox.Outbox
+	log        *slog.Logger
+	deliveries *prometheus.CounterVec
+	courier    courier
+
+	// A copy, so that an event that nobody wants costs no query.
+	endpoints atomic.Pointer[[]db.Webhook]
+	loading   sync.Mutex
+}
+
+// Load reads the endpoints and registers the outbox handler.
+func Load(ctx context.Context, pg *postgres.DB, box *outbox.Outbox, registry *metrics.Registry, log *slog.Logger) (*Hooks, error) {
+	h := &Hooks{
+		pg: pg, q: db.New(), outbox: box, log: log, courier: newCourier(),
+		deliveries: registry.Counter("webhook_deliveries_total", "Calls to webhook endpoints.", "outcome"),
+	}
+	topicDeliver.HandleLeased(box, outbox.Pace{Workers: 8, Batch: 1}, h.deliver)
+	return h, h.Refresh(ctx)
+}
+
+// Refresh picks up other replicas' changes.
+func (h *Hooks) Refresh(ctx context.Context) error {
+	h.loading.Lock()
+	defer h.loading.Unlock()
+	rows, err := h.q.Endpoints(ctx, h.pg)
+	if err != nil {
+		return fmt.Errorf("load webhooks: %w", err)
+	}
+	h.endpoints.Store(&rows)
+	return nil
+}
+
+func viewOf(row db.Webhook) Endpoint {
+	families := each.Map(row.Families, func(name string) Family { return Family(name) })
+	return Endpoint{ID: row.ID, Subscription: Subscription{row.Url, families, row.Client}, CreatedAt: row.CreatedAt}
+}
+
+// Add stores an endpoint and returns it with its secret.
+func (h *Hooks) Add(ctx context.Context, s Subscription) (Endpoint, error) {
+	if err := s.check(); err != nil {
+		return Endpoint{}, err
+	}
+	key := make([]byte, secretBytes)
+	rand.Read(key)
+	rows, err := h.q.AddEndpoint(ctx, h.pg, db.AddEndpointParams{
+		ID: ident.Random(), Url: s.URL, Client: s.Client, Most: maxEndpoints, Secret: "whsec_" + base64.StdEncoding.EncodeToString(key),
+		Families: each.Distinct(s.Events, func(f Family) string { return string(f) }),
+	})
+	if err != nil {
+		return Endpoint{}, err
+	}
+	if len(rows) == 0 {
+		return Endpoint{}, refusal.New(refusal.Invalid, "there are already %d webhooks; remove one first", maxEndpoints)
+	}
+	added := viewOf(rows[0])
+	added.Secret = rows[0].Secret
+	return added, h.Refresh(ctx)
+}
+
+func (s Subscription) check() error {
+	u, err := url.Parse(s.URL)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || len(s.URL) > maxURLBytes {
+		return refusal.Of("url", refusal.Invalid, "must start with http:// or https://, and have at most %d bytes", maxURLBytes)
+	}
+	if u.User != nil {
+		return refusal.Of("url", refusal.Invalid, "must not hold a user or password; check each event's signature instead")
+	}
+	if len(s.Events) == 0 || slices.ContainsFunc(s.Events, func(f Family) bool { return f != Orders && f != Notices && f != Backorders }) {
+		return refusal.Of("events", refusal.Invalid, "must be one or more of order, notice and backorder")
+	}
+	if s.Client != "" || slices.Contains(s.Events, Orders) || slices.Contains(s.Events, Notices) {
+		return ident.CheckName("client", s.Client)
+	}
+	return nil
+}
+
+// List returns the endpoints without their secrets, oldest first.
+func (h *Hooks) List(ctx context.Context) ([]Endpoint, error) {
+	rows, err := h.q.Endpoints(ctx, h.pg)
+	return each.Map(rows, viewOf), err
+}
+
+// Remove ends an endpoint. Events that still wait for it are dropped.
+func (h *Hooks) Remove(ctx context.Context, id ident.ID) error {
+	found, err := h.q.RemoveEndpoint(ctx, h.pg, id)
+	if err != nil {
+		return err
+	}
+	if found == 0 {
+		return refusal.New(refusal.NotFound, "there is no webhook %s", id)
+	}
+	return h.Refresh(ctx)
+}

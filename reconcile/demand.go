@@ -1,0 +1,54 @@
+package reconcile
+
+import (
+	"context"
+
+	"vendloop/outbox/webhook"
+	"vendloop/platform/each"
+	"vendloop/reconcile/internal/db"
+	"vendloop/reconcile/internal/store"
+)
+
+// Demand is what backorders wait for, of one product.
+type Demand struct {
+	Product string `json:"product"`
+	Units   int64  `json:"units"`
+	Orders  int64  `json:"orders"`
+}
+
+// Demand lists the products that backorders wait for.
+func (s *Service) Demand(ctx context.Context) ([]Demand, error) {
+	rows, err := s.read.Demand(ctx, s.books)
+	return each.Map(rows, func(row db.DemandRow) Demand { return Demand(row) }), err
+}
+
+// publishDemand tells of each product whose demand has changed, also to nothing.
+func (s *Service) publishDemand(ctx context.Context) error {
+	current, err := s.Demand(ctx)
+	if err != nil {
+		return err
+	}
+	rows, err := s.store.SentDemand(ctx, s.own)
+	if err != nil {
+		return err
+	}
+	sent := each.Index(rows, func(row store.ReconcileDemand) string { return row.Product })
+	wanted := each.Index(current, func(d Demand) string { return d.Product })
+	for product := range sent {
+		if _, still := wanted[product]; !still {
+			current = append(current, Demand{Product: product})
+		}
+	}
+	for _, d := range current {
+		if d == Demand(sent[d.Product]) {
+			continue
+		}
+		if err := webhook.PublishAlone(ctx, s.config.Hooks, webhook.Event[Demand]{Family: webhook.Backorders, Name: "demand", Data: d}); err != nil {
+			return err
+		}
+		if err := s.store.SaveDemand(ctx, s.own, d.Product, d.Units, d.Orders); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/page"
+	"vendloop/platform/refusal"
+	"vendloop/reconcile/internal/store"
+)
+
+// Finding is something that a check has found wrong.
+type Finding struct {
+	ID          ident.ID   `json:"id"`
+	Check       string     `json:"check"`
+	Machine     string     `json:"machine"`
+	Slot        string     `json:"slot"`
+	Order       ident.ID   `json:"order,omitzero"`
+	State       string     `json:"state" doc:"open; resolved, once a check no longer finds it; or dismissed, by a person."`
+	Severity    string     `json:"severity"`
+	Detail      string     `json:"detail"`
+	NeedsPerson bool       `json:"needs_person"`
+	Repairs     int64      `json:"repairs"`
+	LastRepair  string     `json:"last_repair,omitempty"`
+	Loss        *Loss      `json:"loss,omitempty" doc:"Of a shortage."`
+	FirstSeenAt time.Time  `json:"first_seen_at"`
+	LastSeenAt  time.Time  `json:"last_seen_at"`
+	EndedAt     *time.Time `json:"ended_at,omitempty"`
+	DismissedBy string     `json:"dismissed_by,omitempty"`
+	Note        string     `json:"note,omitempty"`
+}
+
+// Loss is what a shortage has fallen on.
+type Loss struct {
+	Units            int64 `json:"units"`
+	PaidOrders       int64 `json:"paid_orders"`
+	UnpaidOrders     int64 `json:"unpaid_orders"`
+	PaidAmount       int64 `json:"paid_amount" doc:"What goes back if no order can be moved or backordered."`
+	UnpaidAmount     int64 `json:"unpaid_amount" doc:"The sales that were lost."`
+	AwaitingApproval int64 `json:"awaiting_approval" doc:"Paid orders that nothing is done for until a person approves."`
+}
+
+// FindingFilter narrows a list of findings. An empty field matches all.
+type FindingFilter struct {
+	State       string `query:"state"`
+	Check       string `query:"check"`
+	Machine     string `query:"machine"`
+	NeedsPerson bool   `query:"needs_person" doc:"true keeps only those that wait for a person."`
+}
+
+func (s *Service) findingsOf(ctx context.Context, rows []store.ReconcileFinding) ([]Finding, error) {
+	losses, err := s.store.Losses(ctx, s.own, each.Map(rows, func(row store.ReconcileFinding) ident.ID { return row.ID }))
+	lossOf := each.Index(losses, func(l store.LossesRow) ident.ID { return l.FindingID })
+	return each.Map(rows, func(row store.ReconcileFinding) Finding {
+		f := Finding{
+			ID: row.ID, Check: row.Rule, Machine: row.Machine, Slot: row.Slot, Order: row.OrderID, State: row.State, Severity: row.Severity,
+			Detail: row.Detail, NeedsPerson: row.NeedsPerson, Repairs: row.Repairs, LastRepair: row.LastRepair,
+			FirstSeenAt: row.FirstSeenAt, LastSeenAt: row.LastSeenAt, EndedAt: row.EndedAt, DismissedBy: row.DismissedBy, Note: row.Note,
+		}
+		if l := lossOf[row.ID]; row.Rule == shortage {
+			f.Loss = &Loss{l.Units, l.PaidOrders, l.UnpaidOrders, l.PaidAmount, l.UnpaidAmount, l.AwaitingApproval}
+		}
+		return f
+	}), err
+}
+
+// filtered runs a list whose best index depends on which of its filters are set.
+func filtered[Params, Row any](ctx context.Context, s *Service, list func(context.Context, store.DBTX, Params) ([]Row, error), params Params) (rows []Row, err error) {
+	err = s.own.Snapshot(ctx, func(tx pgx.Tx) error {
+		if err = s.store.PlanForValues(ctx, tx); err == nil {
+			rows, err = list(ctx, tx, params)
+		}
+		return err
+	})
+	return rows, err
+}
+
+// Findings lists findings, newest first.
+func (s *Service) Findings(ctx context.Context, filter FindingFilter, request page.Request) (page.Of[Finding], error) {
+	if err := cmp.Or(
+		filterBy("state", filter.State, []string{"open", "resolved", "dismissed"}),
+		filterBy("check", filter.Check, checkNames()),
+		ident.CheckOptionalText("machine", filter.Machine),
+	); err != nil {
+		return page.Of[Finding]{}, err
+	}
+	return page.Fetch(request, page.Newest(), func(f Finding) page.Moment { return page.Moment{At: f.FirstSeenAt, ID: f.ID} },
+		func(before page.Moment, limit int64) ([]Finding, error) {
+			rows, err := filtered(ctx, s, s.store.ListFindings, store.ListFindingsParams{
+				Before: before.At, BeforeID: before.ID, Page: limit,
+				State: filter.State, Rule: filter.Check, Machine: filter.Machine, OnlyForPerson: filter.NeedsPerson,
+			})
+			if err != nil {
+				return nil, err
+			}
+			return s.findingsOf(ctx, rows)
+		})
+}
+
+// Finding returns one finding.
+func (s *Service) Finding(ctx context.Context, id ident.ID) (Finding, error) {
+	rows, err := s.store.GetFinding(ctx, s.own, id)
+	if err != nil {
+		return Finding{}, err
+	}
+	if len(rows) == 0 {
+		return Finding{}, refusal.New(refusal.NotFound, "there is no finding %s", id)
+	}
+	findings, err := s.findingsOf(ctx, rows)
+	return findings[0], err
+}
+
+// Dismiss records that a person has dealt with a finding, which is then not raised again. The first note stays.
+func (s *Service) Dismiss(ctx context.Context, id ident.ID, actor, note string) (Finding, error) {
+	if err := ident.CheckText("note", note); err != nil {
+		return Finding{}, err
+	}
+	switch f, err := s.Finding(ctx, id); {
+	case err != nil || f.State != "open":
+		return f, err
+	case f.Check == shortage:
+		return Finding{}, refusal.New(refusal.WrongState, "a shortage ends once its orders are settled: approve it, restock, or count again")
+	case !f.NeedsPerson:
+		return Finding{}, refusal.New(refusal.WrongState, "the finding does not wait for a person, and ends by itself once its cause has")
+	}
+	if err := s.store.Dismiss(ctx, s.own, actor, note, id); err != nil {
+		return Finding{}, err
+	}
+	s.log.Info("finding dismissed", "finding", id, "by", actor)
+	return s.Finding(ctx, id)
+}

@@ -1,0 +1,213 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/reconcile/internal/db"
+	"vendloop/reconcile/internal/store"
+)
+
+// The scopes of a pass.
+const (
+	recent = "recent"
+	full   = "full"
+)
+
+const (
+	// A recent pass takes this many orders, and the next goes on from there. Of unpaid ones it takes the oldest.
+	ordersPerPass = 50_000
+	heldPerPass   = 5000
+	slotsPerQuery = 500
+	// These have their whole ledgers summed.
+	wholeSlotsPerQuery = 20
+	// The full pass works for this part of the time between two recent ones.
+	fullPassPart = 5
+	keepPasses   = 24 * time.Hour
+)
+
+// The least and greatest ids. The zero ID is NULL.
+var (
+	firstID = ident.ID{15: 1}
+	lastID  = ident.ID(slices.Repeat([]byte{0xff}, len(ident.ID{})))
+)
+
+func (s *Service) latestPass(ctx context.Context, scope string) (pass store.ReconcilePass, err error) {
+	rows, err := s.store.LatestPass(ctx, s.own, scope)
+	if len(rows) > 0 {
+		pass = rows[0]
+	}
+	return pass, err
+}
+
+// check makes a recent pass, and then takes the full pass a step further.
+func (s *Service) check(ctx context.Context) error {
+	q, err := s.inquire(ctx)
+	if err != nil {
+		return err
+	}
+	last, err := s.latestPass(ctx, recent)
+	if err != nil || q.began.Sub(last.StartedAt) < s.config.Every/2 {
+		return err // another replica has just made one
+	}
+	pass := store.ReconcilePass{ID: ident.Random(), Scope: recent, StartedAt: q.began, AfterOrder: last.AfterOrder, Marked: last.Marked}
+	err = q.checkRecent(ctx, &pass)
+	s.log.Debug("recent pass", "orders", pass.Orders, "slots", pass.Slots, "deviations", pass.Deviations)
+	return errors.Join(s.savePass(ctx, pass, true, err), s.store.ForgetPasses(ctx, s.own, keepPasses), q.stepFullPass(ctx))
+}
+
+func (s *Service) savePass(ctx context.Context, p store.ReconcilePass, finished bool, failure error) error {
+	params := store.SavePassParams{
+		ID: p.ID, Scope: p.Scope, StartedAt: p.StartedAt, Finished: finished, AfterSlot: p.AfterSlot, AfterOrder: p.AfterOrder,
+		Slots: p.Slots, Orders: p.Orders, Deviations: p.Deviations, Marked: p.Marked,
+	}
+	if failure != nil {
+		params.Error = ident.Printable(failure.Error())
+	}
+	return errors.Join(failure, s.store.SavePass(ctx, s.own, params))
+}
+
+// checkRecent goes on past a check that fails, so that an outage of Redis hides nothing in Postgres.
+func (q *inquiry) checkRecent(ctx context.Context, pass *store.ReconcilePass) error {
+	slots, err := q.checkRecentSlots(ctx, pass)
+	if err != nil {
+		return fmt.Errorf("check slots: %w", err)
+	}
+	err = errors.Join(q.checkShortages(ctx, slots), q.checkRecentOrders(ctx, pass, slots), q.checkMessages(ctx), q.publishDemand(ctx))
+	flawed, cacheErr := q.checkCache(ctx, &pass.Marked)
+	pass.Deviations += flawed
+	return errors.Join(err, cacheErr, q.reopen(ctx, slots))
+}
+
+func (q *inquiry) checkRecentSlots(ctx context.Context, pass *store.ReconcilePass) (slots []db.SlotsRow, err error) {
+	params := db.SlotsParams{Page: slotsPerQuery, Since: q.since(), Whole: append([]string{}, q.openSubjects(ledgerBalance)...)}
+	for {
+		rows, err := q.read.Slots(ctx, q.books, params)
+		if err != nil {
+			return nil, err
+		}
+		flawed, err := q.checkSlots(ctx, rows)
+		if err != nil {
+			return nil, err
+		}
+		slots, pass.Slots, pass.Deviations = append(slots, rows...), pass.Slots+int64(len(rows)), pass.Deviations+flawed
+		if len(rows) < slotsPerQuery {
+			return slots, q.resolveUnseen(ctx, ledgerBalance, slotCounters)
+		}
+		params.After = rows[len(rows)-1].ID
+	}
+}
+
+func (q *inquiry) checkRecentOrders(ctx context.Context, pass *store.ReconcilePass, slots []db.SlotsRow) error {
+	params := db.ActiveOrdersParams{Since: q.since(), Held: heldPerPass, HoldTtl: q.config.HoldTTL, First: firstID, Page: ordersPerPass}
+	if !pass.AfterOrder.IsZero() {
+		params.First = pass.AfterOrder
+	}
+	ids, err := q.read.ActiveOrders(ctx, q.books, params)
+	if err != nil {
+		return fmt.Errorf("list active orders: %w", err)
+	}
+	if pass.AfterOrder = (ident.ID{}); len(ids) == ordersPerPass {
+		pass.AfterOrder = ids[len(ids)-1]
+	}
+	for _, f := range q.open {
+		if !f.OrderID.IsZero() {
+			ids = append(ids, f.OrderID)
+		}
+	}
+	ids = each.Distinct(ids, func(id ident.ID) ident.ID { return id })
+	sums := newFigures(slots, q.since())
+	flawed, err := q.checkOrders(ctx, ids, sums.add)
+	pass.Orders, pass.Deviations = int64(len(ids)), pass.Deviations+flawed
+	if err == nil {
+		err = q.checkStrays(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(q.resolveUnseen(ctx, orderChecks...), q.own.Tx(ctx, func(tx *postgres.Tx) error {
+		if err := q.store.ClearFigures(ctx, tx); err != nil {
+			return err
+		}
+		return postgres.Copy(ctx, tx, q.store.AddFigures, sums.rows())
+	}))
+}
+
+// stepFullPass goes through every slot and then every order, from where the last step ended. It
+// only opens findings: the recent passes look at those again, and end them.
+func (q *inquiry) stepFullPass(ctx context.Context) error {
+	pass, err := q.latestPass(ctx, full)
+	if err == nil && (pass.ID.IsZero() || pass.FinishedAt != nil) {
+		if q.began.Sub(pass.StartedAt) < q.config.FullEvery {
+			return nil
+		}
+		pass, err = q.startFullPass(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	done := false
+	for stop := time.Now().Add(q.config.Every / fullPassPart); err == nil && !done && time.Now().Before(stop); {
+		if pass.AfterOrder.IsZero() {
+			err = q.stepThroughSlots(ctx, &pass)
+		} else {
+			done, err = q.stepThroughOrders(ctx, &pass)
+		}
+	}
+	if done {
+		q.log.Info("full pass", "orders", pass.Orders, "slots", pass.Slots, "deviations", pass.Deviations)
+	}
+	return q.savePass(ctx, pass, done, err)
+}
+
+func (s *Service) startFullPass(ctx context.Context) (store.ReconcilePass, error) {
+	if err := s.store.StartFullPass(ctx, s.own, ident.Random()); err != nil {
+		return store.ReconcilePass{}, err
+	}
+	return s.latestPass(ctx, full)
+}
+
+func (q *inquiry) stepThroughSlots(ctx context.Context, pass *store.ReconcilePass) error {
+	rows, err := q.read.Slots(ctx, q.books, db.SlotsParams{After: pass.AfterSlot, Page: wholeSlotsPerQuery, Since: q.since(), AllWhole: true})
+	if err != nil {
+		return err
+	}
+	if len(rows) == 0 {
+		pass.AfterOrder = firstID
+		return nil
+	}
+	flawed, err := q.checkSlots(ctx, rows)
+	if err == nil {
+		pass.AfterSlot, pass.Slots, pass.Deviations = rows[len(rows)-1].ID, pass.Slots+int64(len(rows)), pass.Deviations+flawed
+	}
+	return err
+}
+
+func (q *inquiry) stepThroughOrders(ctx context.Context, pass *store.ReconcilePass) (done bool, err error) {
+	ids, err := q.read.OrdersFrom(ctx, q.books, pass.AfterOrder, ordersPerSnapshot)
+	if err != nil {
+		return false, err
+	}
+	next := lastID
+	if done = len(ids) < ordersPerSnapshot; !done {
+		ids, next = ids[:len(ids)-1], ids[len(ids)-1]
+	}
+	named, err := q.read.OrdersNamedBetween(ctx, q.books, pass.AfterOrder, next)
+	if err != nil {
+		return false, err
+	}
+	named = slices.DeleteFunc(named, func(id ident.ID) bool { return id == next && !done })
+	ids = each.Distinct(append(ids, named...), func(id ident.ID) ident.ID { return id })
+	flawed, err := q.checkOrders(ctx, ids, func(*dossier) {})
+	if err != nil {
+		return false, err
+	}
+	pass.AfterOrder, pass.Orders, pass.Deviations = next, pass.Orders+int64(len(ids)), pass.Deviations+flawed
+	return done, nil
+}

@@ -1,0 +1,123 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"vendloop/platform/pace"
+	"vendloop/platform/settings"
+	"vendloop/reconcile/internal/db"
+	"vendloop/stock"
+)
+
+const (
+	actor = "reconcile"
+	// Redis is compared once what was in flight at a first look has landed, and not at all if that takes longer.
+	soonestSecondLook = 300 * time.Millisecond
+	longestSettling   = 2 * time.Second
+)
+
+func refOf(s db.SlotsRow) stock.Ref { return stock.Ref{Machine: s.MachineID, Code: s.Code} }
+
+// checkSlots holds each slot's figures against the rows behind them, and returns how many differ.
+func (q *inquiry) checkSlots(ctx context.Context, slots []db.SlotsRow) (flawed int64, err error) {
+	var problems []problem
+	for _, s := range slots {
+		ref, before := refOf(s), len(problems)
+		rebalance := func(ctx context.Context) error { return q.config.Stock.Rebalance(ctx, ref, actor) }
+		if off := s.OnHand - s.LedgerSum; off != 0 && !q.rules[ledgerBalance].tolerates(off) || s.LedgerSeq != s.LastSeq {
+			problems = append(problems, slotProblem(ledgerBalance, ref, "on_hand is %d as of ledger row %d, and the ledger sums to %d as of row %d",
+				s.OnHand, s.LedgerSeq, s.LedgerSum, s.LastSeq).fixedBy("set on_hand to the ledger's sum and ask for a count", rebalance))
+		}
+		if off := max(s.Held-s.Reserved, s.Reserved-s.Held, s.Undispensed-s.Sold, s.Sold-s.Undispensed); off != 0 && !q.rules[slotCounters].tolerates(off) {
+			problems = append(problems, slotProblem(slotCounters, ref, "it counts %d held and %d undispensed, and its reservations and units say %d and %d",
+				s.Held, s.Undispensed, s.Reserved, s.Sold).fixedBy("count them again", func(ctx context.Context) error {
+				return q.config.Stock.Retally(ctx, ref)
+			}))
+		}
+		if len(problems) > before {
+			flawed++
+		}
+	}
+	return flawed, q.report(ctx, problems)
+}
+
+// checkCache compares Redis with Postgres. marked says whether Redis has been left a mark before.
+func (q *inquiry) checkCache(ctx context.Context, marked *bool) (flawed int64, err error) {
+	if q.config.Orders.Deciding() == settings.Sync {
+		return 0, q.resolveUnseen(ctx, cacheDatabase) // Redis is not in use, and is refilled before it is again
+	}
+	cache := q.config.Stock.Cache()
+	intact, err := cache.LeaveMark(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("ask Redis: %w", err)
+	}
+	var problems []problem
+	if *marked && !intact {
+		problems = append(problems, problem{check: cacheDatabase, subject: "redis", detail: "Redis lost its data and has been refilled; orders that were still in its stream are gone"})
+	}
+	*marked = true
+	wrong, sure, compareErr := cache.Compare(ctx, q.awaitMirror)
+	for _, d := range wrong {
+		// One whose row has just been repaired is still catching up.
+		_, rebalanced := q.seen[findingKey{ledgerBalance, d.Slot.String()}]
+		_, retallied := q.seen[findingKey{slotCounters, d.Slot.String()}]
+		if !rebalanced && !retallied && !q.rules[cacheDatabase].tolerates(d.Units) {
+			problems = append(problems, slotProblem(cacheDatabase, d.Slot, "%s", d.Detail).
+				fixedBy("rebuild the slot in Redis", func(ctx context.Context) error { return cache.Rebuild(ctx, d.Slot) }))
+		}
+	}
+	if err := q.report(ctx, problems); err != nil {
+		return 0, err
+	}
+	if sure {
+		compareErr = q.resolveUnseen(ctx, cacheDatabase)
+	}
+	return int64(len(problems)), compareErr
+}
+
+// awaitMirror reports whether all that was on its way between Redis and Postgres has arrived.
+func (q *inquiry) awaitMirror(ctx context.Context) bool {
+	cache := q.config.Stock.Cache()
+	moment, err := q.read.Clock(ctx, q.books)
+	if err != nil {
+		return false
+	}
+	last, err := cache.LastEntry(ctx)
+	for waited := time.Duration(0); err == nil && waited < longestSettling; waited += soonestSecondLook {
+		var (
+			behind  bool
+			waiting []stock.Entry
+		)
+		if err = pace.Sleep(ctx, soonestSecondLook); err == nil {
+			behind, err = q.read.MirrorBehind(ctx, q.books, moment)
+		}
+		if err == nil && last != "" {
+			waiting, err = cache.Oldest(ctx, last, 1)
+		}
+		if err == nil && !behind && len(waiting) == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// reopen ends the protection of the slots that have served its time and have nothing wrong in their books.
+func (q *inquiry) reopen(ctx context.Context, slots []db.SlotsRow) error {
+	for _, s := range slots {
+		clean := s.Protected && q.now.Sub(s.ProtectedAt) >= q.config.ProtectFor
+		for _, check := range []string{ledgerBalance, slotCounters, cacheDatabase} {
+			_, open := q.open[findingKey{check, refOf(s).String()}]
+			clean = clean && (!open || q.rules[check].ReportOnly)
+		}
+		if !clean {
+			continue
+		}
+		if err := q.config.Stock.Reopen(ctx, refOf(s)); err != nil {
+			return err
+		}
+		q.log.Info("slot reopened", "slot", refOf(s).String())
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+-- Reconciliation's own schema. No query here may name another module's table.
+
+-- name: Now :one
+SELECT statement_timestamp()::timestamptz;
+
+-- name: Rules :many
+SELECT * FROM reconcile.rules ORDER BY name;
+
+-- name: ChangeRule :one
+UPDATE reconcile.rules SET threshold = coalesce(sqlc.narg(threshold), threshold), severity = coalesce(sqlc.narg(severity), severity),
+    action = coalesce(sqlc.narg(action), action), report_only = coalesce(sqlc.narg(report_only), report_only), changed_by = @actor
+WHERE name = @name RETURNING *;
+
+-- name: OpenFindings :many
+SELECT * FROM reconcile.findings WHERE state = 'open';
+
+-- name: SeeFindings :many
+-- A dismissal covers all that a rule finds of an order. Of anything else, it covers those words.
+INSERT INTO reconcile.findings (id, rule, subject, machine, slot, order_id, severity, detail)
+SELECT * FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@rules::text[]) AS rule, unnest(@subjects::text[]) AS subject,
+    unnest(@machines::text[]) AS machine, unnest(@slots::text[]) AS slot, unnest(@orders::uuid[]) AS order_id,
+    unnest(@severities::text[]) AS severity, unnest(@details::text[]) AS detail) seen
+WHERE NOT EXISTS (SELECT FROM reconcile.findings old
+    WHERE old.state = 'dismissed' AND old.rule = seen.rule AND old.subject = seen.subject AND (old.order_id IS NOT NULL OR old.detail = seen.detail))
+ON CONFLICT (rule, subject) WHERE state = 'open'
+DO UPDATE SET detail = excluded.detail, severity = excluded.severity, last_seen_at = now()
+RETURNING *;
+
+-- name: NoteRepair :exec
+UPDATE reconcile.findings SET repairs = repairs + 1, last_repair = @last_repair WHERE id = @id;
+
+-- name: SetNeedsPerson :exec
+UPDATE reconcile.findings SET needs_person = @needs_person WHERE id = @id AND state = 'open';
+
+-- name: ResolveUnseen :many
+UPDATE reconcile.findings SET state = 'resolved', needs_person = false, ended_at = now()
+WHERE state = 'open' AND rule = ANY(@rules::text[]) AND last_seen_at < @since RETURNING *;
+
+-- name: GetFinding :many
+SELECT * FROM reconcile.findings WHERE id = @id;
+
+-- name: PlanForValues :exec
+SET LOCAL plan_cache_mode = force_custom_plan;
+
+-- name: ListFindings :many
+SELECT * FROM reconcile.findings
+WHERE (first_seen_at, id) < (@before::timestamptz, @before_id::uuid)
+  AND (@state::text = '' OR state = @state) AND (@rule::text = '' OR rule = @rule) AND (@machine::text = '' OR machine = @machine)
+  AND (NOT @only_for_person::boolean OR state = 'open' AND needs_person)
+ORDER BY first_seen_at DESC, id DESC LIMIT @page::bigint;
+
+-- name: Dismiss :exec
+UPDATE reconcile.findings SET state = 'dismissed', needs_person = false, ended_at = now(), dismissed_by = @actor, note = @note
+WHERE id = @id AND state = 'open';
+
+-- name: CountOpenFindings :many
+SELECT rule, severity, count(*) AS open, count(*) FILTER (WHERE needs_person) AS for_person
+FROM reconcile.findings WHERE state = 'open' GROUP BY rule, severity;
+
+-- name: FindingsToAlert :many
+-- One that was repaired at once still fires for a while, or Alertmanager's group_wait would swallow it.
+SELECT rule, machine, slot, severity, count(*) AS findings, min(detail)::text AS detail FROM (
+    SELECT rule, machine, slot, severity, detail FROM reconcile.findings WHERE state = 'open'
+    UNION ALL
+    SELECT rule, machine, slot, severity, detail FROM reconcile.findings WHERE state = 'resolved' AND first_seen_at > now() - @linger::interval
+) firing GROUP BY rule, machine, slot, severity ORDER BY severity = 'critical' DESC, rule, machine, slot LIMIT @page::bigint;
+
+-- name: KnownTasks :many
+SELECT id FROM reconcile.tasks WHERE id = ANY(@ids::uuid[]);
+
+-- name: AddTasks :execrows
+-- A task that ended after the orders were read has done the work that they seem to need.
+INSERT INTO reconcile.tasks (id, finding_id, order_id, kind, state, outcome, units, amount, ordered_at, due_at)
+SELECT new.id, new.finding_id, new.order_id, @kind::text, @state::text, @outcome::text, new.units, new.amount, new.ordered_at, now() + @delay::interval
+FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@findings::uuid[]) AS finding_id, unnest(@orders::uuid[]) AS order_id,
+    unnest(@units::bigint[]) AS units, unnest(@amounts::bigint[]) AS amount, unnest(@ordered_ats::timestamptz[]) AS ordered_at) new
+WHERE NOT EXISTS (SELECT FROM reconcile.tasks old
+    WHERE old.order_id = new.order_id AND old.kind = @kind::text AND (old.state <> 'done' OR old.changed_at >= @read_at::timestamptz))
+ON CONFLICT DO NOTHING;
+
+-- name: DropUnneededTasks :execrows
+UPDATE reconcile.tasks SET state = 'done', outcome = 'unneeded'
+WHERE state IN ('pending', 'review', 'failed') AND state <> 'done' AND order_id NOT IN (SELECT unnest(@stranded::uuid[]));
+
+-- name: HoldForApproval :execrows
+-- Over all slots at once, since one bad import can hit many. Latecomers join a finding that waits.
+UPDATE reconcile.tasks SET state = 'review'
+WHERE state = 'pending' AND approved_by = '' AND (
+    (SELECT count(*) FROM reconcile.tasks other WHERE other.state = 'pending' AND other.approved_by = '') > @most::bigint
+    OR finding_id IN (SELECT other.finding_id FROM reconcile.tasks other WHERE other.state = 'review'));
+
+-- name: FindingsWithTasksForPerson :many
+SELECT DISTINCT finding_id FROM reconcile.tasks WHERE state IN ('review', 'failed') AND state <> 'done';
+
+-- name: Approve :execrows
+UPDATE reconcile.tasks SET state = 'pending', approved_by = @actor WHERE finding_id = @finding_id AND state = 'review';
+
+-- name: Requeue :many
+UPDATE reconcile.tasks SET state = 'pending', requeued_by = @actor, approved_by = @actor, outcome = '', due_at = now()
+WHERE id = @id AND state = 'failed' RETURNING *;
+
+-- name: ReclaimTasks :exec
+UPDATE reconcile.tasks SET state = 'pending' WHERE state = 'running' AND due_at <= now();
+
+-- name: ClaimTasks :many
+UPDATE reconcile.tasks SET state = 'running', due_at = now() + @lease::interval WHERE id = ANY(ARRAY(
+    SELECT due.id FROM reconcile.tasks due WHERE due.state = 'pending' AND due.due_at <= now() AND (due.approved_by <> '' OR @unapproved_too::boolean)
+    ORDER BY due.ordered_at LIMIT @page::bigint FOR UPDATE SKIP LOCKED))
+RETURNING *;
+
+-- name: EndTask :exec
+UPDATE reconcile.tasks SET state = @state, outcome = @outcome, requeued_by = CASE WHEN @state = 'failed' THEN '' ELSE requeued_by END
+WHERE id = @id AND state = 'running';
+
+-- name: GetTask :many
+SELECT * FROM reconcile.tasks WHERE id = @id;
+
+-- name: ListTasks :many
+SELECT * FROM reconcile.tasks
+WHERE (created_at, id) < (@before::timestamptz, @before_id::uuid) AND (@state::text = '' OR state = @state)
+  AND (sqlc.narg(finding_id)::uuid IS NULL OR finding_id = sqlc.narg(finding_id)) AND (sqlc.narg(order_id)::uuid IS NULL OR order_id = sqlc.narg(order_id))
+ORDER BY created_at DESC, id DESC LIMIT @page::bigint;
+
+-- name: Losses :many
+SELECT finding_id, sum(units)::bigint AS units,
+    count(*) FILTER (WHERE kind = 'compensate') AS paid_orders, count(*) FILTER (WHERE kind = 'close') AS unpaid_orders,
+    coalesce(sum(amount) FILTER (WHERE kind = 'compensate'), 0)::bigint AS paid_amount,
+    coalesce(sum(amount) FILTER (WHERE kind = 'close'), 0)::bigint AS unpaid_amount,
+    count(*) FILTER (WHERE state = 'review') AS awaiting_approval
+FROM reconcile.tasks WHERE finding_id = ANY(@findings::uuid[]) AND outcome <> 'unneeded' GROUP BY finding_id;
+
+-- name: CountLiveTasks :many
+SELECT state, count(*) AS tasks FROM reconcile.tasks WHERE state <> 'done' GROUP BY state;
+
+-- name: LatestPass :many
+SELECT * FROM reconcile.passes WHERE scope = @scope ORDER BY started_at DESC LIMIT 1;
+
+-- name: StartFullPass :exec
+INSERT INTO reconcile.passes (id, scope) VALUES (@id, 'full') ON CONFLICT DO NOTHING;
+
+-- name: SavePass :exec
+INSERT INTO reconcile.passes (id, scope, started_at, finished_at, after_slot, after_order, slots, orders, deviations, marked, error)
+VALUES (@id, @scope, @started_at, CASE WHEN @finished::boolean THEN now() END, @after_slot, @after_order, @slots, @orders, @deviations, @marked, @error)
+ON CONFLICT (id) DO UPDATE SET finished_at = excluded.finished_at, after_slot = excluded.after_slot, after_order = excluded.after_order,
+    slots = excluded.slots, orders = excluded.orders, deviations = excluded.deviations, error = excluded.error;
+
+-- name: ForgetPasses :exec
+DELETE FROM reconcile.passes WHERE scope = 'recent' AND started_at < now() - @keep::interval;
+
+-- name: ListPasses :many
+SELECT * FROM reconcile.passes WHERE scope = @scope AND (started_at, id) < (@before::timestamptz, @before_id::uuid)
+ORDER BY started_at DESC, id DESC LIMIT @page::bigint;
+
+-- name: ClearFigures :exec
+DELETE FROM reconcile.figures;
+
+-- name: AddFigures :copyfrom
+INSERT INTO reconcile.figures (name, ordered, paid, deducted, balance) VALUES ($1, $2, $3, $4, $5);
+
+-- name: ListFigures :many
+SELECT * FROM reconcile.figures WHERE name > @after ORDER BY name LIMIT @page::bigint;
+
+-- name: SentDemand :many
+SELECT * FROM reconcile.demand;
+
+-- name: SaveDemand :exec
+INSERT INTO reconcile.demand (product, units, orders) VALUES (@product, @units, @orders)
+ON CONFLICT (product) DO UPDATE SET units = excluded.units, orders = excluded.orders;
+
+-- name: SetFiringAlerts :exec
+WITH now_firing AS (SELECT unnest(@labels::jsonb[]) AS labels, unnest(@summaries::text[]) AS summary),
+ended AS (UPDATE reconcile.alerts old SET firing = false WHERE old.firing AND old.labels NOT IN (SELECT f.labels FROM now_firing f))
+INSERT INTO reconcile.alerts AS known (labels, summary) SELECT labels, summary FROM now_firing
+ON CONFLICT (labels) DO UPDATE SET summary = excluded.summary, firing = true WHERE known.summary <> excluded.summary OR NOT known.firing;
+
+-- name: Alerts :many
+SELECT * FROM reconcile.alerts;
+
+-- name: ForgetEndedAlerts :exec
+DELETE FROM reconcile.alerts WHERE NOT firing;

@@ -1,0 +1,50 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"vendloop/platform/each"
+)
+
+const stuckPage = 1000
+
+// checkMessages retries parked messages. One that it has retried stays a finding until it is done.
+func (q *inquiry) checkMessages(ctx context.Context) error {
+	known := each.Map(q.openSubjects(stuckMessage), func(subject string) int64 {
+		id, _ := strconv.ParseInt(subject, 10, 64) // written below
+		return id
+	})
+	messages, err := q.read.StuckMessages(ctx, q.books, q.rules[stuckMessage].seconds(), known, stuckPage)
+	if err != nil {
+		return err
+	}
+	var problems []problem
+	for _, m := range messages {
+		p := problem{check: stuckMessage, subject: strconv.FormatInt(m.ID, 10), detail: fmt.Sprintf("message %d on %s keeps failing: %s", m.ID, m.Topic, m.LastError)}
+		if m.Parked {
+			p = p.fixedBy("try it again", func(ctx context.Context) error { return q.config.Outbox.Unpark(ctx, m.ID) })
+		}
+		problems = append(problems, p)
+	}
+	if err := q.report(ctx, problems); err != nil {
+		return err
+	}
+	return q.resolveUnseen(ctx, stuckMessage)
+}
+
+func (q *inquiry) checkStrays(ctx context.Context) error {
+	strays, err := q.read.Strays(ctx, q.books, stuckPage)
+	if err != nil {
+		return err
+	}
+	var problems []problem
+	for _, s := range strays {
+		problems = append(problems, problem{
+			check: orderPayment, subject: s.ID.String(), forPerson: true,
+			detail: fmt.Sprintf("stray payment %s: %s took %d %s for no payment of ours", s.ID, s.Provider, s.Amount, s.Currency),
+		})
+	}
+	return q.report(ctx, problems)
+}

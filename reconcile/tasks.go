@@ -1,0 +1,167 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/page"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+	"vendloop/reconcile/internal/store"
+)
+
+const (
+	kindClose      = "close"
+	kindCompensate = "compensate"
+)
+
+// A task's states. The database refuses any step between them that its migration does not list.
+const (
+	taskPending = "pending"
+	taskReview  = "review"
+	taskRunning = "running"
+	taskDone    = "done"
+	taskFailed  = "failed"
+)
+
+const (
+	taskBatch = 50
+	taskLease = 30 * time.Second
+)
+
+var liveTaskStates = []string{taskPending, taskReview, taskRunning, taskFailed}
+
+// Task is what a shortage calls for, for one order.
+type Task struct {
+	ID         ident.ID  `json:"id"`
+	Finding    ident.ID  `json:"finding"`
+	Order      ident.ID  `json:"order"`
+	Kind       string    `json:"kind" doc:"close for an unpaid order, compensate for a paid one."`
+	State      string    `json:"state" doc:"pending, review, running, done or failed."`
+	Units      int64     `json:"units"`
+	Amount     int64     `json:"amount"`
+	Outcome    string    `json:"outcome,omitempty" doc:"closed, moved, backordered, refunded or unneeded; or why it failed."`
+	ApprovedBy string    `json:"approved_by,omitempty"`
+	RequeuedBy string    `json:"requeued_by,omitempty"`
+	CreatedAt  time.Time `json:"created_at"`
+	ChangedAt  time.Time `json:"changed_at"`
+}
+
+func taskOf(row store.ReconcileTask) Task {
+	return Task{row.ID, row.FindingID, row.OrderID, row.Kind, row.State, row.Units, row.Amount, row.Outcome, row.ApprovedBy, row.RequeuedBy, row.CreatedAt, row.ChangedAt}
+}
+
+// runTasks compensates a batch of orders whose second look is due, oldest first, so that they get what stock there is.
+func (s *Service) runTasks(ctx context.Context) error {
+	rules, err := s.rulebook(ctx)
+	if err != nil || rules[shortage].ReportOnly {
+		return err
+	}
+	if err := s.store.ReclaimTasks(ctx, s.own); err != nil {
+		return err
+	}
+	tasks, err := s.store.ClaimTasks(ctx, s.own, taskLease, rules[shortage].does(actRepair), taskBatch)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(tasks, func(a, b store.ReconcileTask) int { return a.OrderedAt.Compare(b.OrderedAt) })
+	for _, task := range tasks {
+		remedy, err := s.config.Orders.Compensate(ctx, task.OrderID)
+		state, outcome := taskDone, string(remedy)
+		switch {
+		case postgres.Unavailable(err):
+			return err // no fault of the task, whose lease runs out
+		case err != nil:
+			state, outcome = taskFailed, ident.Printable(err.Error())
+		}
+		s.log.Info("compensation", "task", task.ID, "order", task.OrderID, "state", state, "outcome", outcome)
+		if err := s.store.EndTask(ctx, s.own, state, outcome, task.ID); err != nil {
+			return err
+		}
+	}
+	if len(tasks) == taskBatch {
+		s.tasksDue.Wake()
+	}
+	return nil
+}
+
+// TaskFilter narrows a list of tasks. An empty field matches all.
+type TaskFilter struct {
+	State   string `query:"state"`
+	Finding string `query:"finding"`
+	Order   string `query:"order"`
+}
+
+func optionalID(field, text string) (id ident.ID, err error) {
+	if text == "" {
+		return id, nil
+	}
+	if id, err = ident.Parse(text); err != nil {
+		return id, refusal.Of(field, refusal.Invalid, "must be an id of 32 hex digits")
+	}
+	return id, nil
+}
+
+// Tasks lists tasks, newest first.
+func (s *Service) Tasks(ctx context.Context, filter TaskFilter, request page.Request) (tasks page.Of[Task], err error) {
+	params := store.ListTasksParams{State: filter.State}
+	if params.FindingID, err = optionalID("finding", filter.Finding); err != nil {
+		return tasks, err
+	}
+	if params.OrderID, err = optionalID("order", filter.Order); err != nil {
+		return tasks, err
+	}
+	if err := filterBy("state", filter.State, append([]string{taskDone}, liveTaskStates...)); err != nil {
+		return tasks, err
+	}
+	return page.Fetch(request, page.Newest(), func(t Task) page.Moment { return page.Moment{At: t.CreatedAt, ID: t.ID} },
+		func(before page.Moment, limit int64) ([]Task, error) {
+			params.Before, params.BeforeID, params.Page = before.At, before.ID, limit
+			rows, err := filtered(ctx, s, s.store.ListTasks, params)
+			return each.Map(rows, taskOf), err
+		})
+}
+
+// Approve lets a shortage's waiting tasks run, once their second look is due. A repeat changes nothing.
+func (s *Service) Approve(ctx context.Context, finding ident.ID, actor string) (Finding, error) {
+	f, err := s.Finding(ctx, finding)
+	if err != nil {
+		return Finding{}, err
+	}
+	if f.Check != shortage {
+		return Finding{}, refusal.New(refusal.WrongState, "only a shortage has anything to approve")
+	}
+	approved, err := s.store.Approve(ctx, s.own, actor, finding)
+	if err == nil && approved > 0 {
+		s.log.Info("compensation approved", "finding", finding, "by", actor, "tasks", approved)
+		s.tasksDue.Wake()
+		err = s.store.SetNeedsPerson(ctx, s.own, false, finding)
+	}
+	if err != nil {
+		return Finding{}, err
+	}
+	return s.Finding(ctx, finding)
+}
+
+// Requeue has a failed task run again, which nothing but a person does.
+func (s *Service) Requeue(ctx context.Context, id ident.ID, actor string) (Task, error) {
+	rows, err := s.store.Requeue(ctx, s.own, actor, id)
+	if err != nil {
+		return Task{}, err
+	}
+	if len(rows) > 0 {
+		s.tasksDue.Wake()
+		return taskOf(rows[0]), nil
+	}
+	switch rows, err = s.store.GetTask(ctx, s.own, id); {
+	case err != nil:
+		return Task{}, err
+	case len(rows) == 0:
+		return Task{}, refusal.New(refusal.NotFound, "there is no task %s", id)
+	default:
+		return Task{}, refusal.New(refusal.WrongState, "the task is %s; only a failed one can be requeued", rows[0].State)
+	}
+}

@@ -1,0 +1,66 @@
+package stock
+
+import (
+	"context"
+	"time"
+
+	"vendloop/platform/ident"
+)
+
+// Retally sets a slot's held and undispensed to what its reservations and units say.
+func (s *Store) Retally(ctx context.Context, ref Ref) error {
+	_, err := s.edit(ctx, ref, func(slot *slot, _ time.Time) error {
+		truth, err := s.q.SlotTallies(ctx, slot.tx, slot.ID)
+		slot.Held, slot.Undispensed, slot.Short = truth.Held, truth.Undispensed, min(slot.Short, truth.Undispensed)
+		return err
+	})
+	return err
+}
+
+// Rebalance sets a slot's on_hand to its ledger's sum. Sales may have gone by the wrong figure, so
+// the ledger records the adjustment and the slot asks for a count.
+func (s *Store) Rebalance(ctx context.Context, ref Ref, actor string) error {
+	_, err := s.edit(ctx, ref, func(slot *slot, now time.Time) error {
+		truth, err := s.q.LedgerSum(ctx, slot.tx, slot.ID)
+		if err != nil {
+			return err
+		}
+		if slot.OnHand == truth.Total && slot.LedgerSeq == truth.LastSeq {
+			return nil
+		}
+		correction := truth.Total - slot.OnHand
+		slot.OnHand, slot.LedgerSeq, slot.DoubtedAt = truth.Total, truth.LastSeq, now
+		// A ledger below zero has sold units that the shelf never had. Those still to drop are owed.
+		oversold := max(0, -truth.Total)
+		slot.Short = min(slot.Short+oversold, slot.Undispensed)
+		slot.book(oversold, movement{Kind: kindAdjustment, Cause: ident.Random(), Quantity: correction, Actor: actor, OccurredAt: now})
+		return nil
+	})
+	return err
+}
+
+// RaiseShortage has a slot's promises looked at again, if it has made too many.
+func (s *Store) RaiseShortage(ctx context.Context, ref Ref) error {
+	_, err := s.edit(ctx, ref, func(*slot, time.Time) error { return nil })
+	return err
+}
+
+// Protect has a slot refuse new orders until Reopen.
+func (s *Store) Protect(ctx context.Context, ref Ref) error {
+	_, err := s.edit(ctx, ref, func(slot *slot, now time.Time) error {
+		if !slot.ProtectedAt.After(slot.ReopenedAt) {
+			slot.ProtectedAt = now
+		}
+		return nil
+	})
+	return err
+}
+
+// Reopen ends a slot's protection. One that is also disabled stays so.
+func (s *Store) Reopen(ctx context.Context, ref Ref) error {
+	_, err := s.edit(ctx, ref, func(slot *slot, now time.Time) error {
+		slot.ReopenedAt = now
+		return nil
+	})
+	return err
+}

@@ -1,0 +1,30 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"vendloop/outbox/webhook"
+	"vendloop/platform/access"
+)
+
+// Only an admin may, since a webhook makes the server call any address that it can reach.
+func (s *server) webhookRoutes() {
+	const tag = "Webhooks"
+
+	type addInput struct{ Body webhook.Subscription }
+	route(s, operation{"add-webhook", "POST /v1/webhooks", tag, "Add an endpoint", access.Administer, http.StatusCreated},
+		func(ctx context.Context, _ access.Caller, in *addInput) (webhook.Endpoint, error) {
+			return s.Hooks.Add(ctx, in.Body)
+		})
+
+	route(s, operation{"list-webhooks", "GET /v1/webhooks", tag, "List the endpoints", access.Administer, 0},
+		func(ctx context.Context, _ access.Caller, _ *noInput) (list[webhook.Endpoint], error) {
+			return listOf(s.Hooks.List(ctx))
+		})
+
+	route(s, operation{"remove-webhook", "DELETE /v1/webhooks/{id}", tag, "Remove an endpoint", access.Administer, 0},
+		func(ctx context.Context, _ access.Caller, in *IDInput) (confirmed, error) {
+			return confirmed{}, s.Hooks.Remove(ctx, in.id)
+		})
+}
