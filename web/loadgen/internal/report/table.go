@@ -31,8 +31,10 @@ func (s Scenario) Table() string {
 		}
 		figureLine(f.Label, f.Show(f.Product), f.Show(f.Baseline), goal)
 	}
-	line()
-	line("LOAD", "SERVER", "P50 MS", "P99 MS", "MAX MS", "LATE P99", "OUTCOMES")
+	if len(s.Phases) > 0 {
+		line()
+		line("LOAD", "SERVER", "P50 MS", "P99 MS", "MAX MS", "LATE P99", "OUTCOMES")
+	}
 	for _, r := range s.Rows() {
 		line(r.Phase, r.Side, r.P50, r.P99, r.Max, r.Late, r.Outcomes)
 	}
