@@ -13,8 +13,8 @@ import (
 	"vendloop/outbox"
 	"vendloop/platform/page"
 	"vendloop/platform/postgres"
-	"vendloop/platform/settings"
 	"vendloop/platform/refusal"
+	"vendloop/platform/settings"
 )
 
 var errBroken = errors.New("broken")

@@ -3,7 +3,6 @@ package stock
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/redis/go-redis/v9"
 
@@ -96,8 +95,12 @@ func (c *Cache) Compare(ctx context.Context, settle func(context.Context) bool) 
 		return nil, false, err
 	}
 	if !settle(ctx) {
-		certain := slices.DeleteFunc(first, func(l look) bool { return !l.mirrorIsWrong() })
-		return each.Map(certain, func(l look) Disagreement { return l.confirm(l) }), false, nil
+		for _, l := range first {
+			if l.mirrorIsWrong() {
+				wrong = append(wrong, l.confirm(l))
+			}
+		}
+		return wrong, false, nil
 	}
 	idOf := func(l look) int64 { return l.row.ID }
 	rows, err := c.q.SlotsByID(ctx, c.pg, each.Map(first, idOf))

@@ -121,7 +121,7 @@ func (v *vandal) harmRedis(ctx context.Context, slot string) error {
 	if err != nil {
 		return err
 	}
-	defer cache.Close()
+	defer func() { _ = cache.Close() }()
 	return cache.HIncrBy(ctx, "{vendloop:"+deployment.String()[:8]+"}:slot:"+slot, "held", 40).Err()
 }
 
