@@ -130,20 +130,25 @@ func (b *book) takeCaptures(o *locked) {
 			continue
 		}
 		captured := Event{Type: paymentCaptured, Subject: p.ID, Amount: p.Paid, Detail: p.Provider}
-		if p.PaysInFull() && b.fire(o, captured) {
+		if p.PaysInFull() && o.LockedReason == "" && b.fire(o, captured) {
 			o.PaymentID = p.ID
 			continue
 		}
 		// An order that is past held and has lost the link to its payment must not be refunded as well as served.
-		if p.PaysInFull() && o.PaymentID.IsZero() && !State(o.State).endedUnpaid() {
-			o.PaymentID, o.changed = p.ID, true
-			b.note(o, captured)
+		if !o.is(Held) && !State(o.State).endedUnpaid() && b.paidWith(o) == nil {
+			if p.PaysInFull() && o.PaymentID.IsZero() {
+				o.PaymentID, o.changed = p.ID, true
+				b.note(o, captured)
+			}
 			continue
 		}
 		reason := "second payment"
-		if !p.PaysInFull() {
+		switch {
+		case !p.PaysInFull():
 			reason = "wrong amount or currency"
-		} else if o.PaymentID.IsZero() {
+		case o.is(Held):
+			reason = "the order is locked"
+		case o.PaymentID.IsZero():
 			reason = "paid after the order had ended"
 		}
 		b.note(o, captured)
@@ -192,7 +197,7 @@ func (b *book) sumUp(o *locked) {
 		o.RefundedAmount, o.changed = refunded, true
 	}
 	switch {
-	case o.UnitsOpen > 0:
+	case o.UnitsOpen > 0 || o.LockedReason != "":
 	case owed > 0:
 		b.fire(o, Event{Type: moneyOwed, Amount: owed})
 	case o.UnitsDelivered > 0:

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"vendloop/device"
+	"vendloop/order/internal/db"
 	"vendloop/payment"
 	"vendloop/platform/access"
 	"vendloop/platform/ident"
@@ -18,21 +19,29 @@ func (s *Service) Abort(ctx context.Context, caller access.Caller, id ident.ID, 
 		return Order{}, err
 	}
 	err := s.changeOne(ctx, caller, access.Manage, id, func(tx *postgres.Tx, b *book, o *locked) error {
-		event := Event{Type: aborted, Detail: reason, Actor: caller.Client}
-		if wasPaid := o.is(Paid); b.fire(o, event) {
+		if o.is(Completed) {
+			return refusal.New(refusal.WrongState, "the order is completed; refund it instead")
+		}
+		if err := s.liftLock(ctx, tx, b, o, caller); err != nil {
+			return err
+		}
+		event, wasPaid := Event{Type: aborted, Detail: reason, Actor: caller.Client}, o.is(Paid)
+		ended := b.fire(o, event)
+		if ended {
 			if wasPaid {
 				b.repay(o, payment.Unservable, o.ID, o.Amount, "aborted")
 			}
-			return s.stock.Release(ctx, tx, []ident.ID{id})
-		}
-		if o.is(Completed) {
-			return refusal.New(refusal.WrongState, "the order is completed; refund it instead")
+			if err := s.stock.Release(ctx, tx, []ident.ID{id}); err != nil {
+				return err
+			}
 		}
 		unsent, err := s.lockUnsent(ctx, tx, o)
 		if err != nil || len(unsent) == 0 {
 			return err
 		}
-		b.note(o, event)
+		if !ended {
+			b.note(o, event)
+		}
 		return s.fleet.Withdraw(ctx, tx, unsent, "aborted")
 	})
 	if err != nil {
@@ -48,16 +57,20 @@ func (s *Service) lockUnsent(ctx context.Context, tx *postgres.Tx, o *locked) ([
 	return s.fleet.Unsent(ctx, tx, o.MachineID, o.ID)
 }
 
-// Lock keeps an order whose records disagree from taking more money or goods. Its deadlines still
-// run, and it can still be aborted.
+// Lock keeps an order whose records disagree from taking more money or goods. It draws no
+// conclusion from those records, which is why it does not go through change.
 func (s *Service) Lock(ctx context.Context, id ident.ID, reason string) error {
-	return s.changeInTx(ctx, []ident.ID{id}, func(tx *postgres.Tx, b *book) error {
-		o := b.byID[id]
-		if o == nil || o.LockedReason != "" {
-			return nil
+	reason = ident.Printable(reason)
+	return s.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		rows, err := s.q.LockForReview(ctx, tx, reason, id)
+		if err != nil || len(rows) == 0 {
+			return err
 		}
-		o.LockedReason, o.changed = ident.Printable(reason), true
-		b.note(o, Event{Type: lockedForReview, Detail: o.LockedReason})
+		o := &locked{Order: rows[0]}
+		event := db.InsertEventsParams{OrderID: id, Type: string(lockedForReview), State: o.State, Detail: reason}
+		if err := postgres.Copy(ctx, tx, s.q.InsertEvents, []db.InsertEventsParams{event}); err != nil {
+			return err
+		}
 		unsent, err := s.lockUnsent(ctx, tx, o)
 		if err != nil {
 			return err
@@ -66,15 +79,27 @@ func (s *Service) Lock(ctx context.Context, id ident.ID, reason string) error {
 	})
 }
 
+// liftLock counts a locked order's units afresh, since its state is about to follow from them again.
+func (s *Service) liftLock(ctx context.Context, tx *postgres.Tx, b *book, o *locked, caller access.Caller) (err error) {
+	if o.LockedReason == "" {
+		return nil
+	}
+	o.LockedReason, o.changed = "", true
+	b.note(o, Event{Type: unlocked, Actor: caller.Client})
+	o.UnitsOpen, o.UnitsDelivered, err = s.stock.CountUnits(ctx, tx, o.ID)
+	return err
+}
+
 // Unlock lets a locked order go on.
 func (s *Service) Unlock(ctx context.Context, caller access.Caller, id ident.ID) (Order, error) {
 	err := s.changeOne(ctx, caller, access.Manage, id, func(tx *postgres.Tx, b *book, o *locked) error {
 		if o.LockedReason == "" {
 			return nil
 		}
-		o.LockedReason, o.changed = "", true
-		b.note(o, Event{Type: unlocked, Actor: caller.Client})
-		if o.is(Paid) {
+		if err := s.liftLock(ctx, tx, b, o, caller); err != nil {
+			return err
+		}
+		if o.is(Paid) && o.UnitsOpen+o.UnitsDelivered == 0 {
 			return s.deduct(ctx, tx, b)
 		}
 		relief, err := s.stock.LockRelief(ctx, tx, id, nil)

@@ -20,6 +20,9 @@ FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@states::text[]) AS state, unnes
     unnest(@pickup_codes::text[]) AS pickup_code, unnest(@locked_reasons::text[]) AS locked_reason) new
 WHERE orders.id = new.id AND orders.id = ANY(@ids::uuid[]);
 
+-- name: LockForReview :many
+UPDATE orders SET locked_reason = @reason WHERE id = @id AND locked_reason = '' RETURNING *;
+
 -- name: MoveOrder :exec
 UPDATE orders SET machine_id = @machine_id, lines = @lines,
     placed = coalesce(placed, jsonb_build_object('machine', machine_id, 'lines', lines))

@@ -73,8 +73,7 @@ func (b *book) settle(unit stock.Settlement, command device.Command) {
 	if unit.From != stock.Sold {
 		return
 	}
-	o.UnitsOpen--
-	o.changed = true
+	o.UnitsOpen, o.changed = max(0, o.UnitsOpen-1), true // a damaged count must not keep a refund back
 	if unit.To == stock.Delivered {
 		o.UnitsDelivered++
 		return

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -26,6 +27,7 @@ type problem struct {
 	slot           stock.Ref
 	order          ident.ID
 	detail         string
+	severity       string // if not its rule's
 	// fix is nil if there is nothing to do for now; repair says in words what it does.
 	fix    func(context.Context) error
 	repair string
@@ -104,7 +106,7 @@ func (q *inquiry) record(ctx context.Context, problems []problem) ([]store.Recon
 		byKey[key] = p
 		params.Ids, params.Rules, params.Subjects = append(params.Ids, ident.Random()), append(params.Rules, p.check), append(params.Subjects, p.subject)
 		params.Machines, params.Slots, params.Orders = append(params.Machines, p.slot.Machine), append(params.Slots, p.slot.Code), append(params.Orders, p.order)
-		params.Severities, params.Details = append(params.Severities, q.rules[p.check].Severity), append(params.Details, p.detail)
+		params.Severities, params.Details = append(params.Severities, cmp.Or(p.severity, q.rules[p.check].Severity)), append(params.Details, p.detail)
 	}
 	if len(byKey) == 0 {
 		return nil, nil, nil

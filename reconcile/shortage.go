@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"vendloop/platform/each"
 	"vendloop/platform/ident"
@@ -34,17 +35,22 @@ func (q *inquiry) checkShortages(ctx context.Context, slots []db.SlotsRow) error
 	var problems []problem
 	for _, s := range slots {
 		ref, sellable, dispensable := refOf(s), s.OnHand, s.Undispensed-s.Short
-		cause := fmt.Sprintf("the shelf has %d units", sellable+dispensable)
+		cause := fmt.Sprintf("the shelf has %d units, fewer than it promised", sellable+dispensable)
 		if s.Disabled {
 			sellable, dispensable, cause = 0, 0, "the slot is disabled"
 		}
-		unhandled := s.Reserved > sellable || s.Unblocked > dispensable
+		unhandled := (s.Reserved > sellable || s.Unblocked > dispensable) && !q.doubts(ref)
 		if !unhandled && len(paidAt[ref]) == 0 && len(unpaidAt[ref]) == 0 {
 			continue
 		}
-		problems = append(problems, slotProblem(shortage, ref, "%s, which is less than it promised; %d paid orders wait for compensation", cause, len(paidAt[ref])))
-		// Whatever the rule says: this only repeats the message that the shortage should have sent itself.
-		if unhandled {
+		p := slotProblem(shortage, ref, "%s; %d paid orders wait for compensation", cause, len(paidAt[ref]))
+		if !unhandled && len(paidAt[ref]) == 0 {
+			// Nobody need be woken for this.
+			p.detail, p.severity = fmt.Sprintf("%s; %d unpaid orders were closed", cause, len(unpaidAt[ref])), "info"
+		}
+		problems = append(problems, p)
+		// This only repeats the message that the shortage should have sent itself, so it needs no approval.
+		if unhandled && !q.rules[shortage].ReportOnly {
 			if err := q.config.Stock.RaiseShortage(ctx, ref); err != nil {
 				return err
 			}
@@ -91,6 +97,10 @@ func (q *inquiry) planTasks(ctx context.Context, tx *postgres.Tx, paid, unpaid [
 	if !rule.does(actRepair) && !rule.does(actReview) {
 		return nil
 	}
+	paid = perOrder(paid)
+	if err := q.refreshTasks(ctx, tx, paid); err != nil {
+		return err
+	}
 	pending := store.AddTasksParams{Kind: kindCompensate, State: taskPending, Delay: q.config.SecondLook}
 	if err := q.addTasks(ctx, tx, pending, paid, func(victim) ident.ID { return ident.Random() }); err != nil {
 		return err
@@ -102,17 +112,40 @@ func (q *inquiry) planTasks(ctx context.Context, tx *postgres.Tx, paid, unpaid [
 	return err
 }
 
+// perOrder adds up an order that is short at several slots, under the first of them.
+func perOrder(victims []victim) (merged []victim) {
+	for _, parts := range each.Group(victims, func(v victim) ident.ID { return v.OrderID }) {
+		whole := slices.MinFunc(parts, func(a, b victim) int { return strings.Compare(a.SlotCode, b.SlotCode) })
+		whole.Units, whole.Amount = 0, 0
+		for _, part := range parts {
+			whole.Units, whole.Amount = whole.Units+part.Units, whole.Amount+part.Amount
+		}
+		merged = append(merged, whole)
+	}
+	return merged
+}
+
 func (q *inquiry) addTasks(ctx context.Context, tx *postgres.Tx, params store.AddTasksParams, victims []victim, idOf func(victim) ident.ID) error {
+	if params = q.withColumns(params, victims, idOf); len(params.Ids) == 0 {
+		return nil
+	}
 	params.ReadAt = q.began
+	_, err := q.store.AddTasks(ctx, tx, params)
+	return err
+}
+
+// refreshTasks keeps each waiting task under an open finding, where a person can see and approve it.
+func (q *inquiry) refreshTasks(ctx context.Context, tx *postgres.Tx, paid []victim) error {
+	columns := q.withColumns(store.AddTasksParams{}, paid, func(v victim) ident.ID { return v.OrderID })
+	return q.store.RefreshTasks(ctx, tx, columns.Orders, columns.Findings, columns.Units, columns.Amounts)
+}
+
+func (q *inquiry) withColumns(params store.AddTasksParams, victims []victim, idOf func(victim) ident.ID) store.AddTasksParams {
 	for _, v := range victims {
 		if f, found := q.seen[findingKey{shortage, slotOf(v).String()}]; found {
 			params.Ids, params.Findings, params.Orders = append(params.Ids, idOf(v)), append(params.Findings, f.ID), append(params.Orders, v.OrderID)
 			params.Units, params.Amounts, params.OrderedAts = append(params.Units, v.Units), append(params.Amounts, v.Amount), append(params.OrderedAts, v.CreatedAt)
 		}
 	}
-	if len(params.Ids) == 0 {
-		return nil
-	}
-	_, err := q.store.AddTasks(ctx, tx, params)
-	return err
+	return params
 }

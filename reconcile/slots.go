@@ -26,21 +26,30 @@ func (q *inquiry) checkSlots(ctx context.Context, slots []db.SlotsRow) (flawed i
 	for _, s := range slots {
 		ref, before := refOf(s), len(problems)
 		rebalance := func(ctx context.Context) error { return q.config.Stock.Rebalance(ctx, ref, actor) }
+		retally := func(ctx context.Context) error { return q.config.Stock.Retally(ctx, ref) }
 		if off := s.OnHand - s.LedgerSum; off != 0 && !q.rules[ledgerBalance].tolerates(off) || s.LedgerSeq != s.LastSeq {
 			problems = append(problems, slotProblem(ledgerBalance, ref, "on_hand is %d as of ledger row %d, and the ledger sums to %d as of row %d",
 				s.OnHand, s.LedgerSeq, s.LedgerSum, s.LastSeq).fixedBy("set on_hand to the ledger's sum and ask for a count", rebalance))
 		}
 		if off := max(s.Held-s.Reserved, s.Reserved-s.Held, s.Undispensed-s.Sold, s.Sold-s.Undispensed); off != 0 && !q.rules[slotCounters].tolerates(off) {
 			problems = append(problems, slotProblem(slotCounters, ref, "it counts %d held and %d undispensed, and its reservations and units say %d and %d",
-				s.Held, s.Undispensed, s.Reserved, s.Sold).fixedBy("count them again", func(ctx context.Context) error {
-				return q.config.Stock.Retally(ctx, ref)
-			}))
+				s.Held, s.Undispensed, s.Reserved, s.Sold).fixedBy("count them again", retally))
+		}
+		if s.Short > 0 && s.OnHand > 0 && s.OnHand == s.LedgerSum {
+			problems = append(problems, slotProblem(slotCounters, ref, "it owes %d sold units, and has %d on hand", s.Short, s.OnHand).fixedBy("count them again", retally))
 		}
 		if len(problems) > before {
 			flawed++
 		}
 	}
 	return flawed, q.report(ctx, problems)
+}
+
+// doubts reports whether this inquiry has found the slot's own figures wrong.
+func (q *inquiry) doubts(slot stock.Ref) bool {
+	_, unbalanced := q.seen[findingKey{ledgerBalance, slot.String()}]
+	_, miscounted := q.seen[findingKey{slotCounters, slot.String()}]
+	return unbalanced || miscounted
 }
 
 // checkCache compares Redis with Postgres. marked says whether Redis has been left a mark before.
@@ -61,9 +70,7 @@ func (q *inquiry) checkCache(ctx context.Context, marked *bool) (flawed int64, e
 	wrong, sure, compareErr := cache.Compare(ctx, q.awaitMirror)
 	for _, d := range wrong {
 		// One whose row has just been repaired is still catching up.
-		_, rebalanced := q.seen[findingKey{ledgerBalance, d.Slot.String()}]
-		_, retallied := q.seen[findingKey{slotCounters, d.Slot.String()}]
-		if !rebalanced && !retallied && !q.rules[cacheDatabase].tolerates(d.Units) {
+		if !q.doubts(d.Slot) && !q.rules[cacheDatabase].tolerates(d.Units) {
 			problems = append(problems, slotProblem(cacheDatabase, d.Slot, "%s", d.Detail).
 				fixedBy("rebuild the slot in Redis", func(ctx context.Context) error { return cache.Rebuild(ctx, d.Slot) }))
 		}

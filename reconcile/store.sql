@@ -78,6 +78,13 @@ WHERE NOT EXISTS (SELECT FROM reconcile.tasks old
     WHERE old.order_id = new.order_id AND old.kind = @kind::text AND (old.state <> 'done' OR old.changed_at >= @read_at::timestamptz))
 ON CONFLICT DO NOTHING;
 
+-- name: RefreshTasks :exec
+UPDATE reconcile.tasks t SET finding_id = new.finding_id, units = new.units, amount = new.amount
+FROM (SELECT unnest(@orders::uuid[]) AS order_id, unnest(@findings::uuid[]) AS finding_id, unnest(@units::bigint[]) AS units,
+    unnest(@amounts::bigint[]) AS amount) new
+WHERE t.order_id = new.order_id AND t.state IN ('pending', 'review', 'failed')
+  AND (t.finding_id, t.units, t.amount) <> (new.finding_id, new.units, new.amount);
+
 -- name: DropUnneededTasks :execrows
 UPDATE reconcile.tasks SET state = 'done', outcome = 'unneeded'
 WHERE state IN ('pending', 'review', 'failed') AND state <> 'done' AND order_id NOT IN (SELECT unnest(@stranded::uuid[]));

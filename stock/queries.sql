@@ -109,6 +109,10 @@ SELECT * FROM units WHERE id = ANY(@ids::uuid[]);
 -- name: SoldUnitsOfOrder :many
 SELECT * FROM units WHERE order_id = @order_id AND fate || '' = 'sold';
 
+-- name: CountUnits :one
+SELECT count(*) FILTER (WHERE fate = 'sold') AS sold, count(*) FILTER (WHERE fate = 'delivered') AS delivered
+FROM units WHERE order_id = @order_id;
+
 -- name: SlotsWithSameProducts :many
 SELECT other.id FROM slots other
 WHERE other.machine_id = ANY(@machines::text[]) AND other.on_hand > other.held

@@ -5,13 +5,28 @@ import (
 	"time"
 
 	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
 )
+
+// CountUnits returns how many of an order's units are still to drop, and how many have.
+func (s *Store) CountUnits(ctx context.Context, tx *postgres.Tx, order ident.ID) (sold, delivered int64, err error) {
+	row, err := s.q.CountUnits(ctx, tx, order)
+	return row.Sold, row.Delivered, err
+}
 
 // Retally sets a slot's held and undispensed to what its reservations and units say.
 func (s *Store) Retally(ctx context.Context, ref Ref) error {
 	_, err := s.edit(ctx, ref, func(slot *slot, _ time.Time) error {
 		truth, err := s.q.SlotTallies(ctx, slot.tx, slot.ID)
 		slot.Held, slot.Undispensed, slot.Short = truth.Held, truth.Undispensed, min(slot.Short, truth.Undispensed)
+		if err != nil || slot.Short == 0 || slot.OnHand == 0 {
+			return err
+		}
+		// A slot with units on hand owes none, if its ledger says that it has them.
+		ledger, err := s.q.LedgerSum(ctx, slot.tx, slot.ID)
+		if ledger.Total == slot.OnHand {
+			slot.Short = 0
+		}
 		return err
 	})
 	return err
@@ -30,10 +45,12 @@ func (s *Store) Rebalance(ctx context.Context, ref Ref, actor string) error {
 		}
 		correction := truth.Total - slot.OnHand
 		slot.OnHand, slot.LedgerSeq, slot.DoubtedAt = truth.Total, truth.LastSeq, now
-		// A ledger below zero has sold units that the shelf never had. Those still to drop are owed.
+		// Sales from too high a figure are owed, as far as they are still to drop. Those that too low
+		// a figure left owing are made good.
 		oversold := max(0, -truth.Total)
-		slot.Short = min(slot.Short+oversold, slot.Undispensed)
-		slot.book(oversold, movement{Kind: kindAdjustment, Cause: ident.Random(), Quantity: correction, Actor: actor, OccurredAt: now})
+		repaid := min(slot.Short, max(0, truth.Total))
+		slot.Short = min(slot.Short+oversold-repaid, slot.Undispensed)
+		slot.book(oversold-repaid, movement{Kind: kindAdjustment, Cause: ident.Random(), Quantity: correction, Actor: actor, OccurredAt: now})
 		return nil
 	})
 	return err

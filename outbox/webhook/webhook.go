@@ -11,9 +11,11 @@ import (
 	"log/slog"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -124,6 +126,9 @@ func (s Subscription) check() error {
 	u, err := url.Parse(s.URL)
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || len(s.URL) > maxURLBytes {
 		return refusal.Of("url", refusal.Invalid, "must start with http:// or https://, and have at most %d bytes", maxURLBytes)
+	}
+	if strings.ContainsFunc(s.URL, unicode.IsControl) {
+		return refusal.Of("url", refusal.Invalid, "must not hold control characters")
 	}
 	if u.User != nil {
 		return refusal.Of("url", refusal.Invalid, "must not hold a user or password; check each event's signature instead")

@@ -78,19 +78,19 @@ func TestAPaidOrderMovesWithinItsMachineThenItsSiteAndIsThenRefunded(t *testing.
 	w.must("PUT", "/v1/products/tea", `{"name": "Tea"}`)
 	w.must("PUT", slotPath("m1/tea"), `{"product": "tea", "price": 350, "capacity": 9}`)
 	w.must("POST", slotPath("m1/tea")+"/restocks", quantity(9))
-	for slot, n := range map[string]int{"m1/A1": 4, "m1/A2": 2, "m1/off": 9, "m2/B1": 1, "m2/B2": 1, "m3/A1": 9} {
+	for slot, n := range map[string]int{"m1/A1": 5, "m1/A2": 4, "m1/off": 9, "m2/B1": 1, "m2/B2": 1, "m3/A1": 9} {
 		w.stock(slot, n)
 	}
 	w.must("POST", slotPath("m1/off")+"/disable", "")
-	holder := w.order("m1/A2")
-	near, far, none := w.ready(wish{slot: "m1/A1"}), w.ready(wish{slot: "m1/A1", quantity: 2, key: "far"}), w.ready(wish{slot: "m1/A1"})
+	holder := w.place(wish{slot: "m1/A2", quantity: 2})
+	near, far, none := w.ready(wish{slot: "m1/A1"}), w.ready(wish{slot: "m1/A1", quantity: 2, key: "far"}), w.ready(wish{slot: "m1/A1", quantity: 2})
 	w.countTo("m1/A1", 0)
 	w.secondLook(3)
 
 	w.waitTask(near.ID, "done", "moved")
 	w.waitTask(far.ID, "done", "moved")
 	w.waitTask(none.ID, "done", "refunded")
-	w.reaches(none.ID, "refunded", price)
+	w.reaches(none.ID, "refunded", 2*price)
 	w.reaches(holder, "held", 0)
 	require.Equal(t, 3, w.status().Reservations.Failed)
 	require.Equal(t, []line{{"A2", 1}}, w.get(near.ID).Lines)
@@ -256,6 +256,32 @@ func TestMorePaidOrdersThanTheRuleAllowsWaitForApproval(t *testing.T) {
 		w.waitTask(order, "done", "refunded")
 	}
 	require.Equal(t, 5, w.count("vouchers"))
+	w.finish()
+}
+
+func TestAnOrderThatIsShortAtTwoSlotsHasOneTaskThatFollowsItsShortage(t *testing.T) {
+	w := start(t, sweeping, mayReject)
+	w.must("PATCH", "/v1/rules/shortage", `{"action": "review"}`)
+	w.stock("m1/A1", 1)
+	w.stock("m1/A2", 1)
+	order := w.pay(w.must("POST", "/v1/orders",
+		`{"machine": "m1", "buyer": "b", "fulfilment": "pickup", "lines": [{"slot": "A1", "quantity": 1}, {"slot": "A2", "quantity": 1}]}`).fields().ID)
+	w.reaches(order, "ready", 0)
+	w.countTo("m1/A1", 0)
+	w.waitTask(order, "review", "")
+	w.countTo("m1/A2", 0)
+	eventually(w, loss{Units: 2, PaidOrders: 1, PaidAmount: 2 * price, Awaiting: 1}, func() loss { return w.waitFinding("shortage", "m1/A1", "person").Loss }, "the loss")
+	w.countTo("m1/A1", 1)
+	w.waitFinding("shortage", "m1/A1", "resolved")
+	w.must("POST", "/v1/findings/"+w.waitFinding("shortage", "m1/A2", "person").ID+"/approve", "")
+	w.secondLook(1)
+	w.reaches(order, "ready", price)
+	require.Empty(t, w.typeCode("m1", w.get(order).PickupCode))
+
+	w.stock("m2/A1", 1)
+	w.order("m2/A1")
+	w.must("POST", slotPath("m2/A1")+"/disable", "")
+	require.Equal(t, "info", w.waitFinding("shortage", "m2/A1", "resolved").Severity, "it hit no paid order")
 	w.finish()
 }
 

@@ -102,6 +102,8 @@ func TestRecordsThatContradictEachOtherLockTheOrderAndGoToAPerson(t *testing.T) 
 		{check: "order_payment", damage: "UPDATE payments SET promised = 5, refunded = 5 WHERE order_id = '%s'"},
 		{check: "order_payment", damage: "UPDATE units SET price = 9 WHERE order_id = '%s'"},
 		{check: "order_records", damage: "UPDATE orders SET units_open = 3 WHERE id = '%s'"},
+		{check: "payment_deduction", damage: "UPDATE orders SET payment_id = gen_random_uuid() WHERE id = '%s'"},
+		{check: "order_records", damage: "UPDATE orders SET units_open = 0 WHERE id = '%s'"},
 		{check: "order_records", damage: "UPDATE reservations SET price = 1 WHERE order_id = '%s'"},
 	}
 	for i := range cases {
@@ -126,8 +128,17 @@ func TestRecordsThatContradictEachOtherLockTheOrderAndGoToAPerson(t *testing.T) 
 	w.waitFinding("stuck_command", silent, "person")
 	require.Equal(t, "unavailable", w.typeCode("m1", code))
 	w.waitPasses(3)
+	unlinked, uncounted := cases[9].order, cases[10].order
+	require.Zero(t, w.waitFinding("order_payment", unlinked, "person").Repairs)
+	w.exec("INSERT INTO outbox (topic, key, payload) SELECT 'payment.settled', id, jsonb_build_object('order', replace(id::text, '-', '')) FROM orders")
+	w.waitCount(0, "outbox")
+	w.reaches(uncounted, "ready", 0)
 	require.Zero(t, w.count("refunds"), "nothing is paid out on records that disagree")
 	require.Len(t, w.fleet.Journal(), 1, "and nothing drops")
+
+	w.must("POST", "/v1/orders/"+uncounted+"/abort", "")
+	w.reaches(uncounted, "refunded", price)
+	w.waitFinding("order_records", uncounted, "resolved")
 
 	// The person decides that this buyer did pay.
 	f := w.waitFinding("payment_deduction", cases[0].order, "person")
@@ -143,17 +154,48 @@ func TestRecordsThatContradictEachOtherLockTheOrderAndGoToAPerson(t *testing.T) 
 func TestALockedOrderTakesNoPaymentAndAPaidOneIsNotDeducted(t *testing.T) {
 	w := start(t)
 	w.stock("m1/A1", 2)
-	unpaid, paying := w.order("m1/A1"), w.order("m1/A1")
+	paying := w.order("m1/A1")
 	opened := w.checkout(paying)
-	w.waitCount(2, "orders")
-	w.exec("UPDATE orders SET locked_reason = 'test'")
-	require.Equal(t, "409 order_locked", w.tryPayment(unpaid).verdict())
+	resume := w.delayTopic("payment.settled")
+	paid := w.buy("m1/A1")
+	w.waitCount(1, "payments WHERE paid > 0")
+	w.exec("UPDATE orders o SET state = 'paid', payment_id = p.id FROM payments p WHERE p.order_id = o.id AND p.paid > 0; UPDATE orders SET locked_reason = 'test'")
+	resume()
+	require.Equal(t, "409 order_locked", w.tryPayment(paying).verdict())
 	w.payAt(opened, "")
-	w.waitCount(1, "orders WHERE state = 'paid'")
+	w.reaches(paying, "held", price)
 	w.waitCount(0, "outbox")
 	require.Zero(t, w.count("units"))
-	w.must("POST", "/v1/orders/"+paying+"/unlock", "")
-	w.reaches(paying, "completed", 0)
+	w.must("POST", "/v1/orders/"+paid+"/unlock", "")
+	w.reaches(paid, "completed", 0)
+	w.finish()
+}
+
+func TestAWrongFigureOfASlotCostsNoBuyerAnOrder(t *testing.T) {
+	w := start(t, sweeping)
+	w.must("PATCH", "/v1/rules/ledger_balance", `{"report_only": true}`)
+	for _, code := range []string{"held", "sold", "owing"} {
+		w.stock("m1/"+code, 10)
+	}
+	held, owed := w.order("m1/held"), w.ready(wish{slot: "m1/owing"})
+	sold := w.place(wish{slot: "m1/sold", pickup: true})
+	opened := w.checkout(sold)
+	w.waitPasses(1)
+	w.exec("UPDATE slots SET on_hand = 0 WHERE code <> 'owing'; UPDATE slots SET short = 1 WHERE code = 'owing'")
+	w.payAt(opened, "")
+	w.reaches(sold, "ready", 0)
+	w.waitFinding("slot_counters", "m1/owing", "resolved")
+	w.waitPasses(2)
+	w.must("PATCH", "/v1/rules/ledger_balance", `{"report_only": false}`)
+	w.waitFinding("ledger_balance", "m1/sold", "resolved")
+	w.waitCount(0, "commands WHERE blocked <> ''")
+	w.reaches(held, "held", 0)
+	require.Zero(t, w.count("reconcile.findings WHERE rule = 'shortage' AND slot <> 'sold'"))
+	for _, order := range []orderView{w.get(sold), owed} {
+		require.Empty(t, w.typeCode("m1", order.PickupCode))
+		w.reaches(order.ID, "completed", 0)
+	}
+	require.Equal(t, []int{9, 9}, []int{w.slot("m1/sold").OnHand, w.slot("m1/owing").OnHand})
 	w.finish()
 }
 

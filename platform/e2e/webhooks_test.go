@@ -137,6 +137,7 @@ func TestABadWebhookNamesItsField(t *testing.T) {
 	w := start(t)
 	for body, field := range map[string]string{
 		`{"url": "ftp://127.0.0.1/", "events": ["backorder"]}`:                                   "url",
+		`{"url": "http://127.0.0.1/#\u0000", "events": ["backorder"]}`:                           "url",
 		`{"url": "http://me:pw@127.0.0.1/", "events": ["backorder"]}`:                            "url",
 		`{"url": "http://127.0.0.1/` + strings.Repeat("a", 2000) + `", "events": ["backorder"]}`: "url",
 		`{"url": "http://127.0.0.1/", "events": []}`:                                             "events",

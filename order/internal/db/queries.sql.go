@@ -247,6 +247,52 @@ func (q *Queries) LockBuyers(ctx context.Context, db DBTX) error {
 	return err
 }
 
+const lockForReview = `-- name: LockForReview :many
+UPDATE orders SET locked_reason = $1 WHERE id = $2 AND locked_reason = '' RETURNING id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at, pickup, waits, discount, pickup_code, locked_reason, placed
+`
+
+func (q *Queries) LockForReview(ctx context.Context, db DBTX, reason string, iD ident.ID) ([]Order, error) {
+	rows, err := db.Query(ctx, lockForReview, reason, iD)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Order
+	for rows.Next() {
+		var i Order
+		if err := rows.Scan(
+			&i.ID,
+			&i.Fingerprint,
+			&i.Client,
+			&i.Buyer,
+			&i.MachineID,
+			&i.Lines,
+			&i.Amount,
+			&i.State,
+			&i.PaymentID,
+			&i.UnitsOpen,
+			&i.UnitsDelivered,
+			&i.RefundedAmount,
+			&i.CreatedAt,
+			&i.ExpiresAt,
+			&i.DueAt,
+			&i.Pickup,
+			&i.Waits,
+			&i.Discount,
+			&i.PickupCode,
+			&i.LockedReason,
+			&i.Placed,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const lockOrders = `-- name: LockOrders :many
 SELECT orders.id, orders.fingerprint, orders.client, orders.buyer, orders.machine_id, orders.lines, orders.amount, orders.state, orders.payment_id, orders.units_open, orders.units_delivered, orders.refunded_amount, orders.created_at, orders.expires_at, orders.due_at, orders.pickup, orders.waits, orders.discount, orders.pickup_code, orders.locked_reason, orders.placed, statement_timestamp()::timestamptz AS now
 FROM orders WHERE id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE

@@ -18,8 +18,7 @@ SELECT id::uuid FROM (
     UNION SELECT o.id FROM orders o WHERE o.created_at > $1 AND o.state || '' <> 'held'
     -- A rush's unpaid orders are many and hold no money. The slots' counters cover the rest of them.
     UNION (SELECT o.id FROM orders o WHERE o.state = 'held' ORDER BY o.due_at LIMIT $2::bigint)
-    UNION SELECT o.id FROM orders o WHERE o.state IN ('paid', 'dispensing', 'refunding')
-    UNION SELECT c.order_id FROM commands c WHERE c.state = 'waiting' AND c.deadline < now()
+    UNION SELECT o.id FROM orders o WHERE o.state IN ('paid', 'backordered', 'ready', 'dispensing', 'refunding')
     UNION SELECT f.order_id FROM refunds f WHERE f.state <> 'succeeded'
     UNION SELECT r.order_id FROM reservations r WHERE r.status = 'held' AND r.created_at < now() - $3::interval
 ) active WHERE id >= $4::uuid ORDER BY id LIMIT $5::bigint

@@ -858,6 +858,24 @@ func (q *Queries) ReclaimTasks(ctx context.Context, db DBTX) error {
 	return err
 }
 
+const refreshTasks = `-- name: RefreshTasks :exec
+UPDATE reconcile.tasks t SET finding_id = new.finding_id, units = new.units, amount = new.amount
+FROM (SELECT unnest($1::uuid[]) AS order_id, unnest($2::uuid[]) AS finding_id, unnest($3::bigint[]) AS units,
+    unnest($4::bigint[]) AS amount) new
+WHERE t.order_id = new.order_id AND t.state IN ('pending', 'review', 'failed')
+  AND (t.finding_id, t.units, t.amount) <> (new.finding_id, new.units, new.amount)
+`
+
+func (q *Queries) RefreshTasks(ctx context.Context, db DBTX, orders []ident.ID, findings []ident.ID, units []int64, amounts []int64) error {
+	_, err := db.Exec(ctx, refreshTasks,
+		orders,
+		findings,
+		units,
+		amounts,
+	)
+	return err
+}
+
 const requeue = `-- name: Requeue :many
 UPDATE reconcile.tasks SET state = 'pending', requeued_by = $1, approved_by = $1, outcome = '', due_at = now()
 WHERE id = $2 AND state = 'failed' RETURNING id, finding_id, order_id, kind, state, units, amount, ordered_at, due_at, approved_by, requeued_by, outcome, created_at, changed_at

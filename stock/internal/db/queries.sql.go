@@ -47,6 +47,23 @@ func (q *Queries) CountReservations(ctx context.Context, db DBTX) (CountReservat
 	return i, err
 }
 
+const countUnits = `-- name: CountUnits :one
+SELECT count(*) FILTER (WHERE fate = 'sold') AS sold, count(*) FILTER (WHERE fate = 'delivered') AS delivered
+FROM units WHERE order_id = $1
+`
+
+type CountUnitsRow struct {
+	Sold      int64
+	Delivered int64
+}
+
+func (q *Queries) CountUnits(ctx context.Context, db DBTX, orderID ident.ID) (CountUnitsRow, error) {
+	row := db.QueryRow(ctx, countUnits, orderID)
+	var i CountUnitsRow
+	err := row.Scan(&i.Sold, &i.Delivered)
+	return i, err
+}
+
 const createSlot = `-- name: CreateSlot :exec
 INSERT INTO slots (machine_id, code, product_id, price, capacity)
 VALUES ($1, $2, $3, $4, $5)
