@@ -54,10 +54,11 @@ func history(ctx context.Context, t *trial) error {
 		for _, p := range passes {
 			cost = min(cost, 1000*p.FinishedAt.Sub(p.StartedAt).Seconds())
 		}
-		costs = append(costs, cost)
+		// By the order, since a busy machine may not get the same number of purchases through.
+		costs = append(costs, cost/float64(max(1, passes[0].Orders)))
 		t.figures(single(sprintf("pass_%d", len(costs)), sprintf("Quickest pass of %d orders, over %d", passes[0].Orders, size), "ms", cost))
 	}
-	t.figures(single("pass_ratio", "The second over the first", "x", costs[1]/costs[0]).AtMost(2))
+	t.figures(single("pass_ratio", "The second over the first, by the order", "x", costs[1]/costs[0]).AtMost(2))
 	return nil
 }
 
