@@ -191,7 +191,7 @@ func TestAStoppedBenchPutsAGivenServerBack(t *testing.T) {
 }
 
 func TestBenchExitsOneIfAFlashSaleSellsTooMuch(t *testing.T) {
-	w := start(t)
+	w := start(t, sweeping) // the scenario ends by waiting for a pass
 	server, err := url.Parse(w.url)
 	require.NoError(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(server)

@@ -34,9 +34,9 @@ func TestEachCheckFailsOnBooksThatBreakIt(t *testing.T) {
 	defer provider.Close()
 	_, err = pg.Exec(ctx, `INSERT INTO machines (id, name) VALUES ('m', 'm'); INSERT INTO products (id, name) VALUES ('p', 'p');
 		INSERT INTO slots (machine_id, code, product_id, price, capacity) VALUES ('m', 'A1', 'p', 350, 1);
-		INSERT INTO units (id, order_id, slot_id, price, fate, left_at) SELECT gen_random_uuid(), gen_random_uuid(), id, 350, 'delivered', now() FROM slots;
 		INSERT INTO orders (id, fingerprint, client, buyer, machine_id, lines, amount, state, created_at, expires_at, due_at)
-		VALUES (gen_random_uuid(), gen_random_uuid(), 'c', 'b', 'm', '[]', 350, 'rejected', now(), now(), now())`)
+		VALUES (gen_random_uuid(), gen_random_uuid(), 'c', 'b', 'm', '[]', 350, 'rejected', now(), now(), now());
+		INSERT INTO units (id, order_id, slot_id, price, fate, left_at) SELECT gen_random_uuid(), o.id, s.id, 350, 'delivered', now() FROM slots s, orders o`)
 	require.NoError(t, err)
 
 	broken := &trial{
