@@ -50,8 +50,8 @@ func (c *demoCommand) run(ctx context.Context) error {
 	provider := sandboxCommand{SandboxSecret: rand.Text()}
 	server := serveCommand{
 		databaseFlag: databaseFlag{stack.Postgres.URL()}, RedisURL: stack.Redis.URL(), MQTTURL: stack.Mosquitto.URL(),
-		BootstrapKey: "demo_" + rand.Text(), SandboxURL: localURL(sandboxListener), SandboxSecret: provider.SandboxSecret,
-		tuning: c.tuning,
+		BootstrapKey: "demo_" + rand.Text(), tuning: c.tuning,
+		providerFlags: providerFlags{PaymentTitle: "Demo", SandboxURL: localURL(sandboxListener), SandboxSecret: provider.SandboxSecret},
 	}
 	// The story has the terminal; the log speaks only of trouble.
 	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))

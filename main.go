@@ -22,6 +22,7 @@ type commandLine struct {
 	Sandbox  sandboxCommand  `cmd:"" help:"Run a payment provider for trials."`
 	Simulate simulateCommand `cmd:"" help:"Run simulated machines against a broker."`
 	Audit    auditCommand    `cmd:"" help:"Check that stock, orders and money agree. Exits 0 if so, 1 if not, 2 if it cannot tell."`
+	Doctor   doctorCommand   `cmd:"" help:"Check serve's servers, clocks, public URL and provider keys, and say what to fix. Exits 1 if a check fails."`
 	Bench    benchCommand    `cmd:"" help:"Run load scenarios, audit the books after each, and report."`
 	Baseline baselineCommand `cmd:"" hidden:"" help:"Run the plain checkout that bench measures against."`
 
@@ -38,7 +39,7 @@ const (
 
 func main() {
 	switch err := run(); {
-	case errors.Is(err, errDisagree):
+	case errors.Is(err, errDisagree), errors.Is(err, errUnwell):
 		os.Exit(exitDisagree)
 	case err != nil:
 		fmt.Fprintln(os.Stderr, "vendloop:", err)
@@ -48,7 +49,7 @@ func main() {
 
 func run() error {
 	var line commandLine
-	command := kong.Parse(&line, kong.Name("vendloop"), kong.DefaultEnvars("VENDLOOP"),
+	command := kong.Parse(&line, kong.Name("vendloop"), kong.DefaultEnvars("VENDLOOP"), kong.Resolvers(kong.ResolverFunc(fromFile)),
 		kong.Description("The backend of a fleet of vending machines."))
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -16,7 +16,7 @@ import (
 	"vendloop/outbox"
 	"vendloop/outbox/webhook"
 	"vendloop/payment"
-	"vendloop/payment/sandbox"
+	"vendloop/payment/statement"
 	"vendloop/platform/access"
 	"vendloop/platform/breaker"
 	"vendloop/platform/deployment"
@@ -53,7 +53,7 @@ func (r *replica) close() {
 func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) error {
 	r.Log, r.Metrics = log, metrics.New()
 	r.Breakers = breaker.NewPanel(log, r.Metrics)
-	providers, err := c.providers()
+	providers, err := c.providers(c.Currency, c.PublicURL)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,10 @@ func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) e
 	})
 	r.Payments = payment.New(payment.Config{
 		Postgres: r.Postgres, Outbox: r.Outbox, Settings: r.Settings, Log: log, Metrics: r.Metrics, Breakers: r.Breakers,
-		Providers: providers, Currency: r.Deployment.Currency, PublicURL: c.PublicURL,
+		Providers: providers, Currency: r.Deployment.Currency, PublicURL: c.PublicURL, Title: c.PaymentTitle,
+	})
+	r.Statements = statement.New(statement.Config{
+		Postgres: r.Postgres, Log: log, Formats: statementFormats(), Fetchers: fetchersAmong(providers), TimeZone: r.Deployment.TimeZone,
 	})
 	if r.Fleet, err = device.New(ctx, device.Config{
 		Postgres: r.Postgres, Outbox: r.Outbox, Settings: r.Settings, Log: log, Metrics: r.Metrics,
@@ -138,16 +141,9 @@ func (r *replica) wireReconcile(ctx context.Context, c *serveCommand) error {
 		Books: books, Own: own, Orders: r.Orders, Stock: r.Stock, Payments: r.Payments, Fleet: r.Fleet, Outbox: r.Outbox, Hooks: r.Hooks,
 		Metrics: r.Metrics, Log: log.With("log", "reconcile"), Alertmanagers: c.AlertmanagerURL, Deployment: r.Deployment.ID.String()[:8],
 		Every: c.SweepEvery, FullEvery: c.FullPassEvery, SecondLook: c.SecondLook, ProtectFor: c.ProtectFor, HoldTTL: c.HoldTTL,
+		Statements: r.Statements, FetchEvery: c.FetchEvery,
 	})
 	return err
-}
-
-func (c *serveCommand) providers() ([]payment.Provider, error) {
-	if c.SandboxURL == "" {
-		return nil, nil
-	}
-	client, err := sandbox.NewClient(c.SandboxURL, c.SandboxSecret)
-	return []payment.Provider{client}, err
 }
 
 func (r *replica) openDatabase(ctx context.Context, c *serveCommand) (err error) {

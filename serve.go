@@ -23,14 +23,12 @@ type serveCommand struct {
 	PublicURL    string `name:"public-url" placeholder:"URL" help:"Base URL that providers call back; by default, the listen address."`
 	BootstrapKey string `placeholder:"KEY" help:"An API key with every right, for first set-up."`
 
-	SandboxURL    string `name:"sandbox-url" placeholder:"URL" help:"Turns the sandbox provider on."`
-	SandboxSecret string `placeholder:"SECRET" help:"Signs the sandbox's callbacks."`
-
 	ReconcileDatabaseURL string   `name:"reconcile-database-url" placeholder:"URL" help:"Keeps findings, tasks and rules in another database."`
 	ReconcileLog         string   `placeholder:"FILE" help:"Appends reconciliation's JSON log here instead of to stderr."`
 	AlertmanagerURL      []string `name:"alertmanager-url" placeholder:"URL" help:"Where alerts go: every instance, with commas between."`
 
 	tuning
+	providerFlags
 }
 
 // tuning is the part of serve's flags that the demo takes too.
@@ -51,6 +49,7 @@ type tuning struct {
 
 	SweepEvery    time.Duration `default:"10s" help:"Time between checks of the last 5 minutes."`
 	FullPassEvery time.Duration `default:"1h" help:"Time between checks of everything."`
+	FetchEvery    time.Duration `default:"15m" help:"Time between looks for statements that are due."`
 	SecondLook    time.Duration `default:"30s" help:"How long a shortage must last before paid orders are compensated."`
 	ProtectFor    time.Duration `default:"1m" help:"The least time that a failing slot refuses orders."`
 }
@@ -76,6 +75,7 @@ func (t tuning) check() (err error) {
 		{"backorder-ttl", t.BackorderTTL, time.Second},
 		{"sweep-every", t.SweepEvery, time.Second},
 		{"full-pass-every", t.FullPassEvery, time.Second},
+		{"fetch-every", t.FetchEvery, time.Second},
 		{"second-look", t.SecondLook, time.Second},
 		{"protect-for", t.ProtectFor, time.Second},
 	} {

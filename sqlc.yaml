@@ -22,6 +22,7 @@ sql:
           - {db_type: interval, go_type: time.Duration}
   - {<<: *module, queries: stock/queries.sql, gen: {go: {<<: *go, out: stock/internal/db}}}
   - {<<: *module, queries: payment/queries.sql, gen: {go: {<<: *go, out: payment/internal/db}}}
+  - {<<: *module, schema: [sql/migrations, payment/statement/incoming.sql], queries: payment/statement/queries.sql, gen: {go: {<<: *go, out: payment/statement/internal/db}}}
   - {<<: *module, queries: device/queries.sql, gen: {go: {<<: *go, out: device/internal/db}}}
   - {<<: *module, queries: outbox/queries.sql, gen: {go: {<<: *go, out: outbox/internal/db}}}
   - {<<: *module, queries: outbox/webhook/queries.sql, gen: {go: {<<: *go, out: outbox/webhook/internal/db}}}

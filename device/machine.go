@@ -12,6 +12,7 @@ import (
 	"vendloop/platform/each"
 	"vendloop/platform/ident"
 	"vendloop/platform/page"
+	"vendloop/platform/postgres"
 	"vendloop/platform/refusal"
 )
 
@@ -20,6 +21,7 @@ type Profile struct {
 	Name  string `json:"name"`
 	Site  string `json:"site" required:"false" doc:"Where it stands."`
 	Route string `json:"route" required:"false" doc:"The round on which it is refilled."`
+	Test  bool   `json:"test" required:"false" doc:"Lets the sandbox pay here while a real provider is on."`
 }
 
 // Machine is a registered machine.
@@ -32,7 +34,7 @@ type Machine struct {
 
 func (f *Fleet) viewOf(row db.Machine) Machine {
 	return Machine{
-		ID: row.ID, Profile: Profile{Name: row.Name, Site: row.Site, Route: row.Route},
+		ID: row.ID, Profile: Profile{Name: row.Name, Site: row.Site, Route: row.Route, Test: row.Test},
 		Online: f.Online(row.ID), PresenceAt: row.PresenceAt,
 	}
 }
@@ -47,7 +49,7 @@ func (f *Fleet) PutMachine(ctx context.Context, id string, profile Profile) (Mac
 	); err != nil {
 		return Machine{}, err
 	}
-	row, err := f.q.PutMachine(ctx, f.pg, id, profile.Name, profile.Site, profile.Route)
+	row, err := f.q.PutMachine(ctx, f.pg, db.PutMachineParams{ID: id, Name: profile.Name, Site: profile.Site, Route: profile.Route, Test: profile.Test})
 	if err != nil {
 		return Machine{}, err
 	}
@@ -65,6 +67,11 @@ func (f *Fleet) Machine(ctx context.Context, id string) (Machine, error) {
 		return Machine{}, refusal.New(refusal.NotFound, "there is no machine %s", id)
 	}
 	return f.viewOf(row), err
+}
+
+// TestMachines returns those of the machines that are marked for tests.
+func (f *Fleet) TestMachines(ctx context.Context, tx *postgres.Tx, ids ...string) ([]string, error) {
+	return f.q.TestMachines(ctx, tx, ids)
 }
 
 // Filter narrows a list of machines. An empty field matches all.

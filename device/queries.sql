@@ -1,6 +1,6 @@
 -- name: PutMachine :one
-INSERT INTO machines (id, name, site, route) VALUES (@id, @name, @site, @route)
-ON CONFLICT (id) DO UPDATE SET name = excluded.name, site = excluded.site, route = excluded.route
+INSERT INTO machines (id, name, site, route, test) VALUES (@id, @name, @site, @route, @test)
+ON CONFLICT (id) DO UPDATE SET name = excluded.name, site = excluded.site, route = excluded.route, test = excluded.test
 RETURNING *;
 
 -- name: GetMachine :one
@@ -10,6 +10,9 @@ SELECT * FROM machines WHERE id = @id;
 SELECT * FROM machines
 WHERE id > @after AND @site::text IN ('', site) AND @route::text IN ('', route)
 ORDER BY id LIMIT @page::bigint;
+
+-- name: TestMachines :many
+SELECT id FROM machines WHERE id = ANY(@ids::text[]) AND test;
 
 -- name: OnlineMachines :many
 SELECT id FROM machines WHERE online;
@@ -143,7 +146,8 @@ SELECT guessed_until <= statement_timestamp() + @credit::interval FROM machines 
 UPDATE machines SET guessed_until = greatest(guessed_until, statement_timestamp()) + @cost::interval WHERE id = @id;
 
 -- name: OnlineAtSameSite :many
-SELECT other.id FROM machines own JOIN machines other ON other.site = own.site AND other.id <> own.id
+-- What play money has bought must not move to a real machine.
+SELECT other.id FROM machines own JOIN machines other ON other.site = own.site AND other.test = own.test AND other.id <> own.id
 WHERE own.id = @id AND own.site <> '' AND other.online ORDER BY other.id LIMIT @page::bigint;
 
 -- name: CommandsByID :many

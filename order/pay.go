@@ -2,6 +2,7 @@ package order
 
 import (
 	"context"
+	"slices"
 
 	"vendloop/payment"
 	"vendloop/platform/access"
@@ -16,7 +17,7 @@ const maxPayments = 10
 // OpenedPayment is a payment and where to pay it.
 type OpenedPayment struct {
 	payment.Payment
-	PayURL string `json:"pay_url"`
+	payment.Checkout
 }
 
 type opening struct {
@@ -31,15 +32,15 @@ type opening struct {
 
 // Pay opens a payment for a held order. Each call opens another, unless it repeats an earlier
 // call's key, which is optional. The first to be paid wins, and the rest are closed or refunded.
-func (s *Service) Pay(ctx context.Context, caller access.Caller, id ident.ID, provider, key string) (OpenedPayment, error) {
-	p := &opening{caller: caller, order: id, id: ident.Random(), provider: provider}
+func (s *Service) Pay(ctx context.Context, caller access.Caller, id ident.ID, method payment.Method, key string) (OpenedPayment, error) {
+	p := &opening{caller: caller, order: id, id: ident.Random(), provider: method.Provider}
 	if key != "" {
 		if err := ident.CheckKey(key); err != nil {
 			return OpenedPayment{}, err
 		}
 		p.id = ident.Derive("payment", id.String(), key)
 	}
-	if err := s.payments.AwaitProvider(ctx, provider); err != nil {
+	if err := s.payments.Await(ctx, method); err != nil {
 		return OpenedPayment{}, err
 	}
 	if err := s.openings.Do(ctx, p); err != nil {
@@ -48,8 +49,8 @@ func (s *Service) Pay(ctx context.Context, caller access.Caller, id ident.ID, pr
 	if p.refusal != nil {
 		return OpenedPayment{}, p.refusal
 	}
-	checkout, err := s.payments.Checkout(ctx, p.payment)
-	return OpenedPayment{p.payment, checkout.PayURL}, err
+	checkout, err := s.payments.Checkout(ctx, p.payment, method.Payer)
+	return OpenedPayment{p.payment, checkout}, err
 }
 
 // openPayments opens a payment only under the lock of an order that Postgres has as held, and
@@ -57,10 +58,20 @@ func (s *Service) Pay(ctx context.Context, caller access.Caller, id ident.ID, pr
 func (s *Service) openPayments(ctx context.Context, batch []*opening) error {
 	ids := each.Distinct(batch, func(p *opening) ident.ID { return p.order })
 	ifAbsent := s.admitNow(ctx, ids)
-	return s.changeInTx(ctx, ids, func(_ *postgres.Tx, b *book) error {
+	return s.changeInTx(ctx, ids, func(tx *postgres.Tx, b *book) (err error) {
+		var testMachines []string
+		if slices.ContainsFunc(batch, func(p *opening) bool { return s.payments.OnlyForTests(p.provider) }) {
+			if testMachines, err = s.fleet.TestMachines(ctx, tx, each.Map(b.orders, func(o *locked) string { return o.MachineID })...); err != nil {
+				return err
+			}
+		}
 		for _, p := range batch {
 			var o *locked
-			if o, p.refusal = b.reach(p.order, p.caller, access.Manage, ifAbsent); o != nil {
+			switch o, p.refusal = b.reach(p.order, p.caller, access.Manage, ifAbsent); {
+			case o == nil:
+			case s.payments.OnlyForTests(p.provider) && !slices.Contains(testMachines, o.MachineID):
+				p.refusal = refusal.Of("provider", refusal.Unsupported, "cannot be %s: that pays only at test machines, and %s is not one", p.provider, o.MachineID)
+			default:
 				p.payment, p.refusal = b.open(o, p)
 			}
 		}
@@ -81,6 +92,9 @@ func (b *book) open(o *locked, p *opening) (payment.Payment, error) {
 	for _, earlier := range b.till.Of(o.ID) {
 		if earlier.ID == p.id && earlier.Provider != p.provider {
 			return payment.Payment{}, ident.ErrKeyReused
+		}
+		if earlier.ID == p.id && earlier.State != payment.Open {
+			return payment.Payment{}, refusal.New(refusal.WrongState, "the payment with this key is %s; open another with a new key", earlier.State)
 		}
 		if earlier.ID == p.id {
 			return *earlier, nil

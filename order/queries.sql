@@ -64,8 +64,8 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8);
 SELECT at, type, state, subject, slot, amount, detail, actor FROM order_events WHERE order_id = @order_id ORDER BY id;
 
 -- name: IssueVoucher :execrows
-INSERT INTO vouchers (code, issued_for, client, amount, expires_at)
-VALUES (@code, @issued_for, @client, @amount, @expires_at) ON CONFLICT (issued_for) DO NOTHING;
+INSERT INTO vouchers (code, issued_for, client, amount, expires_at, test)
+VALUES (@code, @issued_for, @client, @amount, @expires_at, @test) ON CONFLICT (issued_for) DO NOTHING;
 
 -- name: VoucherOfOrder :one
 SELECT * FROM vouchers WHERE issued_for = @order_id;

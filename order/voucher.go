@@ -34,13 +34,23 @@ func (s *Service) issueVoucher(ctx context.Context, tx *postgres.Tx, b *book, o 
 	if amount == 0 {
 		return false, nil
 	}
+	test, err := s.atTestMachine(ctx, tx, o)
+	if err != nil {
+		return false, err
+	}
 	added, err := s.q.IssueVoucher(ctx, tx, db.IssueVoucherParams{
-		Code: rand.Text()[:voucherCodeLength], IssuedFor: o.ID, Client: o.Client, Amount: amount, ExpiresAt: b.now.AddDate(0, 0, int(in.VoucherDays)),
+		Code: rand.Text()[:voucherCodeLength], IssuedFor: o.ID, Client: o.Client, Amount: amount,
+		ExpiresAt: b.now.AddDate(0, 0, int(in.VoucherDays)), Test: test,
 	})
 	if added > 0 {
 		b.note(o, Event{Type: voucherIssued, Amount: amount})
 	}
 	return added > 0, err
+}
+
+func (s *Service) atTestMachine(ctx context.Context, tx *postgres.Tx, o *locked) (bool, error) {
+	machines, err := s.fleet.TestMachines(ctx, tx, o.MachineID)
+	return len(machines) > 0, err
 }
 
 // Voucher returns the voucher that an order was given.
@@ -81,9 +91,15 @@ func (s *Service) Redeem(ctx context.Context, caller access.Caller, id ident.ID,
 		}
 		// A statement of its own, so that it sees whoever had the voucher's lock before.
 		spent, err := s.q.SpendsVoucher(ctx, tx, voucher.RedeemedBy)
+		if err != nil {
+			return err
+		}
+		test, err := s.atTestMachine(ctx, tx, o)
 		switch {
 		case err != nil:
 			return err
+		case voucher.Test && !test:
+			return refusal.Of("code", refusal.VoucherInvalid, "is from a test machine, and is good only at one")
 		case spent:
 			return refusal.Of("code", refusal.VoucherInvalid, "has been redeemed by another order")
 		case !b.now.Before(voucher.ExpiresAt):

@@ -41,7 +41,7 @@ func (a attempt) atProvider() ident.ID {
 	return ident.Derive("refund attempt", a.Key())
 }
 
-// TopicRefunded tells that a refund has succeeded, or has failed and waits for a person.
+// TopicRefunded tells that a refund has succeeded, has failed after succeeding, or has failed and waits for a person.
 const TopicRefunded outbox.Topic[Refunded] = "payment.refunded"
 
 // Refunded is a message on TopicRefunded.
@@ -54,7 +54,7 @@ type Refunded struct {
 }
 
 // Key implements outbox.Message.
-func (r Refunded) Key() string { return attempt{r.Refund, r.Attempt}.Key() }
+func (r Refunded) Key() string { return attempt{r.Refund, r.Attempt}.Key() + ":" + string(r.State) }
 
 // sendRefund takes one attempt as far as the provider lets it. It asks before it sends, since an
 // earlier try may have arrived although its answer did not.
@@ -63,37 +63,62 @@ func (s *Service) sendRefund(ctx context.Context, provider *line, a attempt) err
 	if err != nil || RefundState(refund.State) != RefundPending || refund.Attempt != a.Number {
 		return err
 	}
-	paid, err := s.q.GetPayment(ctx, s.pg, refund.PaymentID)
+	credit, err := s.creditOf(ctx, refund)
 	if err != nil {
 		return err
 	}
-	credit := Credit{
-		Number: a.atProvider(), Payment: paid.ID, Amount: refund.Amount,
-		Paid: paid.Paid, Currency: paid.PaidCurrency, Reference: paid.Reference,
+	status, err := ask(ctx, provider, provider.QueryRefund, credit)
+	if err == nil && status.State == RefundAbsent {
+		status, err = ask(ctx, provider, provider.Refund, credit)
 	}
-	state, err := ask(ctx, provider, provider.QueryRefund, credit)
-	if err == nil && state == RefundAbsent {
-		state, err = ask(ctx, provider, provider.Refund, credit)
+	// The no may be to a repeat of a try that has just arrived, so the number is given up only if it is unused.
+	if declined, ok := errors.AsType[*Declined](err); ok {
+		if status, err = ask(ctx, provider, provider.QueryRefund, credit); status.State == RefundAbsent {
+			status = RefundStatus{State: RefundFailed, Trouble: declined.Reason}
+		}
 	}
 	if err != nil {
-		return fmt.Errorf("ask %s for refund %s: %w", paid.Provider, refund.ID, err)
+		return fmt.Errorf("ask %s for refund %s: %w", provider.Name(), refund.ID, err)
 	}
-	if state != RefundSucceeded && state != RefundFailed {
-		return askAgain(s.pg.Now().Sub(refund.CreatedAt))
+	if err := s.recordRefund(ctx, refund, status); err != nil || status.State == RefundSucceeded || status.State == RefundFailed {
+		return err
 	}
-	if state == RefundFailed && a.Number%attemptsPerRound != 0 {
-		state = RefundPending
+	return askAgain(s.pg.Now().Sub(refund.CreatedAt), status.Wait)
+}
+
+func (s *Service) creditOf(ctx context.Context, refund db.Refund) (Credit, error) {
+	paid, err := s.q.GetPayment(ctx, s.pg, refund.PaymentID)
+	return Credit{
+		Number: attempt{refund.ID, refund.Attempt}.atProvider(), Payment: paid.ID, Amount: refund.Amount,
+		Paid: paid.Paid, Currency: paid.PaidCurrency, Reference: paid.Reference, CallbackURL: CallbackURL(s.publicURL, paid.Provider),
+	}, err
+}
+
+// recordRefund stores a provider's word on a refund's current attempt. If another worker has
+// stored a word meanwhile, either may be the newer, so the message comes again.
+func (s *Service) recordRefund(ctx context.Context, was db.Refund, status RefundStatus) (err error) {
+	trouble := ident.Printable(status.Trouble)
+	switch {
+	case status.State == RefundFailed && was.Attempt%attemptsPerRound != 0:
+		_, err = s.moveRefund(ctx, was, RefundPending, "")
+	case status.State == RefundFailed, status.State == RefundSucceeded && RefundState(was.State) == RefundPending:
+		_, err = s.moveRefund(ctx, was, status.State, trouble)
+	case status.State == RefundPending && trouble != was.Trouble:
+		err = s.q.SetTrouble(ctx, s.pg, trouble, was.ID, was.Attempt)
 	}
-	_, err = s.moveRefund(ctx, refund, state)
+	if errors.Is(err, errMoved) {
+		return outbox.Again(0)
+	}
 	return err
 }
 
-// moveRefund moves a refund on from how it was read: to pending, which starts its next attempt,
-// or to an end. If another worker has moved it first, it returns the refund as it was read.
-func (s *Service) moveRefund(ctx context.Context, was db.Refund, to RefundState) (now db.Refund, err error) {
-	next := was.Attempt
+var errMoved = errors.New("the refund has moved on since it was read")
+
+// moveRefund moves a refund on from how it was read: to pending, which starts its next attempt, or to an end.
+func (s *Service) moveRefund(ctx context.Context, was db.Refund, to RefundState, trouble string) (now db.Refund, err error) {
+	next := attempt{was.ID, was.Attempt}
 	if to == RefundPending {
-		next++
+		next.Number++
 	}
 	err = s.pg.Tx(ctx, func(tx *postgres.Tx) error {
 		payments, err := s.q.LockPayments(ctx, tx, []ident.ID{was.PaymentID})
@@ -101,29 +126,51 @@ func (s *Service) moveRefund(ctx context.Context, was db.Refund, to RefundState)
 			return err
 		}
 		now, err = s.q.EndAttempt(ctx, tx, db.EndAttemptParams{
-			ID: was.ID, Was: was.State, Attempt: was.Attempt, State: string(to), NextAttempt: next,
+			ID: was.ID, Was: was.State, Attempt: was.Attempt, State: string(to), NextAttempt: next.Number, Trouble: trouble,
 		})
 		if err != nil {
 			return err
 		}
 		if to == RefundPending {
-			return topicRefund(payments[0].Provider).AddAfter(ctx, s.outbox, tx, betweenAttempts, attempt{was.ID, next})
-		}
-		if to == RefundSucceeded {
-			if err := s.q.AddRefunded(ctx, tx, was.Amount, was.PaymentID); err != nil {
+			if err := s.q.InsertAttempt(ctx, tx, next.atProvider(), was.ID, next.Number); err != nil {
 				return err
 			}
+			if err := topicRefund(payments[0].Provider).AddAfter(ctx, s.outbox, tx, betweenAttempts, next); err != nil {
+				return err
+			}
+		} else {
+			// Its own message may be asleep for a minute yet.
+			if err := topicRefund(payments[0].Provider).Drop(ctx, s.outbox, tx, next); err != nil {
+				return err
+			}
+			tx.AfterCommit(func(context.Context) { s.refundsEnded.WithLabelValues(string(to)).Inc() })
 		}
-		tx.AfterCommit(func(context.Context) { s.refundsEnded.WithLabelValues(string(to)).Inc() })
-		return TopicRefunded.Add(ctx, s.outbox, tx, Refunded{was.ID, was.Attempt, was.OrderID, to, was.Amount})
+		return s.bookRefund(ctx, tx, was, to)
 	})
 	if errors.Is(err, pgx.ErrNoRows) {
-		return was, nil
+		return was, errMoved
 	}
 	if err == nil && to == RefundFailed {
-		s.log.Error("a refund has failed and needs a person", "order", was.OrderID, "refund", was.ID, "amount", was.Amount)
+		s.log.Error("a refund has failed and needs a person", "order", was.OrderID, "refund", was.ID, "amount", was.Amount, "trouble", trouble)
 	}
 	return now, err
+}
+
+// bookRefund brings a payment's total and its order into line with a refund's move.
+func (s *Service) bookRefund(ctx context.Context, tx *postgres.Tx, was db.Refund, to RefundState) (err error) {
+	news := Refunded{was.ID, was.Attempt, was.OrderID, RefundFailed, was.Amount}
+	switch {
+	case to == RefundSucceeded:
+		news.State, err = RefundSucceeded, s.q.AddRefunded(ctx, tx, was.Amount, was.PaymentID)
+	case RefundState(was.State) == RefundSucceeded:
+		err = s.q.AddRefunded(ctx, tx, -was.Amount, was.PaymentID)
+	case to == RefundPending:
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return TopicRefunded.Add(ctx, s.outbox, tx, news)
 }
 
 // RetryRefund starts a new round of attempts at a failed refund. One that is pending is left alone.
@@ -137,7 +184,9 @@ func (s *Service) RetryRefund(ctx context.Context, id ident.ID) (Refund, error) 
 	case RefundState(refund.State) == RefundSucceeded:
 		return Refund{}, refusal.New(refusal.WrongState, "refund %s has succeeded", id)
 	case RefundState(refund.State) == RefundFailed:
-		refund, err = s.moveRefund(ctx, refund, RefundPending)
+		if refund, err = s.moveRefund(ctx, refund, RefundPending, ""); errors.Is(err, errMoved) {
+			err = nil // someone else has just retried it
+		}
 	}
 	return refundOf(refund), err
 }

@@ -3,7 +3,6 @@ package payment
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"vendloop/outbox"
@@ -35,30 +34,6 @@ type report struct {
 	stray bool
 }
 
-// Callback verifies and stores what a provider has sent. It returns after the commit.
-func (s *Service) Callback(ctx context.Context, provider Provider, header http.Header, body []byte) error {
-	notice, err := provider.Verify(header, body)
-	if err != nil {
-		return err
-	}
-	if notice.Status.State != Captured && notice.Status.State != Closed {
-		return nil
-	}
-	if notice.Status.State == Captured && notice.Status.Amount <= 0 {
-		return fmt.Errorf("%w: a capture of %d", ErrUnverified, notice.Status.Amount)
-	}
-	r := &report{provider: provider.Name(), status: notice.Status}
-	if r.payment, err = ident.Parse(notice.Payment); err != nil {
-		r.stray = true
-	} else if err := s.reports.Do(ctx, r); err != nil {
-		return err
-	}
-	if r.stray && notice.Status.State == Captured {
-		return s.storeStray(ctx, provider.Name(), notice)
-	}
-	return nil
-}
-
 func (s *Service) storeReports(ctx context.Context, reports []*report) error {
 	return s.pg.Tx(ctx, func(tx *postgres.Tx) error {
 		rows, err := s.q.LockPayments(ctx, tx, each.Map(reports, func(r *report) ident.ID { return r.payment }))
@@ -67,11 +42,19 @@ func (s *Service) storeReports(ctx context.Context, reports []*report) error {
 		}
 		payments := each.Index(each.Map(rows, func(row db.Payment) *Payment { return new(paymentOf(row)) }),
 			func(p *Payment) ident.ID { return p.ID })
-		var settled []*Payment
+		var settled, stillPayable []*Payment
 		for _, r := range reports {
 			p := payments[r.payment]
 			if r.stray = p == nil || p.Provider != r.provider; !r.stray && p.settle(r.status) {
 				settled = append(settled, p)
+				if !r.status.PayableUntil.IsZero() {
+					stillPayable = append(stillPayable, p)
+				}
+			}
+		}
+		for provider, watches := range watchesOf(stillPayable) {
+			if err := topicRecheckPayment(provider).AddAfter(ctx, s.outbox, tx, soonestRecheck, watches...); err != nil {
+				return err
 			}
 		}
 		return s.saveSettled(ctx, tx, settled)

@@ -1,6 +1,7 @@
 package payment
 
 import (
+	"context"
 	"net/http"
 	"testing"
 
@@ -13,11 +14,12 @@ type credulous struct {
 	notice Notice
 }
 
-func (c credulous) Verify(http.Header, []byte) (Notice, error) { return c.notice, nil }
+func (c credulous) Verify(context.Context, http.Header, []byte) (Notice, error) { return c.notice, nil }
 
 func TestACaptureOfNoMoneyIsRefusedWhicheverProviderVouchesForIt(t *testing.T) {
 	for _, amount := range []int64{0, -350} {
 		provider := credulous{notice: Notice{Status: Status{State: Captured, Amount: amount}}}
-		require.ErrorIs(t, new(Service).Callback(t.Context(), provider, nil, nil), ErrUnverified)
+		_, err := new(Service).takeCallback(t.Context(), provider, nil, nil)
+		require.ErrorIs(t, err, ErrUnverified)
 	}
 }

@@ -2,15 +2,14 @@ package payment
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"vendloop/outbox"
 	"vendloop/platform/breaker"
 	"vendloop/platform/pace"
-	"vendloop/platform/refusal"
 	"vendloop/platform/settings"
 )
 
@@ -35,8 +34,12 @@ func newLine(provider Provider, store *settings.Store, panel *breaker.Panel) *li
 		in := store.Now()
 		return in.Span(in.ProviderSlowMS)
 	}
-	anyError := func(error) bool { return true }
-	return &line{Provider: provider, settings: store, breaker: panel.Add("provider:"+provider.Name(), slowAfter, anyError)}
+	return &line{Provider: provider, settings: store, breaker: panel.Add("provider:"+provider.Name(), slowAfter, isFault)}
+}
+
+func isFault(err error) bool {
+	_, declined := errors.AsType[*Declined](err)
+	return !declined
 }
 
 func (l *line) awaitTurn(ctx context.Context, patience time.Duration) error {
@@ -76,16 +79,3 @@ func (s *Service) Provider(name string) Provider {
 
 // Providers names those that are turned on.
 func (s *Service) Providers() []string { return slices.Sorted(maps.Keys(s.lines)) }
-
-// AwaitProvider returns when a provider can take one Checkout, or refuses. It comes before the
-// payment is recorded, so that a provider's outage uses up none of an order's payments.
-func (s *Service) AwaitProvider(ctx context.Context, name string) error {
-	switch l := s.lines[name]; {
-	case l != nil:
-		return l.awaitTurn(ctx, buyersPatience)
-	case len(s.lines) == 0:
-		return refusal.Of("provider", refusal.Unsupported, "cannot be used: this deployment has no payment provider turned on")
-	default:
-		return refusal.Of("provider", refusal.Unsupported, "must be one of: %s", strings.Join(s.Providers(), ", "))
-	}
-}

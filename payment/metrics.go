@@ -8,6 +8,12 @@ import (
 
 func (s *Service) measure(registry *metrics.Registry) {
 	s.settled = registry.Counter("payments_settled_total", "Payments that were captured or closed.", "provider", "state")
+	s.callbacks = registry.Counter("callbacks_total", "Providers' callbacks, by what became of them.", "provider", "result")
+	for provider := range s.lines {
+		for _, result := range callbackResults {
+			s.callbacks.WithLabelValues(provider, result)
+		}
+	}
 	s.refundsEnded = registry.Counter("refunds_ended_total", "Refunds that succeeded, or failed and went to a person.", "state")
 	s.refundsEnded.WithLabelValues(string(RefundSucceeded))
 	s.refundsEnded.WithLabelValues(string(RefundFailed))

@@ -8,7 +8,6 @@ package payment
 import (
 	"context"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -22,12 +21,11 @@ import (
 	"vendloop/platform/ident"
 	"vendloop/platform/metrics"
 	"vendloop/platform/postgres"
-	"vendloop/platform/refusal"
 	"vendloop/platform/settings"
 )
 
-// Per provider and topic, so that one that hangs slows no other. A message takes up to two calls.
-var callPace = outbox.Pace{Workers: 8, Batch: 1, Timeout: 2*(workersPatience+providerTimeout) + 2*time.Second}
+// Per provider and topic, so that one that hangs slows no other. A message takes up to three calls.
+var callPace = outbox.Pace{Workers: 8, Batch: 1, Timeout: 3*(workersPatience+providerTimeout) + 2*time.Second}
 
 // Config is what a Service is built from.
 type Config struct {
@@ -41,6 +39,8 @@ type Config struct {
 	Currency  string
 	// PublicURL is where providers reach this deployment.
 	PublicURL string
+	// Title is what a provider tells the buyer that a payment is for.
+	Title string
 }
 
 // Service is the payments and refunds of every provider.
@@ -52,10 +52,13 @@ type Service struct {
 	lines     map[string]*line
 	currency  string
 	publicURL string
-	reports   *batch.Coalescer[*report]
+	title     string
+	// Whether any provider is more than a trial.
+	takesMoney bool
+	reports    *batch.Coalescer[*report]
 
-	settled, refundsEnded *prometheus.CounterVec
-	failures              rate.Sometimes
+	settled, refundsEnded, callbacks *prometheus.CounterVec
+	failures                         rate.Sometimes
 }
 
 // New returns a Service and registers its outbox handlers.
@@ -63,17 +66,19 @@ func New(config Config) *Service {
 	s := &Service{
 		pg: config.Postgres, q: db.New(), outbox: config.Outbox, log: config.Log,
 		lines: map[string]*line{}, failures: rate.Sometimes{Interval: time.Second},
-		currency: config.Currency, publicURL: strings.TrimRight(config.PublicURL, "/"),
+		currency: config.Currency, publicURL: config.PublicURL, title: config.Title,
 	}
 	s.reports = batch.New(s.storeReports)
-	s.measure(config.Metrics)
 	for _, provider := range config.Providers {
 		name, l := provider.Name(), newLine(provider, config.Settings, config.Breakers)
-		s.lines[name] = l
+		s.lines[name], s.takesMoney = l, s.takesMoney || !provider.Traits().Trial
 		handleCalls(s, topicQuery(name), l, s.watch)
 		handleCalls(s, topicClose(name), l, s.watch)
 		handleCalls(s, topicRefund(name), l, s.sendRefund)
+		handleCalls(s, topicRecheckPayment(name), l, s.watchClosed)
+		handleCalls(s, topicRecheckRefund(name), l, s.followRefund)
 	}
+	s.measure(config.Metrics)
 	return s
 }
 
@@ -98,6 +103,7 @@ type Payment struct {
 	paidCurrency string
 	promised     int64
 	closing      bool
+	handle       string
 }
 
 func paymentOf(row db.Payment) Payment {
@@ -105,7 +111,7 @@ func paymentOf(row db.Payment) Payment {
 		ID: row.ID, Order: row.OrderID, Provider: row.Provider, State: State(row.State),
 		Amount: row.Amount, Currency: row.Currency, Paid: row.Paid, Refunded: row.Refunded, Reference: row.Reference,
 		CreatedAt: row.CreatedAt, ExpiresAt: row.ExpiresAt,
-		paidCurrency: row.PaidCurrency, promised: row.Promised, closing: row.Closing,
+		paidCurrency: row.PaidCurrency, promised: row.Promised, closing: row.Closing, handle: row.Handle,
 	}
 }
 
@@ -137,24 +143,4 @@ func (s *Service) PaidInFull(ctx context.Context, orders []ident.ID) (map[ident.
 		paid[p.Order] = paid[p.Order] || p.PaysInFull()
 	}
 	return paid, err
-}
-
-func (s *Service) chargeOf(p Payment) Charge {
-	return Charge{
-		ID: p.ID, Order: p.Order, Amount: p.Amount, Currency: p.Currency, ExpiresAt: p.ExpiresAt,
-		CallbackURL: s.publicURL + "/v1/callbacks/" + p.Provider,
-	}
-}
-
-// Checkout opens a committed payment at its provider. AwaitProvider comes first.
-func (s *Service) Checkout(ctx context.Context, p Payment) (Checkout, error) {
-	l := s.lines[p.Provider]
-	checkout, err := call(ctx, l, l.Create, s.chargeOf(p))
-	if err != nil {
-		s.failures.Do(func() {
-			s.log.Warn("could not open a payment", "provider", p.Provider, "order", p.Order, "payment", p.ID, "error", err)
-		})
-		return Checkout{}, refusal.New(refusal.Busy, "%s did not answer; try again shortly", p.Provider)
-	}
-	return checkout, nil
 }

@@ -3,36 +3,56 @@ package payment
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
 	"vendloop/platform/ident"
 )
 
-// Provider moves money. An error from any call means that its outcome is unknown, so every
-// call must be safe to repeat with the same arguments.
+// Provider moves money. Any error but a *Declined means that the call's outcome is unknown, so
+// every call must be safe to repeat with the same arguments.
 type Provider interface {
 	// Name is what apps pass as `provider`, and the last segment of the callback URL.
 	Name() string
-	// Create opens the charge for payment.
+	Traits() Traits
+	// Create opens the charge for payment. Given the Handle of an earlier call, it returns that checkout again.
 	Create(ctx context.Context, charge Charge) (Checkout, error)
 	// Query reports where the charge stands.
 	Query(ctx context.Context, charge Charge) (Status, error)
 	// Close makes the charge unpayable unless it is paid, and reports where it then stands.
 	Close(ctx context.Context, charge Charge) (Status, error)
 	// Refund asks for money to go back. One Number pays once.
-	Refund(ctx context.Context, credit Credit) (RefundState, error)
+	Refund(ctx context.Context, credit Credit) (RefundStatus, error)
 	// QueryRefund reports where the refund stands.
-	QueryRefund(ctx context.Context, credit Credit) (RefundState, error)
+	QueryRefund(ctx context.Context, credit Credit) (RefundStatus, error)
 	// Verify checks a callback's signature over its raw bytes, then its merchant, and reads it.
 	// A callback that fails either check gives an error that wraps ErrUnverified.
-	Verify(header http.Header, body []byte) (Notice, error)
+	Verify(ctx context.Context, header http.Header, body []byte) (Notice, error)
 	// Answer replies to a callback in the provider's own way; a nil err means that it is stored.
 	Answer(w http.ResponseWriter, err error)
 }
 
-// ErrUnverified marks a callback that is forged, stale, malformed or meant for another merchant.
-var ErrUnverified = errors.New("callback not verified")
+// Traits are the ways in which a provider differs before any call is made.
+type Traits struct {
+	// Trial says that it moves no money.
+	Trial bool
+	// TakesPayer says that a charge may name who pays it.
+	TakesPayer bool
+}
+
+// Why a callback is refused. One that only wraps ErrUnverified is malformed.
+var (
+	ErrUnverified = errors.New("callback not verified")
+	ErrForged     = fmt.Errorf("%w: bad signature", ErrUnverified)
+	ErrStale      = fmt.Errorf("%w: signed too long ago, or the clocks differ", ErrUnverified)
+	ErrForeign    = fmt.Errorf("%w: for another merchant", ErrUnverified)
+)
+
+// Declined is a provider's no to one Create or Refund. It says nothing of the provider's health.
+type Declined struct{ Reason string }
+
+func (d *Declined) Error() string { return d.Reason }
 
 // Charge is a payment as its provider is told of it.
 type Charge struct {
@@ -40,13 +60,32 @@ type Charge struct {
 	Order       ident.ID
 	Amount      int64 // minor units
 	Currency    string
+	Title       string // what the buyer is shown
+	CreatedAt   time.Time
 	ExpiresAt   time.Time
 	CallbackURL string
+	// Payer is the buyer's id at the provider. Only Create is given it.
+	Payer string
+	// Handle is from the charge's Checkout. While it is empty, no buyer has been shown one that had a handle.
+	Handle string
 }
 
-// Checkout is where a buyer pays.
+// Checkout is how a buyer pays.
 type Checkout struct {
-	PayURL string
+	PayURL string `json:"pay_url" doc:"Open it, or show it as a QR code. Empty when there is a jsapi."`
+	JSAPI  *JSAPI `json:"jsapi,omitempty" doc:"For a payer inside WeChat: the arguments of its payment call."`
+	// Handle is whatever the provider needs to know of this checkout in later calls.
+	Handle string `json:"-"`
+}
+
+// JSAPI is what a page or mini-program hands to WeChat, under WeChat's own names.
+type JSAPI struct {
+	AppID     string `json:"appId"`
+	TimeStamp string `json:"timeStamp"`
+	NonceStr  string `json:"nonceStr"`
+	Package   string `json:"package"`
+	SignType  string `json:"signType"`
+	PaySign   string `json:"paySign"`
 }
 
 // State is where a payment stands.
@@ -61,19 +100,25 @@ const (
 	Absent State = "absent"
 )
 
-// Status is a provider's word on a payment. Only a Captured one has more than its State.
+// Status is a provider's word on a payment.
 type Status struct {
-	State     State
+	State State
+	// These describe a capture.
 	Amount    int64 // minor units, as paid
 	Currency  string
 	Reference string // the provider's own number for the transaction
+	// PayableUntil is how long money may arrive despite a close.
+	PayableUntil time.Time
 }
 
-// Notice is a verified callback.
+// Notice is a verified callback. One with neither a Status nor a Refund is of no interest.
 type Notice struct {
 	// Payment is our id as the provider gave it back, which for stray money can be any text.
 	Payment string
 	Status  Status
+	// Refund is the Number of a refund that has changed. Notices overtake each other, so its
+	// provider is asked how it stands.
+	Refund string
 }
 
 // Credit is one attempt at a refund, as its provider is told of it.
@@ -82,9 +127,10 @@ type Credit struct {
 	Payment ident.ID
 	Amount  int64 // minor units, above zero
 	// Paid, Currency and Reference describe the capture that is being refunded.
-	Paid      int64
-	Currency  string
-	Reference string
+	Paid        int64
+	Currency    string
+	Reference   string
+	CallbackURL string
 }
 
 // RefundState is where a refund stands.
@@ -92,10 +138,20 @@ type RefundState string
 
 // The states of a refund.
 const (
-	RefundPending   RefundState = "pending"
+	RefundPending RefundState = "pending"
+	// RefundSucceeded can still become RefundFailed, when a bank sends the money back.
 	RefundSucceeded RefundState = "succeeded"
 	// RefundFailed is final for that Number: no money moved, and none will.
 	RefundFailed RefundState = "failed"
 	// RefundAbsent is only ever a provider's answer: it has no such refund.
 	RefundAbsent RefundState = "absent"
 )
+
+// RefundStatus is a provider's word on a refund.
+type RefundStatus struct {
+	State RefundState
+	// Trouble is why it failed, or what a person must do before a pending one can go on.
+	Trouble string
+	// Wait is the least time before a pending one is asked about again.
+	Wait time.Duration
+}

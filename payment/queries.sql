@@ -1,5 +1,5 @@
 -- name: InsertPayments :copyfrom
-INSERT INTO payments (id, order_id, provider, amount, currency, expires_at) VALUES ($1, $2, $3, $4, $5, $6);
+INSERT INTO payments (id, order_id, provider, amount, currency, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7);
 
 -- name: GetPayment :one
 SELECT * FROM payments WHERE id = @id;
@@ -26,6 +26,9 @@ FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@closings::boolean[]) AS closing
     unnest(@promiseds::bigint[]) AS promised) new
 WHERE payments.id = new.id AND payments.id = ANY(@ids::uuid[]);
 
+-- name: SetHandle :execrows
+UPDATE payments SET handle = @handle WHERE id = @id AND state = 'open' AND NOT closing;
+
 -- name: InsertRefunds :copyfrom
 INSERT INTO refunds (id, payment_id, order_id, amount, cause, reason, actor) VALUES ($1, $2, $3, $4, $5, $6, $7);
 
@@ -46,10 +49,22 @@ WHERE (created_at, id) < (@before::timestamptz, @before_id::uuid) AND state = @s
 ORDER BY created_at DESC, id DESC LIMIT @page::bigint;
 
 -- name: EndAttempt :one
-UPDATE refunds SET state = @state, attempt = @next_attempt,
+UPDATE refunds SET state = @state, attempt = @next_attempt, trouble = @trouble,
     settled_at = CASE WHEN @state::text <> 'pending' THEN statement_timestamp() END
 WHERE id = @id AND state = @was AND attempt = @attempt
 RETURNING *;
+
+-- name: InsertAttempt :exec
+INSERT INTO refund_attempts (number, refund_id, attempt) VALUES (@number, @refund_id, @attempt);
+
+-- name: AttemptOfNumber :one
+SELECT r.id, coalesce(later.attempt, 1)::bigint AS attempt
+FROM (SELECT @number::uuid AS number) given LEFT JOIN refund_attempts later ON later.number = given.number
+JOIN refunds r ON r.id = coalesce(later.refund_id, given.number) JOIN payments p ON p.id = r.payment_id
+WHERE p.provider = @provider;
+
+-- name: SetTrouble :exec
+UPDATE refunds SET trouble = @trouble WHERE id = @id AND attempt = @attempt AND state = 'pending';
 
 -- name: AddRefunded :exec
 UPDATE payments SET refunded = refunded + @amount WHERE id = @id;

@@ -41,6 +41,7 @@ type Refund struct {
 	Actor     string      `json:"actor,omitempty"`
 	State     RefundState `json:"state" doc:"pending, succeeded or failed. A failed refund is still owed."`
 	Attempt   int64       `json:"attempt"`
+	Trouble   string      `json:"trouble,omitempty" doc:"The provider's word on why it failed, or on what a person must do for it to go on."`
 	CreatedAt time.Time   `json:"created_at"`
 	SettledAt *time.Time  `json:"settled_at,omitempty"`
 }
@@ -48,7 +49,7 @@ type Refund struct {
 func refundOf(row db.Refund) Refund {
 	return Refund{
 		ID: row.ID, Payment: row.PaymentID, Order: row.OrderID, Amount: row.Amount, Cause: Cause(row.Cause),
-		Reason: row.Reason, Actor: row.Actor, State: RefundState(row.State), Attempt: row.Attempt,
+		Reason: row.Reason, Actor: row.Actor, State: RefundState(row.State), Attempt: row.Attempt, Trouble: row.Trouble,
 		CreatedAt: row.CreatedAt, SettledAt: row.SettledAt,
 	}
 }

@@ -82,7 +82,8 @@ func (t *Till) Save(ctx context.Context) error {
 	q := t.service.q
 	if err := postgres.Copy(ctx, t.tx, q.InsertPayments, each.Map(t.opened, func(p *Payment) db.InsertPaymentsParams {
 		return db.InsertPaymentsParams{
-			ID: p.ID, OrderID: p.Order, Provider: p.Provider, Amount: p.Amount, Currency: p.Currency, ExpiresAt: p.ExpiresAt,
+			ID: p.ID, OrderID: p.Order, Provider: p.Provider, Amount: p.Amount, Currency: p.Currency,
+			CreatedAt: p.CreatedAt, ExpiresAt: p.ExpiresAt,
 		}
 	})); err != nil {
 		return fmt.Errorf("insert payments: %w", err)

@@ -66,18 +66,19 @@ func (s *Service) watch(ctx context.Context, provider *line, w watch) error {
 		return fmt.Errorf("ask %s about payment %s: %w", row.Provider, row.ID, err)
 	}
 	age := s.pg.Now().Sub(row.CreatedAt)
-	if status.State == Absent && age > absentForGood {
+	// Until it is closing, an app's retry can still open it.
+	if status.State == Absent && row.Closing && age > absentForGood {
 		status.State = Closed
 	}
 	if status.State == Open || status.State == Absent {
-		return askAgain(age)
+		return askAgain(age, soonestQuery)
 	}
 	return s.reports.Do(ctx, &report{provider: row.Provider, payment: row.ID, status: status})
 }
 
 // askAgain asks less often about what has been waiting longer.
-func askAgain(age time.Duration) error {
-	return outbox.Again(min(max(age/5, soonestQuery), slowestQuery))
+func askAgain(age, soonest time.Duration) error {
+	return outbox.Again(max(min(age/5, slowestQuery), soonest, soonestQuery))
 }
 
 // Resume has the providers asked about an order's open payments and pending refunds, unless that is under way.

@@ -33,6 +33,8 @@ type Finding struct {
 	EndedAt     *time.Time `json:"ended_at,omitempty"`
 	DismissedBy string     `json:"dismissed_by,omitempty"`
 	Note        string     `json:"note,omitempty"`
+
+	subject string
 }
 
 // Loss is what a shortage has fallen on.
@@ -61,6 +63,7 @@ func (s *Service) findingsOf(ctx context.Context, rows []store.ReconcileFinding)
 			ID: row.ID, Check: row.Rule, Machine: row.Machine, Slot: row.Slot, Order: row.OrderID, State: row.State, Severity: row.Severity,
 			Detail: row.Detail, NeedsPerson: row.NeedsPerson, Repairs: row.Repairs, LastRepair: row.LastRepair,
 			FirstSeenAt: row.FirstSeenAt, LastSeenAt: row.LastSeenAt, EndedAt: row.EndedAt, DismissedBy: row.DismissedBy, Note: row.Note,
+			subject: row.Subject,
 		}
 		if l := lossOf[row.ID]; row.Rule == shortage {
 			f.Loss = &Loss{l.Units, l.PaidOrders, l.UnpaidOrders, l.PaidAmount, l.UnpaidAmount, l.AwaitingApproval}
@@ -127,6 +130,10 @@ func (s *Service) Dismiss(ctx context.Context, id ident.ID, actor, note string) 
 		return Finding{}, refusal.New(refusal.WrongState, "a shortage ends once its orders are settled: approve it, restock, or count again")
 	case !f.NeedsPerson:
 		return Finding{}, refusal.New(refusal.WrongState, "the finding does not wait for a person, and ends by itself once its cause has")
+	case f.Check == statementDifference:
+		if err := s.explain(ctx, f.subject, actor, note); err != nil {
+			return Finding{}, err
+		}
 	}
 	if err := s.store.Dismiss(ctx, s.own, actor, note, id); err != nil {
 		return Finding{}, err

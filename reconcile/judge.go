@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -290,9 +291,11 @@ func (t *trial) judgeCalls() {
 	for _, r := range t.refunds {
 		switch {
 		case r.State == "failed":
-			t.flag(stuckRefund, askPerson, "refund %s of %d has failed at every attempt, and is still owed", r.ID, r.Amount)
+			t.flag(stuckRefund, askPerson, "refund %s of %d has failed at every attempt, and is still owed: %s", r.ID, r.Amount, cmp.Or(r.Trouble, "no reason was given"))
 		case r.Forgotten:
 			t.flag(stuckRefund, resume, "refund %s is pending, and nothing is asking its provider", r.ID)
+		case r.Trouble != "":
+			t.flag(stuckRefund, askPerson, "refund %s of %d cannot go on: %s", r.ID, r.Amount, r.Trouble)
 		case r.State == "pending" && t.now.Sub(r.CreatedAt) > t.rules[stuckRefund].seconds():
 			t.flag(stuckRefund, askPerson, "refund %s of %d is still pending at its provider", r.ID, r.Amount)
 		}

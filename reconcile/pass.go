@@ -79,7 +79,8 @@ func (q *inquiry) checkRecent(ctx context.Context, pass *store.ReconcilePass) er
 	if err != nil {
 		return fmt.Errorf("check slots: %w", err)
 	}
-	err = errors.Join(q.checkShortages(ctx, slots), q.checkRecentOrders(ctx, pass, slots), q.checkMessages(ctx), q.publishDemand(ctx))
+	err = errors.Join(q.checkShortages(ctx, slots), q.checkRecentOrders(ctx, pass, slots), q.checkMessages(ctx),
+		q.checkStatements(ctx), q.publishDemand(ctx))
 	flawed, cacheErr := q.checkCache(ctx, &pass.Marked)
 	pass.Deviations += flawed
 	return errors.Join(err, cacheErr, q.reopen(ctx, slots))

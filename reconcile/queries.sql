@@ -46,7 +46,7 @@ SELECT p.id, p.order_id, p.state, p.amount, p.paid, p.promised, p.refunded, (p.p
 FROM payments p WHERE p.order_id = ANY(@order_ids::uuid[]);
 
 -- name: Refunds :many
-SELECT r.id, r.order_id, r.payment_id, r.state, r.cause, r.amount, r.created_at, r.settled_at,
+SELECT r.id, r.order_id, r.payment_id, r.state, r.cause, r.amount, r.trouble, r.created_at, r.settled_at,
     (r.state = 'pending' AND (SELECT m.id FROM payments p JOIN outbox m ON m.topic = 'payment.refund.' || p.provider
         WHERE p.id = r.payment_id AND m.key = replace(r.id::text, '-', '') || ':' || r.attempt) IS NULL)::boolean AS forgotten
 FROM refunds r WHERE r.order_id = ANY(@order_ids::uuid[]);
@@ -144,3 +144,16 @@ WHERE disabled_reason IN ('faults', 'empty') OR @in_a_row::bigint > 0 AND faults
 -- name: LowSlots :many
 SELECT machine_id, code, product_id, greatest(0, on_hand - held)::bigint AS available, coalesce(safety_level, @usual::bigint)::bigint AS level
 FROM slots WHERE greatest(0, on_hand - held) < coalesce(safety_level, @usual::bigint) AND disabled_reason = '' ORDER BY id LIMIT @page::bigint;
+
+-- name: OpenDifferences :many
+SELECT d.id, d.subject, d.provider, d.kind, d.number, d.cause, d.order_id, d.ours, d.theirs, d.currency
+FROM statement_differences d WHERE d.id = ANY(ARRAY(
+    SELECT oldest.id FROM unnest(@causes::text[]) AS wanted, LATERAL (
+        SELECT one.id FROM statement_differences one WHERE one.cause = wanted AND one.explained_at IS NULL
+        ORDER BY one.created_at, one.id LIMIT @page::bigint
+    ) oldest))
+ORDER BY d.created_at, d.id;
+
+-- name: LateStatements :many
+SELECT provider, starts_at, error FROM statement_days
+WHERE NOT loaded AND error <> '' AND starts_at < now() - interval '24 hours' - @patience::interval ORDER BY provider, starts_at LIMIT @page::bigint;

@@ -15,6 +15,7 @@ import (
 	"vendloop/outbox"
 	"vendloop/outbox/webhook"
 	"vendloop/payment"
+	"vendloop/payment/statement"
 	"vendloop/platform/loop"
 	"vendloop/platform/metrics"
 	"vendloop/platform/postgres"
@@ -39,6 +40,7 @@ type Config struct {
 	Orders     *order.Service
 	Stock      *stock.Store
 	Payments   *payment.Service
+	Statements *statement.Books
 	Fleet      *device.Fleet
 	Outbox     *outbox.Outbox
 	Hooks      *webhook.Hooks
@@ -47,6 +49,8 @@ type Config struct {
 
 	// Every and FullEvery run from one pass's start to the next's.
 	Every, FullEvery time.Duration
+	// FetchEvery is the time between looks for statements that are due.
+	FetchEvery time.Duration
 	// SecondLook is how long a shortage must last before it touches a paid order.
 	SecondLook time.Duration
 	// ProtectFor is the least time that a slot stays protected.
@@ -89,6 +93,8 @@ func (s *Service) Run(ctx context.Context) {
 	if len(s.config.Alertmanagers) > 0 {
 		add("alerts", s.config.Every/2, s.alert)
 	}
+	// It takes its own lock and its own time.
+	schedule.Schedule(cron.Every(s.config.FetchEvery), cron.FuncJob(func() { s.logFailure(ctx, "statements", s.config.Statements.FetchDue(ctx)) }))
 	var tasks sync.WaitGroup
 	tasks.Go(func() {
 		loop.Loop{Name: "compensation", Every: time.Second, Wake: s.tasksDue, Timeout: taskLease, Pass: s.runTasks}.Run(ctx, s.log)
@@ -101,7 +107,11 @@ func (s *Service) Run(ctx context.Context) {
 func (s *Service) runJob(ctx context.Context, name string, job func(context.Context) error) {
 	bounded, cancel := context.WithTimeout(ctx, longestJob)
 	defer cancel()
-	if err := s.own.Exclusively(bounded, "reconcile "+name, job); err != nil && ctx.Err() == nil {
-		s.log.Warn("a job failed", "job", name, "error", err)
+	s.logFailure(ctx, name, s.own.Exclusively(bounded, "reconcile "+name, job))
+}
+
+func (s *Service) logFailure(ctx context.Context, job string, err error) {
+	if err != nil && ctx.Err() == nil {
+		s.log.Warn("a job failed", "job", job, "error", err)
 	}
 }

@@ -16,21 +16,23 @@ import (
 
 // The checks, each of which has a rule.
 const (
-	orderPayment     = "order_payment"
-	paymentDeduction = "payment_deduction"
-	orderRecords     = "order_records"
-	ledgerBalance    = "ledger_balance"
-	slotCounters     = "slot_counters"
-	cacheDatabase    = "cache_database"
-	shortage         = "shortage"
-	stuckHold        = "stuck_hold"
-	stuckCommand     = "stuck_command"
-	stuckPayment     = "stuck_payment"
-	stuckRefund      = "stuck_refund"
-	stuckMessage     = "stuck_message"
-	failureRate      = "failure_rate"
-	stockChange      = "stock_change"
-	latency          = "latency"
+	orderPayment        = "order_payment"
+	paymentDeduction    = "payment_deduction"
+	orderRecords        = "order_records"
+	ledgerBalance       = "ledger_balance"
+	slotCounters        = "slot_counters"
+	cacheDatabase       = "cache_database"
+	shortage            = "shortage"
+	stuckHold           = "stuck_hold"
+	stuckCommand        = "stuck_command"
+	stuckPayment        = "stuck_payment"
+	stuckRefund         = "stuck_refund"
+	stuckMessage        = "stuck_message"
+	statementDifference = "statement"
+	statementLate       = "statement_late"
+	failureRate         = "failure_rate"
+	stockChange         = "stock_change"
+	latency             = "latency"
 	// These alert, and make no finding.
 	backlog       = "backlog"
 	parkedMessage = "parked_message"
@@ -66,25 +68,27 @@ const (
 )
 
 var ruleKinds = map[string]ruleKind{
-	orderPayment:     {quietSeconds, anyAction},
-	paymentDeduction: {quietSeconds, anyAction},
-	orderRecords:     {quietSeconds, anyAction},
-	ledgerBalance:    {unitsAllowed, anyAction},
-	slotCounters:     {unitsAllowed, anyAction},
-	cacheDatabase:    {unitsAllowed, anyAction},
-	shortage:         {"paid orders at once that need no approval", anyAction},
-	stuckHold:        {"seconds past its deadline", anyAction},
-	stuckCommand:     {"seconds past its deadline", anyAction},
-	stuckPayment:     {"seconds of age before a payment that nobody asks about counts", anyAction},
-	stuckRefund:      {"seconds that a refund may be pending", anyAction},
-	stuckMessage:     {"seconds that a message is left parked", anyAction},
-	failureRate:      {deviations, anyAction},
-	stockChange:      {deviations, noRepair},
-	latency:          {deviations, noRepair},
-	backlog:          {"seconds that the oldest entry or message has waited", onlyAlert},
-	parkedMessage:    {"parked messages on a topic that are let pass", onlyAlert},
-	slotFault:        {"faults in a row; with 0, only a slot that faults have disabled", onlyAlert},
-	lowStock:         {"safety level of slots that have none of their own", onlyAlert},
+	orderPayment:        {quietSeconds, anyAction},
+	paymentDeduction:    {quietSeconds, anyAction},
+	orderRecords:        {quietSeconds, anyAction},
+	ledgerBalance:       {unitsAllowed, anyAction},
+	slotCounters:        {unitsAllowed, anyAction},
+	cacheDatabase:       {unitsAllowed, anyAction},
+	shortage:            {"paid orders at once that need no approval", anyAction},
+	stuckHold:           {"seconds past its deadline", anyAction},
+	stuckCommand:        {"seconds past its deadline", anyAction},
+	stuckPayment:        {"seconds of age before a payment that nobody asks about counts", anyAction},
+	stuckRefund:         {"seconds that a refund may be pending", anyAction},
+	stuckMessage:        {"seconds that a message is left parked", anyAction},
+	statementDifference: {"differences of one cause that are findings at a time, up to 1000", anyAction},
+	statementLate:       {"seconds after a day's end", noRepair},
+	failureRate:         {deviations, anyAction},
+	stockChange:         {deviations, noRepair},
+	latency:             {deviations, noRepair},
+	backlog:             {"seconds that the oldest entry or message has waited", onlyAlert},
+	parkedMessage:       {"parked messages on a topic that are let pass", onlyAlert},
+	slotFault:           {"faults in a row; with 0, only a slot that faults have disabled", onlyAlert},
+	lowStock:            {"safety level of slots that have none of their own", onlyAlert},
 }
 
 // Rule is how one check judges and acts.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
 	"vendloop/payment"
 )
 
@@ -36,6 +38,9 @@ func NewClient(baseURL, secret string) (*Client, error) {
 // Name returns "sandbox".
 func (c *Client) Name() string { return "sandbox" }
 
+// Traits marks the sandbox as a trial.
+func (c *Client) Traits() payment.Traits { return payment.Traits{Trial: true} }
+
 // Create opens the charge, once per id. The same id with another order, amount or currency is an
 // error. The charge stays payable past its ExpiresAt, until it is closed.
 func (c *Client) Create(ctx context.Context, charge payment.Charge) (payment.Checkout, error) {
@@ -64,26 +69,28 @@ func (c *Client) Close(ctx context.Context, charge payment.Charge) (payment.Stat
 
 // Refund asks for money to go back, once per number. It fails beyond what was paid, and the same
 // number with another payment or amount is an error.
-func (c *Client) Refund(ctx context.Context, credit payment.Credit) (payment.RefundState, error) {
+func (c *Client) Refund(ctx context.Context, credit payment.Credit) (payment.RefundStatus, error) {
 	return c.askRefund(ctx, refundPath, refundCall{Number: credit.Number, Payment: credit.Payment, Amount: credit.Amount})
 }
 
 // QueryRefund reports where the refund stands.
-func (c *Client) QueryRefund(ctx context.Context, credit payment.Credit) (payment.RefundState, error) {
+func (c *Client) QueryRefund(ctx context.Context, credit payment.Credit) (payment.RefundStatus, error) {
 	return c.askRefund(ctx, queryRefundPath, queryRefundCall{Number: credit.Number})
 }
 
 // Verify checks a callback's signature, freshness and merchant, and reads it.
-func (c *Client) Verify(header http.Header, body []byte) (payment.Notice, error) {
-	if err := c.signer.verify(header, body); err != nil {
-		return payment.Notice{}, fmt.Errorf("%w: %w", payment.ErrUnverified, err)
+func (c *Client) Verify(_ context.Context, header http.Header, body []byte) (payment.Notice, error) {
+	if err := c.signer.verify(header, body); errors.Is(err, standardwebhooks.ErrMessageTooOld) || errors.Is(err, standardwebhooks.ErrMessageTooNew) {
+		return payment.Notice{}, payment.ErrStale
+	} else if err != nil {
+		return payment.Notice{}, fmt.Errorf("%w: %w", payment.ErrForged, err)
 	}
 	var n notice
 	if err := json.Unmarshal(body, &n); err != nil {
 		return payment.Notice{}, fmt.Errorf("%w: %w", payment.ErrUnverified, err)
 	}
 	if n.Merchant != merchant {
-		return payment.Notice{}, fmt.Errorf("%w: it is for another merchant", payment.ErrUnverified)
+		return payment.Notice{}, payment.ErrForeign
 	}
 	if n.State != payment.Captured || !n.sound() {
 		return payment.Notice{}, fmt.Errorf("%w: it describes no capture", payment.ErrUnverified)
@@ -114,16 +121,16 @@ func (c *Client) askStatus(ctx context.Context, path string, call any) (payment.
 	return reply.status(), nil
 }
 
-func (c *Client) askRefund(ctx context.Context, path string, call any) (payment.RefundState, error) {
+func (c *Client) askRefund(ctx context.Context, path string, call any) (payment.RefundStatus, error) {
 	var reply refundReply
 	if err := c.post(ctx, path, call, &reply); err != nil {
-		return "", fmt.Errorf("sandbox %s: %w", path, err)
+		return payment.RefundStatus{}, fmt.Errorf("sandbox %s: %w", path, err)
 	}
 	switch reply.State {
 	case payment.RefundPending, payment.RefundSucceeded, payment.RefundFailed, payment.RefundAbsent:
-		return reply.State, nil
+		return payment.RefundStatus{State: reply.State}, nil
 	default:
-		return "", fmt.Errorf("sandbox %s: the answer is not a refund's state", path)
+		return payment.RefundStatus{}, fmt.Errorf("sandbox %s: the answer is not a refund's state", path)
 	}
 }
 

@@ -109,7 +109,7 @@ func TestVerify(t *testing.T) {
 	}
 	client := clientOf(t, unusedURL)
 
-	notice, err := client.Verify(sign(testSecret, 0, good), []byte(good))
+	notice, err := client.Verify(t.Context(), sign(testSecret, 0, good), []byte(good))
 	require.NoError(t, err)
 	status := payment.Status{State: payment.Captured, Amount: 350, Currency: "CNY", Reference: "r1"}
 	require.Equal(t, payment.Notice{Payment: "any text", Status: status}, notice)
@@ -121,12 +121,12 @@ func TestVerify(t *testing.T) {
 		"stale":        sign(testSecret, time.Hour, good),
 		"future":       sign(testSecret, -time.Hour, good),
 	} {
-		_, err := client.Verify(header, []byte(good))
+		_, err := client.Verify(t.Context(), header, []byte(good))
 		require.ErrorIs(t, err, payment.ErrUnverified, name)
 	}
 	for old, changed := range map[string]string{merchant: "someone-else", "captured": "open", "350": "0", `"any text"`: "7"} {
 		body := strings.Replace(good, old, changed, 1)
-		_, err := client.Verify(sign(testSecret, 0, body), []byte(body))
+		_, err := client.Verify(t.Context(), sign(testSecret, 0, body), []byte(body))
 		require.ErrorIs(t, err, payment.ErrUnverified, body)
 	}
 }

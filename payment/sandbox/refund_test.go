@@ -18,17 +18,17 @@ func creditOf(charge payment.Charge, amount int64) payment.Credit {
 // refund asks for a refund, and checks that both the answer and a query give want.
 func (tr *trial) refund(credit payment.Credit, want payment.RefundState) {
 	tr.Helper()
-	state, err := tr.client.Refund(tr.Context(), credit)
+	status, err := tr.client.Refund(tr.Context(), credit)
 	require.NoError(tr, err)
-	require.Equal(tr, want, state)
+	require.Equal(tr, want, status.State)
 	require.Equal(tr, want, tr.queryRefund(credit))
 }
 
 func (tr *trial) queryRefund(credit payment.Credit) payment.RefundState {
 	tr.Helper()
-	state, err := tr.client.QueryRefund(tr.Context(), credit)
+	status, err := tr.client.QueryRefund(tr.Context(), credit)
 	require.NoError(tr, err)
-	return state
+	return status.State
 }
 
 func TestOneNumberPaysOnce(t *testing.T) {

@@ -76,7 +76,7 @@ func verifyRequest(client *Client, r *http.Request) (payment.Notice, error) {
 	if err != nil {
 		return payment.Notice{}, err
 	}
-	return client.Verify(r.Header, body)
+	return client.Verify(r.Context(), r.Header, body)
 }
 
 func (tr *trial) charge() payment.Charge {

@@ -43,6 +43,8 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 		"GET /v1/reconciliation/reports": office, "GET /v1/reconciliation/slots": office, "POST /v1/reconciliation/full-pass": manage,
 		"GET /v1/trail/{id}": office, "GET /v1/backorders": office,
 		"GET /v1/webhooks": "admin", "POST /v1/webhooks": "admin", "DELETE /v1/webhooks/{id}": "admin",
+		"POST /v1/statements/{provider}": money, "DELETE /v1/statements/{provider}/{id}": money, "GET /v1/statements": office, "GET /v1/statement-differences": office,
+		"GET /v1/reports/money": office, "GET /v1/reports/money.csv": office, "GET /v1/reports/money.xlsx": office,
 	}
 	keyless := []string{"GET /healthz", "GET /readyz", "POST /v1/callbacks/{provider}"}
 	clients := map[string]client{}
@@ -53,7 +55,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 		Paths map[string]map[string]json.RawMessage
 	}](w, w.send("GET", w.url+"/openapi.json", "", nil))
 	for template, methods := range spec.Paths {
-		path := strings.NewReplacer("{id}", noSuchID, "{slot}", "A1", "{check}", "shortage").Replace(template)
+		path := strings.NewReplacer("{id}", noSuchID, "{slot}", "A1", "{check}", "shortage", "{provider}", "wechat").Replace(template)
 		for method := range methods {
 			method = strings.ToUpper(method)
 			route := method + " " + template

@@ -206,7 +206,7 @@ func TestBenchExitsOneIfAFlashSaleSellsTooMuch(t *testing.T) {
 	bench, out := w.benchOn(generous.URL, "flash", "--duration", "1s", "--no-baseline")
 	require.EqualError(t, bench.Run(), "exit status 1")
 	require.Regexp(t, `FAILED +of 20 units, 21 were won, 21 sold`, out.String())
-	require.Contains(t, out.String(), "1 of 6 checks failed")
+	require.Contains(t, out.String(), "1 of 7 checks failed")
 	require.NotContains(t, out.String(), "baseline")
 	w.finish()
 }

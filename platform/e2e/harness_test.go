@@ -20,6 +20,7 @@ import (
 	"vendloop/device/sim"
 	"vendloop/payment/sandbox"
 	"vendloop/platform/devstack"
+	"vendloop/platform/e2e/internal/fake"
 )
 
 const (
@@ -44,8 +45,10 @@ type world struct {
 	sandboxURL                 string
 	providerDown, providerSlow atomic.Bool
 	script                     atomic.Pointer[func(sim.Vend) sim.Result]
+	gateways                   []*fake.Gateway
+	secrets                    []string
 	replicas                   []*replica
-	ownPostgres                bool
+	ownPostgres, durable       bool
 	mayReject, mayLogError     bool
 }
 
@@ -55,6 +58,8 @@ func env(pairs ...string) option { return func(w *world) { w.env = append(w.env,
 
 var (
 	ownPostgres = func(w *world) { w.ownPostgres = true }
+	// Servers that sync their writes, as in production.
+	durable = func(w *world) { w.ownPostgres, w.durable = true, true }
 	// Admit hides mistakes in the Redis protocol, so a rejection fails a test that does not expect one.
 	mayReject   = func(w *world) { w.mayReject = true }
 	mayLogError = func(w *world) { w.mayLogError = true }
@@ -100,7 +105,7 @@ func start(t *testing.T, options ...option) *world {
 func (w *world) startServers() {
 	t := w.t
 	run := func(start func(context.Context, devstack.Options) (*devstack.Server, error)) *devstack.Server {
-		server, err := start(t.Context(), devstack.Options{})
+		server, err := start(t.Context(), devstack.Options{Durable: w.durable})
 		require.NoError(t, err)
 		t.Cleanup(server.Close)
 		return server

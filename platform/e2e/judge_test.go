@@ -28,12 +28,16 @@ func (w *world) finish() {
 	if !w.mayReject {
 		require.Zero(w.t, w.count("orders WHERE state = 'rejected'"), "accepted orders that Admit rejected")
 	}
+	for _, gateway := range w.gateways {
+		require.Empty(w.t, gateway.Complaints())
+	}
 	for _, r := range w.replicas {
 		r.stop()
 		log := r.log.String()
 		require.NotContains(w.t, log, "DATA RACE")
-		require.NotContains(w.t, log, adminKey)
-		require.NotContains(w.t, log, sandboxSecret)
+		for _, secret := range append(w.secrets, adminKey, sandboxSecret) {
+			require.NotContains(w.t, log, secret)
+		}
 		if !w.mayLogError {
 			require.NotContains(w.t, log, `"level":"ERROR"`)
 		}
@@ -44,7 +48,7 @@ func (w *world) disagreement() string {
 	if n := w.count("orders WHERE state IN ('paid', 'backordered', 'ready', 'dispensing', 'refunding')"); n > 0 {
 		return fmt.Sprint(n, " orders are in progress")
 	}
-	if topics := query[string](w, "SELECT coalesce(string_agg(DISTINCT topic || last_error, ', '), '') FROM outbox WHERE topic NOT LIKE 'payment.query.%'"); topics != "" {
+	if topics := query[string](w, "SELECT coalesce(string_agg(DISTINCT topic || last_error, ', '), '') FROM outbox WHERE topic !~ '^payment[.](query|recheck)[.]'"); topics != "" {
 		return "messages wait on " + topics
 	}
 	if n := w.count(`slots s, LATERAL (SELECT count(*) FILTER (WHERE status = 'held') h, count(*) FILTER (WHERE status = 'deducted') d,
@@ -77,6 +81,11 @@ func (w *world) againstProvider() string {
 	kept := map[string]int64{}
 	for _, p := range w.books().Payments {
 		kept[p.Order] += p.Amount - p.Refunded
+	}
+	for _, gateway := range w.gateways {
+		for _, p := range rows[struct{ ID, Order string }](w, `SELECT replace(id::text, '-', ''), replace(order_id::text, '-', '') FROM payments`) {
+			kept[p.Order] += gateway.Kept(p.ID)
+		}
 	}
 	for _, o := range rows[struct {
 		ID     string

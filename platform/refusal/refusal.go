@@ -31,6 +31,9 @@ const (
 	UnitsUnsettled  Code = "units_unsettled"
 	OrderLocked     Code = "order_locked"
 	VoucherInvalid  Code = "voucher_invalid"
+	Declined        Code = "payment_declined"
+	BadStatement    Code = "bad_statement"
+	TooLarge        Code = "too_large"
 	RateLimited     Code = "rate_limited"
 	Busy            Code = "busy"
 )

@@ -19,6 +19,7 @@ import (
 	"vendloop/outbox"
 	"vendloop/outbox/webhook"
 	"vendloop/payment"
+	"vendloop/payment/statement"
 	"vendloop/platform/access"
 	"vendloop/platform/breaker"
 	"vendloop/platform/deployment"
@@ -39,6 +40,7 @@ type Config struct {
 	Stock      *stock.Store
 	Fleet      *device.Fleet
 	Payments   *payment.Service
+	Statements *statement.Books
 	Orders     *order.Service
 	Reconcile  *reconcile.Service
 	Hooks      *webhook.Hooks
@@ -83,6 +85,7 @@ func New(config Config) http.Handler {
 	s.api = humachi.New(s.router, spec)
 	s.orderRoutes()
 	s.moneyRoutes()
+	s.statementRoutes()
 	s.catalogRoutes()
 	s.slotRoutes()
 	s.findingRoutes()

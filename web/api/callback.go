@@ -13,6 +13,9 @@ import (
 	"vendloop/payment"
 )
 
+// ReturnPath is where a hosted checkout can send a buyer who has paid.
+const ReturnPath = "/thanks"
+
 // callbackRoute bypasses huma: a signature covers the raw bytes, and each provider has its own reply.
 func (s *server) callbackRoute() {
 	const path = "/v1/callbacks/{provider}"
@@ -44,5 +47,9 @@ func (s *server) callbackRoute() {
 			s.outages.Do(func() { s.Log.Warn("could not store a callback", "provider", provider.Name(), "error", err) })
 		}
 		provider.Answer(w, err)
+	})
+	s.router.Get(ReturnPath, func(w http.ResponseWriter, _ *http.Request) {
+		// Anyone can open it, so it must not say that anything was paid.
+		_, _ = io.WriteString(w, "Thank you. You can close this page and go back to your order.\n")
 	})
 }

@@ -10,10 +10,6 @@ import (
 	"vendloop/platform/page"
 )
 
-type paymentRequest struct {
-	Provider string `json:"provider"`
-}
-
 type strayResolution struct {
 	Note string `json:"note" doc:"What was done about the money."`
 }
@@ -24,11 +20,11 @@ func (s *server) moneyRoutes() {
 	type payInput struct {
 		IDInput
 		Key  string `header:"Idempotency-Key" doc:"Optional. A repeat with the same value gets the same payment."`
-		Body paymentRequest
+		Body payment.Method
 	}
 	route(s, operation{"open-payment", "POST /v1/orders/{id}/payments", tag, "Open a payment for a held order", access.Buy, http.StatusCreated},
 		func(ctx context.Context, caller access.Caller, in *payInput) (order.OpenedPayment, error) {
-			return s.Orders.Pay(ctx, caller, in.id, in.Body.Provider, in.Key)
+			return s.Orders.Pay(ctx, caller, in.id, in.Body, in.Key)
 		})
 
 	route(s, operation{"list-order-payments", "GET /v1/orders/{id}/payments", tag, "List an order's payments", access.Browse, 0},

@@ -38,6 +38,9 @@ var statusOf = map[refusal.Code]int{
 	refusal.UnitsUnsettled:  http.StatusConflict,
 	refusal.OrderLocked:     http.StatusConflict,
 	refusal.VoucherInvalid:  http.StatusUnprocessableEntity,
+	refusal.Declined:        http.StatusUnprocessableEntity,
+	refusal.BadStatement:    http.StatusUnprocessableEntity,
+	refusal.TooLarge:        http.StatusRequestEntityTooLarge,
 	refusal.Invalid:         http.StatusUnprocessableEntity,
 	refusal.Unsupported:     http.StatusUnprocessableEntity,
 	refusal.KeyReused:       http.StatusUnprocessableEntity,
@@ -52,7 +55,7 @@ var codeOf = map[int]refusal.Code{
 	http.StatusNotFound:              refusal.NotFound,
 	http.StatusMethodNotAllowed:      "method_not_allowed",
 	http.StatusRequestTimeout:        "timeout",
-	http.StatusRequestEntityTooLarge: "too_large",
+	http.StatusRequestEntityTooLarge: refusal.TooLarge,
 	http.StatusUnsupportedMediaType:  "unsupported_media_type",
 	http.StatusUnprocessableEntity:   refusal.Invalid,
 	http.StatusServiceUnavailable:    refusal.Busy,
@@ -90,6 +93,9 @@ func (s *server) problemOf(operation string, err error) *problem {
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		status := statusOf[refused.Code]
 		return &problem{Title: http.StatusText(status), Status: status, Code: refused.Code, Detail: refused.Message, Field: refused.Field}
+	}
+	if own, ok := errors.AsType[*problem](err); ok {
+		return own
 	}
 	if postgres.Unavailable(err) {
 		s.outages.Do(func() { s.Log.Warn("requests are failing", "operation", operation, "error", err) })

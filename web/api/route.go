@@ -50,12 +50,27 @@ func listOf[T any](items []T, err error) (list[T], error) {
 // shortcut answers a request before huma reads it and returns the status, or leaves it and returns 0.
 type shortcut func(http.ResponseWriter, *http.Request, access.Caller) (status int)
 
+// manner is how a route differs from most. Its zero value is a quick call with JSON both ways.
+type manner struct {
+	first     shortcut
+	timeout   time.Duration
+	takesFile bool
+	givesFile string // its media type
+}
+
 // route registers an operation, behind its right.
 func route[In, Out any](s *server, op operation, handler func(context.Context, access.Caller, *In) (Out, error)) {
-	routeWith(s, op, func(http.ResponseWriter, *http.Request, access.Caller) int { return 0 }, handler)
+	routeWith(s, op, nil, handler)
 }
 
 func routeWith[In, Out any](s *server, op operation, first shortcut, handler func(context.Context, access.Caller, *In) (Out, error)) {
+	register(s, op, manner{first: first}, func(ctx context.Context, caller access.Caller, in *In) (*answer[Out], error) {
+		out, err := handler(ctx, caller, in)
+		return &answer[Out]{out}, err
+	})
+}
+
+func register[In, Out any](s *server, op operation, how manner, handler func(context.Context, access.Caller, *In) (*Out, error)) {
 	method, path, _ := strings.Cut(op.pattern, " ")
 	// What staff change is worth a line each; what buyers do is on their orders' timelines.
 	level := slog.LevelDebug
@@ -71,7 +86,13 @@ func routeWith[In, Out any](s *server, op operation, first shortcut, handler fun
 			s.writeProblem(w, s.problemOf(op.id, err))
 			return
 		}
-		status := first(w, r, caller)
+		if how.timeout > 0 {
+			extendDeadlines(w, how.timeout)
+		}
+		status := 0
+		if how.first != nil {
+			status = how.first(w, r, caller)
+		}
 		if status == 0 {
 			ctx = huma.WithValue(ctx, callerKey{}, caller)
 			next(ctx)
@@ -82,22 +103,41 @@ func routeWith[In, Out any](s *server, op operation, first shortcut, handler fun
 				"client", caller.Client, "status", status)
 		}
 	}
-	huma.Register(s.api, huma.Operation{
+	described := huma.Operation{
 		OperationID: op.id, Method: method, Path: path, Tags: []string{op.tag}, Summary: op.summary,
 		Description:   "Roles: " + strings.Join(access.RolesWith(op.needs), ", ") + ".",
 		DefaultStatus: cmp.Or(op.status, http.StatusOK), MaxBodyBytes: maxBodyBytes,
 		Security: []map[string][]string{{keyScheme: {}}}, Middlewares: huma.Middlewares{guard},
 		RejectUnknownQueryParameters: true,
-	}, func(ctx context.Context, in *In) (*answer[Out], error) {
+	}
+	if how.givesFile != "" {
+		described.Responses = map[string]*huma.Response{"200": {Description: "The file.", Content: fileOf(how.givesFile)}}
+	}
+	huma.Register(s.api, described, func(ctx context.Context, in *In) (*Out, error) {
 		caller, _ := ctx.Value(callerKey{}).(access.Caller)
-		ctx, cancel := context.WithTimeout(s.work, requestTimeout)
+		ctx, cancel := context.WithTimeout(s.work, cmp.Or(how.timeout, requestTimeout))
 		defer cancel()
 		out, err := handler(ctx, caller, in)
 		if err != nil {
 			return nil, s.problemOf(op.id, err)
 		}
-		return &answer[Out]{out}, nil
+		return out, nil
 	})
+	if how.takesFile {
+		// Added afterwards, or huma would read the body.
+		s.api.OpenAPI().Paths[path].Post.RequestBody = &huma.RequestBody{Required: true, Content: fileOf("application/octet-stream")}
+	}
+}
+
+func fileOf(mediaType string) map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{mediaType: {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}}
+}
+
+// extendDeadlines lifts the server's own for one request. They can fail only on a connection that has gone.
+func extendDeadlines(w http.ResponseWriter, by time.Duration) {
+	connection := http.NewResponseController(w)
+	_ = connection.SetReadDeadline(time.Now().Add(by))
+	_ = connection.SetWriteDeadline(time.Now().Add(by + requestTimeout))
 }
 
 var errNoKey = refusal.New(refusal.Unauthorized, "send a valid API key as Authorization: Bearer KEY")

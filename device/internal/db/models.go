@@ -37,4 +37,5 @@ type Machine struct {
 	PausedUntil  *time.Time
 	CreatedAt    time.Time
 	GuessedUntil time.Time
+	Test         bool
 }

@@ -155,7 +155,7 @@ func (q *Queries) CountOpenCommands(ctx context.Context, db DBTX) (CountOpenComm
 }
 
 const getMachine = `-- name: GetMachine :one
-SELECT id, name, site, route, online, presence_at, paused_until, created_at, guessed_until FROM machines WHERE id = $1
+SELECT id, name, site, route, online, presence_at, paused_until, created_at, guessed_until, test FROM machines WHERE id = $1
 `
 
 func (q *Queries) GetMachine(ctx context.Context, db DBTX, id string) (Machine, error) {
@@ -171,6 +171,7 @@ func (q *Queries) GetMachine(ctx context.Context, db DBTX, id string) (Machine, 
 		&i.PausedUntil,
 		&i.CreatedAt,
 		&i.GuessedUntil,
+		&i.Test,
 	)
 	return i, err
 }
@@ -222,7 +223,7 @@ func (q *Queries) InsertPickupAttempt(ctx context.Context, db DBTX, machine stri
 }
 
 const listMachines = `-- name: ListMachines :many
-SELECT id, name, site, route, online, presence_at, paused_until, created_at, guessed_until FROM machines
+SELECT id, name, site, route, online, presence_at, paused_until, created_at, guessed_until, test FROM machines
 WHERE id > $1 AND $2::text IN ('', site) AND $3::text IN ('', route)
 ORDER BY id LIMIT $4::bigint
 `
@@ -251,6 +252,7 @@ func (q *Queries) ListMachines(ctx context.Context, db DBTX, after string, site 
 			&i.PausedUntil,
 			&i.CreatedAt,
 			&i.GuessedUntil,
+			&i.Test,
 		); err != nil {
 			return nil, err
 		}
@@ -334,10 +336,11 @@ func (q *Queries) MayGuess(ctx context.Context, db DBTX, credit time.Duration, i
 }
 
 const onlineAtSameSite = `-- name: OnlineAtSameSite :many
-SELECT other.id FROM machines own JOIN machines other ON other.site = own.site AND other.id <> own.id
+SELECT other.id FROM machines own JOIN machines other ON other.site = own.site AND other.test = own.test AND other.id <> own.id
 WHERE own.id = $1 AND own.site <> '' AND other.online ORDER BY other.id LIMIT $2::bigint
 `
 
+// What play money has bought must not move to a real machine.
 func (q *Queries) OnlineAtSameSite(ctx context.Context, db DBTX, iD string, page int64) ([]string, error) {
 	rows, err := db.Query(ctx, onlineAtSameSite, iD, page)
 	if err != nil {
@@ -416,17 +419,26 @@ func (q *Queries) PickupAttempt(ctx context.Context, db DBTX, machine string, ev
 }
 
 const putMachine = `-- name: PutMachine :one
-INSERT INTO machines (id, name, site, route) VALUES ($1, $2, $3, $4)
-ON CONFLICT (id) DO UPDATE SET name = excluded.name, site = excluded.site, route = excluded.route
-RETURNING id, name, site, route, online, presence_at, paused_until, created_at, guessed_until
+INSERT INTO machines (id, name, site, route, test) VALUES ($1, $2, $3, $4, $5)
+ON CONFLICT (id) DO UPDATE SET name = excluded.name, site = excluded.site, route = excluded.route, test = excluded.test
+RETURNING id, name, site, route, online, presence_at, paused_until, created_at, guessed_until, test
 `
 
-func (q *Queries) PutMachine(ctx context.Context, db DBTX, iD string, name string, site string, route string) (Machine, error) {
+type PutMachineParams struct {
+	ID    string
+	Name  string
+	Site  string
+	Route string
+	Test  bool
+}
+
+func (q *Queries) PutMachine(ctx context.Context, db DBTX, arg PutMachineParams) (Machine, error) {
 	row := db.QueryRow(ctx, putMachine,
-		iD,
-		name,
-		site,
-		route,
+		arg.ID,
+		arg.Name,
+		arg.Site,
+		arg.Route,
+		arg.Test,
 	)
 	var i Machine
 	err := row.Scan(
@@ -439,6 +451,7 @@ func (q *Queries) PutMachine(ctx context.Context, db DBTX, iD string, name strin
 		&i.PausedUntil,
 		&i.CreatedAt,
 		&i.GuessedUntil,
+		&i.Test,
 	)
 	return i, err
 }
@@ -606,6 +619,30 @@ WHERE commands.id = new.id AND commands.id = ANY($1::uuid[])
 func (q *Queries) StoreResults(ctx context.Context, db DBTX, ids []ident.ID, states []string, faults []string) error {
 	_, err := db.Exec(ctx, storeResults, ids, states, faults)
 	return err
+}
+
+const testMachines = `-- name: TestMachines :many
+SELECT id FROM machines WHERE id = ANY($1::text[]) AND test
+`
+
+func (q *Queries) TestMachines(ctx context.Context, db DBTX, ids []string) ([]string, error) {
+	rows, err := db.Query(ctx, testMachines, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const timeOut = `-- name: TimeOut :many

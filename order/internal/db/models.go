@@ -40,4 +40,5 @@ type Voucher struct {
 	CreatedAt  time.Time
 	ExpiresAt  time.Time
 	RedeemedBy ident.ID
+	Test       bool
 }

@@ -138,8 +138,8 @@ type InsertOrdersParams struct {
 }
 
 const issueVoucher = `-- name: IssueVoucher :execrows
-INSERT INTO vouchers (code, issued_for, client, amount, expires_at)
-VALUES ($1, $2, $3, $4, $5) ON CONFLICT (issued_for) DO NOTHING
+INSERT INTO vouchers (code, issued_for, client, amount, expires_at, test)
+VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (issued_for) DO NOTHING
 `
 
 type IssueVoucherParams struct {
@@ -148,6 +148,7 @@ type IssueVoucherParams struct {
 	Client    string
 	Amount    int64
 	ExpiresAt time.Time
+	Test      bool
 }
 
 func (q *Queries) IssueVoucher(ctx context.Context, db DBTX, arg IssueVoucherParams) (int64, error) {
@@ -157,6 +158,7 @@ func (q *Queries) IssueVoucher(ctx context.Context, db DBTX, arg IssueVoucherPar
 		arg.Client,
 		arg.Amount,
 		arg.ExpiresAt,
+		arg.Test,
 	)
 	if err != nil {
 		return 0, err
@@ -348,7 +350,7 @@ func (q *Queries) LockOrders(ctx context.Context, db DBTX, ids []ident.ID) ([]Lo
 }
 
 const lockVoucher = `-- name: LockVoucher :one
-SELECT code, issued_for, client, amount, created_at, expires_at, redeemed_by FROM vouchers WHERE code = $1 AND client = $2 FOR NO KEY UPDATE
+SELECT code, issued_for, client, amount, created_at, expires_at, redeemed_by, test FROM vouchers WHERE code = $1 AND client = $2 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockVoucher(ctx context.Context, db DBTX, code string, client string) (Voucher, error) {
@@ -362,6 +364,7 @@ func (q *Queries) LockVoucher(ctx context.Context, db DBTX, code string, client 
 		&i.CreatedAt,
 		&i.ExpiresAt,
 		&i.RedeemedBy,
+		&i.Test,
 	)
 	return i, err
 }
@@ -541,7 +544,7 @@ func (q *Queries) UpdateOrders(ctx context.Context, db DBTX, arg UpdateOrdersPar
 }
 
 const voucherOfOrder = `-- name: VoucherOfOrder :one
-SELECT code, issued_for, client, amount, created_at, expires_at, redeemed_by FROM vouchers WHERE issued_for = $1
+SELECT code, issued_for, client, amount, created_at, expires_at, redeemed_by, test FROM vouchers WHERE issued_for = $1
 `
 
 func (q *Queries) VoucherOfOrder(ctx context.Context, db DBTX, orderID ident.ID) (Voucher, error) {
@@ -555,6 +558,7 @@ func (q *Queries) VoucherOfOrder(ctx context.Context, db DBTX, orderID ident.ID)
 		&i.CreatedAt,
 		&i.ExpiresAt,
 		&i.RedeemedBy,
+		&i.Test,
 	)
 	return i, err
 }

@@ -32,6 +32,7 @@ func (r iteratorForInsertPayments) Values() ([]interface{}, error) {
 		r.rows[0].Provider,
 		r.rows[0].Amount,
 		r.rows[0].Currency,
+		r.rows[0].CreatedAt,
 		r.rows[0].ExpiresAt,
 	}, nil
 }
@@ -41,7 +42,7 @@ func (r iteratorForInsertPayments) Err() error {
 }
 
 func (q *Queries) InsertPayments(ctx context.Context, db DBTX, arg []InsertPaymentsParams) (int64, error) {
-	return db.CopyFrom(ctx, []string{"payments"}, []string{"id", "order_id", "provider", "amount", "currency", "expires_at"}, &iteratorForInsertPayments{rows: arg})
+	return db.CopyFrom(ctx, []string{"payments"}, []string{"id", "order_id", "provider", "amount", "currency", "created_at", "expires_at"}, &iteratorForInsertPayments{rows: arg})
 }
 
 // iteratorForInsertRefunds implements pgx.CopyFromSource.

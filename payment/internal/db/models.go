@@ -24,6 +24,7 @@ type Payment struct {
 	CreatedAt    time.Time
 	ExpiresAt    time.Time
 	SettledAt    *time.Time
+	Handle       string
 }
 
 type Refund struct {
@@ -38,6 +39,7 @@ type Refund struct {
 	Attempt   int64
 	CreatedAt time.Time
 	SettledAt *time.Time
+	Trouble   string
 }
 
 type StrayPayment struct {

@@ -19,6 +19,25 @@ func (q *Queries) AddRefunded(ctx context.Context, db DBTX, amount int64, iD ide
 	return err
 }
 
+const attemptOfNumber = `-- name: AttemptOfNumber :one
+SELECT r.id, coalesce(later.attempt, 1)::bigint AS attempt
+FROM (SELECT $1::uuid AS number) given LEFT JOIN refund_attempts later ON later.number = given.number
+JOIN refunds r ON r.id = coalesce(later.refund_id, given.number) JOIN payments p ON p.id = r.payment_id
+WHERE p.provider = $2
+`
+
+type AttemptOfNumberRow struct {
+	ID      ident.ID
+	Attempt int64
+}
+
+func (q *Queries) AttemptOfNumber(ctx context.Context, db DBTX, number ident.ID, provider string) (AttemptOfNumberRow, error) {
+	row := db.QueryRow(ctx, attemptOfNumber, number, provider)
+	var i AttemptOfNumberRow
+	err := row.Scan(&i.ID, &i.Attempt)
+	return i, err
+}
+
 const countUnsettledRefunds = `-- name: CountUnsettledRefunds :one
 SELECT count(*) FILTER (WHERE state = 'pending') AS pending, count(*) FILTER (WHERE state = 'failed') AS failed,
     coalesce(sum(amount), 0)::bigint AS owed
@@ -39,15 +58,16 @@ func (q *Queries) CountUnsettledRefunds(ctx context.Context, db DBTX) (CountUnse
 }
 
 const endAttempt = `-- name: EndAttempt :one
-UPDATE refunds SET state = $1, attempt = $2,
+UPDATE refunds SET state = $1, attempt = $2, trouble = $3,
     settled_at = CASE WHEN $1::text <> 'pending' THEN statement_timestamp() END
-WHERE id = $3 AND state = $4 AND attempt = $5
-RETURNING id, payment_id, order_id, amount, cause, reason, actor, state, attempt, created_at, settled_at
+WHERE id = $4 AND state = $5 AND attempt = $6
+RETURNING id, payment_id, order_id, amount, cause, reason, actor, state, attempt, created_at, settled_at, trouble
 `
 
 type EndAttemptParams struct {
 	State       string
 	NextAttempt int64
+	Trouble     string
 	ID          ident.ID
 	Was         string
 	Attempt     int64
@@ -57,6 +77,7 @@ func (q *Queries) EndAttempt(ctx context.Context, db DBTX, arg EndAttemptParams)
 	row := db.QueryRow(ctx, endAttempt,
 		arg.State,
 		arg.NextAttempt,
+		arg.Trouble,
 		arg.ID,
 		arg.Was,
 		arg.Attempt,
@@ -74,12 +95,13 @@ func (q *Queries) EndAttempt(ctx context.Context, db DBTX, arg EndAttemptParams)
 		&i.Attempt,
 		&i.CreatedAt,
 		&i.SettledAt,
+		&i.Trouble,
 	)
 	return i, err
 }
 
 const getPayment = `-- name: GetPayment :one
-SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at FROM payments WHERE id = $1
+SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle FROM payments WHERE id = $1
 `
 
 func (q *Queries) GetPayment(ctx context.Context, db DBTX, id ident.ID) (Payment, error) {
@@ -101,12 +123,13 @@ func (q *Queries) GetPayment(ctx context.Context, db DBTX, id ident.ID) (Payment
 		&i.CreatedAt,
 		&i.ExpiresAt,
 		&i.SettledAt,
+		&i.Handle,
 	)
 	return i, err
 }
 
 const getRefund = `-- name: GetRefund :one
-SELECT id, payment_id, order_id, amount, cause, reason, actor, state, attempt, created_at, settled_at FROM refunds WHERE id = $1
+SELECT id, payment_id, order_id, amount, cause, reason, actor, state, attempt, created_at, settled_at, trouble FROM refunds WHERE id = $1
 `
 
 func (q *Queries) GetRefund(ctx context.Context, db DBTX, id ident.ID) (Refund, error) {
@@ -124,8 +147,18 @@ func (q *Queries) GetRefund(ctx context.Context, db DBTX, id ident.ID) (Refund, 
 		&i.Attempt,
 		&i.CreatedAt,
 		&i.SettledAt,
+		&i.Trouble,
 	)
 	return i, err
+}
+
+const insertAttempt = `-- name: InsertAttempt :exec
+INSERT INTO refund_attempts (number, refund_id, attempt) VALUES ($1, $2, $3)
+`
+
+func (q *Queries) InsertAttempt(ctx context.Context, db DBTX, number ident.ID, refundID ident.ID, attempt int64) error {
+	_, err := db.Exec(ctx, insertAttempt, number, refundID, attempt)
+	return err
 }
 
 type InsertPaymentsParams struct {
@@ -134,6 +167,7 @@ type InsertPaymentsParams struct {
 	Provider  string
 	Amount    int64
 	Currency  string
+	CreatedAt time.Time
 	ExpiresAt time.Time
 }
 
@@ -174,7 +208,7 @@ func (q *Queries) InsertStray(ctx context.Context, db DBTX, arg InsertStrayParam
 }
 
 const listRefunds = `-- name: ListRefunds :many
-SELECT id, payment_id, order_id, amount, cause, reason, actor, state, attempt, created_at, settled_at FROM refunds
+SELECT id, payment_id, order_id, amount, cause, reason, actor, state, attempt, created_at, settled_at, trouble FROM refunds
 WHERE (created_at, id) < ($1::timestamptz, $2::uuid) AND $3::text IN ('', state)
 ORDER BY created_at DESC, id DESC LIMIT $4::bigint
 `
@@ -205,6 +239,7 @@ func (q *Queries) ListRefunds(ctx context.Context, db DBTX, before time.Time, be
 			&i.Attempt,
 			&i.CreatedAt,
 			&i.SettledAt,
+			&i.Trouble,
 		); err != nil {
 			return nil, err
 		}
@@ -253,7 +288,7 @@ func (q *Queries) ListStrays(ctx context.Context, db DBTX, before time.Time, bef
 }
 
 const listUnsettledRefunds = `-- name: ListUnsettledRefunds :many
-SELECT id, payment_id, order_id, amount, cause, reason, actor, state, attempt, created_at, settled_at FROM refunds
+SELECT id, payment_id, order_id, amount, cause, reason, actor, state, attempt, created_at, settled_at, trouble FROM refunds
 WHERE (created_at, id) < ($1::timestamptz, $2::uuid) AND state = $3 AND state <> 'succeeded'
 ORDER BY created_at DESC, id DESC LIMIT $4::bigint
 `
@@ -284,6 +319,7 @@ func (q *Queries) ListUnsettledRefunds(ctx context.Context, db DBTX, before time
 			&i.Attempt,
 			&i.CreatedAt,
 			&i.SettledAt,
+			&i.Trouble,
 		); err != nil {
 			return nil, err
 		}
@@ -296,7 +332,7 @@ func (q *Queries) ListUnsettledRefunds(ctx context.Context, db DBTX, before time
 }
 
 const lockPayments = `-- name: LockPayments :many
-SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at FROM payments WHERE id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE
+SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle FROM payments WHERE id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockPayments(ctx context.Context, db DBTX, ids []ident.ID) ([]Payment, error) {
@@ -324,6 +360,7 @@ func (q *Queries) LockPayments(ctx context.Context, db DBTX, ids []ident.ID) ([]
 			&i.CreatedAt,
 			&i.ExpiresAt,
 			&i.SettledAt,
+			&i.Handle,
 		); err != nil {
 			return nil, err
 		}
@@ -336,7 +373,7 @@ func (q *Queries) LockPayments(ctx context.Context, db DBTX, ids []ident.ID) ([]
 }
 
 const lockPaymentsOfOrders = `-- name: LockPaymentsOfOrders :many
-SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at FROM payments WHERE order_id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE
+SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle FROM payments WHERE order_id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockPaymentsOfOrders(ctx context.Context, db DBTX, orderIds []ident.ID) ([]Payment, error) {
@@ -364,6 +401,7 @@ func (q *Queries) LockPaymentsOfOrders(ctx context.Context, db DBTX, orderIds []
 			&i.CreatedAt,
 			&i.ExpiresAt,
 			&i.SettledAt,
+			&i.Handle,
 		); err != nil {
 			return nil, err
 		}
@@ -376,7 +414,7 @@ func (q *Queries) LockPaymentsOfOrders(ctx context.Context, db DBTX, orderIds []
 }
 
 const paymentsOfOrders = `-- name: PaymentsOfOrders :many
-SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at FROM payments WHERE order_id = ANY($1::uuid[]) ORDER BY created_at, id
+SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle FROM payments WHERE order_id = ANY($1::uuid[]) ORDER BY created_at, id
 `
 
 func (q *Queries) PaymentsOfOrders(ctx context.Context, db DBTX, orderIds []ident.ID) ([]Payment, error) {
@@ -404,6 +442,7 @@ func (q *Queries) PaymentsOfOrders(ctx context.Context, db DBTX, orderIds []iden
 			&i.CreatedAt,
 			&i.ExpiresAt,
 			&i.SettledAt,
+			&i.Handle,
 		); err != nil {
 			return nil, err
 		}
@@ -416,7 +455,7 @@ func (q *Queries) PaymentsOfOrders(ctx context.Context, db DBTX, orderIds []iden
 }
 
 const refundsOfOrder = `-- name: RefundsOfOrder :many
-SELECT id, payment_id, order_id, amount, cause, reason, actor, state, attempt, created_at, settled_at FROM refunds WHERE order_id = $1 ORDER BY created_at, id
+SELECT id, payment_id, order_id, amount, cause, reason, actor, state, attempt, created_at, settled_at, trouble FROM refunds WHERE order_id = $1 ORDER BY created_at, id
 `
 
 func (q *Queries) RefundsOfOrder(ctx context.Context, db DBTX, orderID ident.ID) ([]Refund, error) {
@@ -440,6 +479,7 @@ func (q *Queries) RefundsOfOrder(ctx context.Context, db DBTX, orderID ident.ID)
 			&i.Attempt,
 			&i.CreatedAt,
 			&i.SettledAt,
+			&i.Trouble,
 		); err != nil {
 			return nil, err
 		}
@@ -474,6 +514,27 @@ func (q *Queries) ResolveStray(ctx context.Context, db DBTX, actor string, note 
 		&i.Note,
 	)
 	return i, err
+}
+
+const setHandle = `-- name: SetHandle :execrows
+UPDATE payments SET handle = $1 WHERE id = $2 AND state = 'open' AND NOT closing
+`
+
+func (q *Queries) SetHandle(ctx context.Context, db DBTX, handle string, iD ident.ID) (int64, error) {
+	result, err := db.Exec(ctx, setHandle, handle, iD)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const setTrouble = `-- name: SetTrouble :exec
+UPDATE refunds SET trouble = $1 WHERE id = $2 AND attempt = $3 AND state = 'pending'
+`
+
+func (q *Queries) SetTrouble(ctx context.Context, db DBTX, trouble string, iD ident.ID, attempt int64) error {
+	_, err := db.Exec(ctx, setTrouble, trouble, iD, attempt)
+	return err
 }
 
 const settlePayments = `-- name: SettlePayments :exec

@@ -141,6 +141,37 @@ func (q *Queries) FaultySlots(ctx context.Context, db DBTX, inARow int64, page i
 	return items, nil
 }
 
+const lateStatements = `-- name: LateStatements :many
+SELECT provider, starts_at, error FROM statement_days
+WHERE NOT loaded AND error <> '' AND starts_at < now() - interval '24 hours' - $1::interval ORDER BY provider, starts_at LIMIT $2::bigint
+`
+
+type LateStatementsRow struct {
+	Provider string
+	StartsAt time.Time
+	Error    string
+}
+
+func (q *Queries) LateStatements(ctx context.Context, db DBTX, patience time.Duration, page int64) ([]LateStatementsRow, error) {
+	rows, err := db.Query(ctx, lateStatements, patience, page)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []LateStatementsRow
+	for rows.Next() {
+		var i LateStatementsRow
+		if err := rows.Scan(&i.Provider, &i.StartsAt, &i.Error); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const lowSlots = `-- name: LowSlots :many
 SELECT machine_id, code, product_id, greatest(0, on_hand - held)::bigint AS available, coalesce(safety_level, $1::bigint)::bigint AS level
 FROM slots WHERE greatest(0, on_hand - held) < coalesce(safety_level, $1::bigint) AND disabled_reason = '' ORDER BY id LIMIT $2::bigint
@@ -220,6 +251,60 @@ func (q *Queries) Movements(ctx context.Context, db DBTX, orderIds []ident.ID) (
 			&i.Cause,
 			&i.Quantity,
 			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const openDifferences = `-- name: OpenDifferences :many
+SELECT d.id, d.subject, d.provider, d.kind, d.number, d.cause, d.order_id, d.ours, d.theirs, d.currency
+FROM statement_differences d WHERE d.id = ANY(ARRAY(
+    SELECT oldest.id FROM unnest($1::text[]) AS wanted, LATERAL (
+        SELECT one.id FROM statement_differences one WHERE one.cause = wanted AND one.explained_at IS NULL
+        ORDER BY one.created_at, one.id LIMIT $2::bigint
+    ) oldest))
+ORDER BY d.created_at, d.id
+`
+
+type OpenDifferencesRow struct {
+	ID       ident.ID
+	Subject  ident.ID
+	Provider string
+	Kind     string
+	Number   string
+	Cause    string
+	OrderID  ident.ID
+	Ours     int64
+	Theirs   int64
+	Currency string
+}
+
+func (q *Queries) OpenDifferences(ctx context.Context, db DBTX, causes []string, page int64) ([]OpenDifferencesRow, error) {
+	rows, err := db.Query(ctx, openDifferences, causes, page)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []OpenDifferencesRow
+	for rows.Next() {
+		var i OpenDifferencesRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.Subject,
+			&i.Provider,
+			&i.Kind,
+			&i.Number,
+			&i.Cause,
+			&i.OrderID,
+			&i.Ours,
+			&i.Theirs,
+			&i.Currency,
 		); err != nil {
 			return nil, err
 		}
@@ -562,7 +647,7 @@ func (q *Queries) RecentVends(ctx context.Context, db DBTX, stepSeconds float64,
 }
 
 const refunds = `-- name: Refunds :many
-SELECT r.id, r.order_id, r.payment_id, r.state, r.cause, r.amount, r.created_at, r.settled_at,
+SELECT r.id, r.order_id, r.payment_id, r.state, r.cause, r.amount, r.trouble, r.created_at, r.settled_at,
     (r.state = 'pending' AND (SELECT m.id FROM payments p JOIN outbox m ON m.topic = 'payment.refund.' || p.provider
         WHERE p.id = r.payment_id AND m.key = replace(r.id::text, '-', '') || ':' || r.attempt) IS NULL)::boolean AS forgotten
 FROM refunds r WHERE r.order_id = ANY($1::uuid[])
@@ -575,6 +660,7 @@ type RefundsRow struct {
 	State     string
 	Cause     string
 	Amount    int64
+	Trouble   string
 	CreatedAt time.Time
 	SettledAt *time.Time
 	Forgotten bool
@@ -596,6 +682,7 @@ func (q *Queries) Refunds(ctx context.Context, db DBTX, orderIds []ident.ID) ([]
 			&i.State,
 			&i.Cause,
 			&i.Amount,
+			&i.Trouble,
 			&i.CreatedAt,
 			&i.SettledAt,
 			&i.Forgotten,

@@ -1,0 +1,47 @@
+package device
+
+import (
+	"context"
+	"log/slog"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+
+	"vendloop/platform/doctor"
+	"vendloop/platform/ident"
+)
+
+// ExamineBroker tries a replica's subscriptions, on topics of no machine so that it takes no machine's event.
+func ExamineBroker(ctx context.Context, brokerURL string) []doctor.Result {
+	const reach = "check --mqtt-url, and that the broker accepts this user"
+	if _, err := newLink(brokerURL, slog.Default(), nil, nil); err != nil {
+		return []doctor.Result{doctor.Fail(err.Error(), reach)}
+	}
+	id := "vendloop-" + ident.Random().String()[:12]
+	client := mqtt.NewClient(mqtt.NewClientOptions().AddBroker(brokerURL).SetClientID(id).SetProtocolVersion(mqtt311).
+		SetConnectTimeout(brokerTimeout).SetAutoReconnect(false))
+	defer client.Disconnect(disconnectGraceMS)
+	if err := await(ctx, client.Connect()); err != nil {
+		return []doctor.Result{doctor.Fail(err.Error(), reach)}
+	}
+	topic, heard := commandTopic(id), make(chan struct{}, 1)
+	err := await(ctx, client.Subscribe("$share/"+id+"/"+topic, 1, func(mqtt.Client, mqtt.Message) {
+		select {
+		case heard <- struct{}{}:
+		default:
+		}
+	}))
+	if err == nil {
+		err = await(ctx, client.Publish(topic, 1, false, "{}"))
+	}
+	waiting, cancel := context.WithTimeout(ctx, brokerTimeout)
+	defer cancel()
+	if err == nil {
+		select {
+		case <-heard:
+			return []doctor.Result{doctor.OK("a message came back through a shared subscription")}
+		case <-waiting.Done():
+		}
+	}
+	return []doctor.Result{doctor.Fail("it takes the connection, and a message did not come back through a shared subscription",
+		"let this user read and write vend/v1/#, on a broker that has $share")}
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"vendloop/device"
+	"vendloop/payment"
+	"vendloop/platform/doctor"
+	"vendloop/reconcile"
+)
+
+// doctorCommand takes serve's flags, so that it runs in serve's own environment.
+type doctorCommand struct {
+	Deployment serveCommand `embed:""`
+}
+
+// examiner is a provider that can try its keys.
+type examiner interface {
+	Examine(ctx context.Context, callbackURL string) []doctor.Result
+}
+
+const longestExamination = 15 * time.Second
+
+// errUnwell ends a doctor that has already printed what to fix.
+var errUnwell = errors.New("a check has failed")
+
+func (d *doctorCommand) Run(ctx context.Context) error {
+	c := &d.Deployment
+	failures := 0
+	examine := func(subject string, look func(context.Context) []doctor.Result) {
+		ctx, cancel := context.WithTimeout(ctx, longestExamination)
+		defer cancel()
+		results := look(ctx)
+		doctor.Print(os.Stdout, subject, results)
+		failures += len(slices.DeleteFunc(results, func(r doctor.Result) bool { return r.Verdict != doctor.Bad }))
+	}
+	providers, faults := c.providers(c.Currency, cmp.Or(c.PublicURL, "http://"+c.Listen))
+	examine("settings", func(context.Context) []doctor.Result {
+		return examineSettings(errors.Join(c.check(), faults), providers)
+	})
+	examine("postgres", func(ctx context.Context) []doctor.Result {
+		return doctor.Postgres(ctx, "--database-url", c.DatabaseURL, c.Connections+reconcile.PoolSize)
+	})
+	if c.ReconcileDatabaseURL != "" {
+		examine("reconcile", func(ctx context.Context) []doctor.Result {
+			return doctor.Postgres(ctx, "--reconcile-database-url", c.ReconcileDatabaseURL, reconcile.PoolSize)
+		})
+	}
+	examine("redis", func(ctx context.Context) []doctor.Result { return doctor.Redis(ctx, c.RedisURL) })
+	examine("broker", func(ctx context.Context) []doctor.Result { return device.ExamineBroker(ctx, c.MQTTURL) })
+	examine("public URL", func(ctx context.Context) []doctor.Result { return doctor.PublicURL(ctx, c.PublicURL, c.hasGateway()) })
+	for _, provider := range providers {
+		if e, is := provider.(examiner); is {
+			examine(provider.Name(), func(ctx context.Context) []doctor.Result {
+				return e.Examine(ctx, payment.CallbackURL(c.PublicURL, provider.Name()))
+			})
+		}
+	}
+	if failures > 0 {
+		fmt.Printf("\nFailed checks: %d.\n", failures)
+		return errUnwell
+	}
+	fmt.Println("\nNo check failed.")
+	return nil
+}
+
+func examineSettings(faults error, providers []payment.Provider) (results []doctor.Result) {
+	if faults != nil {
+		for fault := range strings.Lines(faults.Error()) {
+			results = append(results, doctor.Fail(strings.TrimSpace(fault), ""))
+		}
+		return results
+	}
+	if !slices.ContainsFunc(providers, func(p payment.Provider) bool { return !p.Traits().Trial }) {
+		return []doctor.Result{doctor.Warn("no provider that takes real money is on", "set up WeChat Pay, Alipay or Stripe before opening for business")}
+	}
+	return []doctor.Result{doctor.OK("every flag and key is well formed")}
+}

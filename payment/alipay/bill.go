@@ -1,0 +1,156 @@
+package alipay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/simplifiedchinese"
+	"golang.org/x/text/width"
+
+	"vendloop/payment/internal/gateway"
+	"vendloop/payment/internal/sheet"
+	"vendloop/payment/statement"
+	"vendloop/platform/ident"
+	"vendloop/platform/money"
+)
+
+// Statements is the format of the trade bill: its zip, or the detail file from inside it.
+func Statements() statement.Format {
+	return statement.Format{Provider: name, Read: readBill, Zone: gateway.China, WholeDays: true, ReadyAfter: 10 * time.Hour}
+}
+
+// Alipay has one code for a bill that is late and for one that will never be.
+const missingForGood = 48 * time.Hour
+
+// FetchStatement downloads a day's bill.
+func (c *Client) FetchStatement(ctx context.Context, day time.Time, w io.Writer) error {
+	bill, err := call[struct {
+		URL string `json:"bill_download_url"`
+	}](ctx, c, "alipay.data.dataservice.bill.downloadurl.query", "", struct {
+		Type string `json:"bill_type"`
+		Date string `json:"bill_date"`
+	}{"trade", day.Format(time.DateOnly)})
+	if code := refusalOf(err); code == "NO_BILL_DATA" || code == "BILL_NOT_EXIST" && time.Since(day) > missingForGood {
+		return statement.ErrEmptyDay
+	}
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, bill.URL, nil)
+	if err != nil {
+		return errors.New("the bill's address is not valid") // the parser's own message would quote its token
+	}
+	return gateway.Download(c.http, request, w)
+}
+
+var billLayout = sheet.Layout{
+	What: "an Alipay trade bill (业务明细): its zip, its CSV in GBK or in UTF-8 with a byte order mark, or XLSX", Encoding: simplifiedchinese.GB18030,
+	Columns: []string{"商户订单号", "业务类型", "完成时间", "订单金额（元）", "商家实收（元）", "退款批次号/请求号", "服务费（元）"},
+	// The summary file has 汇总 in its name: in GBK as Alipay zips it, or in UTF-8 if a person has.
+	PassOver: func(name string) bool {
+		return strings.Contains(name, "\xbb\xe3\xd7\xdc") || strings.Contains(name, "汇总")
+	},
+}
+
+var (
+	trailer = regexp.MustCompile(`(交易|退款)合计:\s*(\d+)笔,\s*商家实收(?:退款)?共(-?[\d.]+)元`)
+	dates   = regexp.MustCompile(`起始日期:\s*\[([^]]+)].*终止日期:\s*\[([^]]+)]`)
+)
+
+// total is the rows of one kind, which a trailer adds up.
+type total struct {
+	rows, received int64
+	checked        bool
+}
+
+func readBill(file *io.SectionReader, each func(statement.Line) error) (statement.Period, error) {
+	bill, err := sheet.Open(file, billLayout)
+	if err != nil {
+		return statement.Period{}, err
+	}
+	defer bill.Close()
+	var (
+		number, kind, at, request = bill.Column("商户订单号"), bill.Column("业务类型"), bill.Column("完成时间"), bill.Column("退款批次号/请求号")
+		asked, received, fee      = bill.Column("订单金额（元）"), bill.Column("商家实收（元）"), bill.Column("服务费（元）")
+		payments, refunds         total
+	)
+	for bill.Next() {
+		if note, isNote := bill.Note(); isNote {
+			checkTrailer(bill, note, &payments, &refunds)
+			continue
+		}
+		if payments.checked || refunds.checked {
+			bill.Fail("a row follows the totals; send each bill by itself")
+		}
+		bill.CheckWidth()
+		line := statement.Line{
+			Kind: statement.Payment, Number: number.Number(), At: at.Time(gateway.China), Amount: asked.Amount(fen), Currency: currency,
+			Gross: received.Amount(fen), Fee: -fee.Amount(fen), SettledIn: currency,
+		}
+		sum := &payments
+		switch kind.Text() {
+		case "交易":
+		case "退款":
+			sum, line.Kind, line.Amount, line.Final = &refunds, statement.Refund, -line.Amount, true
+			line.Number = refundNumber(line.Number, request)
+		default:
+			kind.Fail("is not 交易 or 退款")
+		}
+		if line.Amount < 0 {
+			asked.Fail("has the wrong sign: a payment's is positive, and a refund's negative")
+		}
+		if sum.rows, sum.received = sum.rows+1, sum.received+line.Gross; bill.Err() == nil {
+			bill.Stop(each(line))
+		}
+	}
+	if !payments.checked || refunds.rows > 0 && !refunds.checked {
+		bill.Fail("the bill ends without its totals (交易合计, 退款合计), so it is cut short")
+	}
+	return statedPeriod(bill.Preamble), bill.Err()
+}
+
+// refundNumber adds the payment to a number of somebody else's, which is unique only within that.
+func refundNumber(payment string, request sheet.Column) string {
+	if _, err := ident.Parse(request.Text()); err == nil && request.Text() != payment {
+		return request.Text()
+	}
+	if request.Text() == "" {
+		return payment + "/" + payment
+	}
+	return payment + "/" + request.Number()
+}
+
+func checkTrailer(bill *sheet.Sheet, note string, payments, refunds *total) {
+	stated := trailer.FindStringSubmatch(width.Fold.String(note))
+	if stated == nil {
+		return
+	}
+	sum := payments
+	if stated[1] == "退款" {
+		sum = refunds
+	}
+	amount, err := money.Parse(stated[3], fen)
+	if sum.checked = true; err != nil || amount != sum.received || stated[2] != strconv.FormatInt(sum.rows, 10) {
+		bill.Fail("%s合计 says %.20s rows of %.20s in all, and the bill has %d of %s", stated[1], stated[2], stated[3], sum.rows, money.Format(sum.received, fen))
+	}
+}
+
+func statedPeriod(preamble []string) statement.Period {
+	stated := dates.FindStringSubmatch(width.Fold.String(strings.Join(preamble, "\n")))
+	if stated == nil {
+		return statement.Period{}
+	}
+	from, fromErr := sheet.ParseTime(stated[1], gateway.China)
+	until, untilErr := sheet.ParseTime(stated[2], gateway.China)
+	if cmp.Or(fromErr, untilErr) != nil {
+		return statement.Period{} // the lines' own times then say
+	}
+	return statement.Period{From: from, Until: until}
+}

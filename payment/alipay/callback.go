@@ -1,0 +1,48 @@
+package alipay
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"vendloop/payment"
+	"vendloop/payment/internal/gateway"
+)
+
+// Verify checks a callback's signature and merchant, and reads it. Alipay resends a callback for a
+// day and sets no limit on its age; a replay can only repeat what is true.
+func (c *Client) Verify(_ context.Context, _ http.Header, body []byte) (payment.Notice, error) {
+	// The values keep their bytes, whatever the form's charset, and those that are read are ASCII.
+	fields, err := url.ParseQuery(string(body))
+	if err != nil {
+		return payment.Notice{}, fmt.Errorf("%w: it is not a form", payment.ErrUnverified)
+	}
+	if !gateway.Signed(c.theirKey, signedText(fields, "sign", "sign_type"), fields.Get("sign")) {
+		return payment.Notice{}, payment.ErrForged
+	}
+	if fields.Get("app_id") != c.app || fields.Get("seller_id") != c.seller {
+		return payment.Notice{}, payment.ErrForeign
+	}
+	// A partial refund's notice says TRADE_SUCCESS, and has the whole amount.
+	if fields.Get("out_biz_no")+fields.Get("gmt_refund")+fields.Get("refund_fee") != "" {
+		return payment.Notice{Refund: fields.Get("out_biz_no")}, nil
+	}
+	t := trade{fields.Get("out_trade_no"), fields.Get("trade_no"), fields.Get("trade_status"), fields.Get("total_amount"), fields.Get("trans_currency")}
+	status, err := t.status()
+	if err != nil {
+		return payment.Notice{}, fmt.Errorf("%w: %w", payment.ErrUnverified, err)
+	}
+	return payment.Notice{Payment: t.Number, Status: status}, nil
+}
+
+// Answer replies to a callback. Anything but the word success has it sent again.
+func (c *Client) Answer(w http.ResponseWriter, err error) {
+	word := "success"
+	if err != nil {
+		word = "fail"
+		w.WriteHeader(gateway.StatusOf(err))
+	}
+	_, _ = io.WriteString(w, word)
+}

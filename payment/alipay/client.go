@@ -1,0 +1,203 @@
+// Package alipay is Alipay's face-to-face QR payment, in key mode and in certificate mode.
+package alipay
+
+import (
+	"cmp"
+	"context"
+	"crypto/rsa"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"vendloop/payment"
+	"vendloop/payment/internal/gateway"
+)
+
+const (
+	name           = "alipay"
+	currency       = "CNY"
+	fen            = 2
+	defaultGateway = "https://openapi.alipay.com/gateway.do"
+)
+
+// Config is a merchant's application. Its tags make it flags and variables.
+type Config struct {
+	AppID           string `placeholder:"ID" help:"The application's id. Turns Alipay on."`
+	SellerID        string `placeholder:"ID" help:"The merchant's partner id (PID): 2088…"`
+	PrivateKey      string `placeholder:"PEM" help:"The application's private key."`
+	PublicKey       string `placeholder:"PEM" help:"Key mode: Alipay's public key, not the application's."`
+	AppCertificate  string `placeholder:"PEM" help:"Certificate mode: appCertPublicKey_….crt."`
+	Certificate     string `placeholder:"PEM" help:"Certificate mode: alipayCertPublicKey_RSA2.crt."`
+	RootCertificate string `placeholder:"PEM" help:"Certificate mode: alipayRootCert.crt."`
+	ProductCode     string `placeholder:"CODE" help:"As the contract says: FACE_TO_FACE_PAYMENT, the default, or QR_CODE_OFFLINE."`
+	Gateway         string `placeholder:"URL" help:"In place of https://openapi.alipay.com/gateway.do."`
+}
+
+// Client is the merchant's side of Alipay. It is safe for concurrent use.
+type Client struct {
+	app, seller, product, address string
+	key                           *rsa.PrivateKey
+	theirKey                      *rsa.PublicKey
+	// Nil in key mode.
+	certificates *certificates
+	http         *http.Client
+}
+
+var _ payment.Provider = (*Client)(nil)
+
+// New checks the configuration, and calls nobody.
+func New(config Config, deploymentCurrency string) (*Client, error) {
+	c := &Client{app: config.AppID, seller: config.SellerID, product: cmp.Or(config.ProductCode, "FACE_TO_FACE_PAYMENT"), http: gateway.NewHTTP()}
+	var faults gateway.Faults
+	faults.Unless(deploymentCurrency == currency, "--currency", "must be CNY for Alipay")
+	faults.Unless(gateway.IsNumber(c.app), "--alipay-app-id", "must be the application's id, all digits")
+	faults.Unless(gateway.IsNumber(c.seller), "--alipay-seller-id", "must be the partner id, all digits")
+	faults.Unless(c.product == "FACE_TO_FACE_PAYMENT" || c.product == "QR_CODE_OFFLINE", "--alipay-product-code", "must be FACE_TO_FACE_PAYMENT or QR_CODE_OFFLINE")
+	var err error
+	c.address, err = gateway.Base(cmp.Or(config.Gateway, defaultGateway))
+	faults.Add("--alipay-gateway", err)
+	c.key, err = gateway.PrivateKey(config.PrivateKey)
+	faults.Add("--alipay-private-key", err)
+	theirs := "--alipay-public-key"
+	if config.AppCertificate+config.Certificate+config.RootCertificate == "" {
+		c.theirKey, err = gateway.PublicKey(config.PublicKey)
+		faults.Add(theirs, err)
+	} else {
+		faults.Unless(config.PublicKey == "", theirs, "is for key mode, and cannot go with certificates")
+		theirs = "--alipay-certificate"
+		c.certificates, c.theirKey = readCertificates(config, c.key, &faults)
+	}
+	faults.Unless(c.key == nil || c.theirKey == nil || !c.key.PublicKey.Equal(c.theirKey), theirs, "is the application's own; it must be Alipay's")
+	return c, faults.Err()
+}
+
+// Name returns "alipay".
+func (c *Client) Name() string { return name }
+
+// Traits has nothing to say.
+func (c *Client) Traits() payment.Traits { return payment.Traits{} }
+
+// signedText is what a signature over these fields covers.
+func signedText(fields url.Values, leaveOut ...string) string {
+	var pairs []string
+	for _, field := range slices.Sorted(maps.Keys(fields)) {
+		if !slices.Contains(leaveOut, field) {
+			pairs = append(pairs, field+"="+fields.Get(field))
+		}
+	}
+	return strings.Join(pairs, "&")
+}
+
+// apiError is a signed refusal.
+type apiError struct {
+	Code       string `json:"code"`
+	Message    string `json:"msg"`
+	SubCode    string `json:"sub_code"`
+	SubMessage string `json:"sub_msg"`
+}
+
+func (e *apiError) Error() string {
+	return fmt.Sprintf("%s %s: %s", e.Code, e.SubCode, cmp.Or(e.SubMessage, e.Message))
+}
+
+const (
+	accepted      = "10000"
+	businessError = "40004"
+)
+
+// refusalOf names the business rule that a call broke. It is empty if the call's outcome is unknown.
+func refusalOf(err error) string {
+	if refused, ok := errors.AsType[*apiError](err); ok && refused.Code == businessError {
+		// Codes come as ACQ.SYSTEM_ERROR, aop.ACQ.SYSTEM_ERROR or isp.bill_not_exist.
+		if code := strings.ToUpper(refused.SubCode[strings.LastIndex(refused.SubCode, ".")+1:]); code != "SYSTEM_ERROR" {
+			return code
+		}
+	}
+	return ""
+}
+
+// call reads a verified answer. notifyURL is empty for most methods.
+func call[Answer, Content any](ctx context.Context, c *Client, method, notifyURL string, content Content) (answer Answer, err error) {
+	business, err := json.Marshal(content)
+	if err != nil {
+		return answer, err
+	}
+	request, err := c.request(ctx, method, notifyURL, string(business))
+	if err != nil {
+		return answer, err
+	}
+	reply, err := gateway.Exchange(c.http, request)
+	if err != nil {
+		return answer, err
+	}
+	if reply.Status != http.StatusOK {
+		return answer, fmt.Errorf("the gateway answered %d", reply.Status)
+	}
+	inner, err := c.verified(method, reply.Body)
+	if err == nil {
+		err = json.Unmarshal(inner, &answer)
+	}
+	return answer, err
+}
+
+func (c *Client) request(ctx context.Context, method, notifyURL, business string) (*http.Request, error) {
+	fields := url.Values{
+		"app_id": {c.app}, "method": {method}, "charset": {"utf-8"}, "sign_type": {"RSA2"}, "version": {"1.0"},
+		"timestamp": {time.Now().In(gateway.China).Format(time.DateTime)}, "biz_content": {business},
+	}
+	if notifyURL != "" {
+		fields.Set("notify_url", notifyURL)
+	}
+	if c.certificates != nil {
+		fields.Set("app_cert_sn", serialOf(c.certificates.app))
+		fields.Set("alipay_root_cert_sn", c.certificates.rootSerials)
+	}
+	signature, err := gateway.Sign(c.key, signedText(fields))
+	if err != nil {
+		return nil, err
+	}
+	fields.Set("sign", signature)
+	fields.Del("biz_content")
+	form := url.Values{"biz_content": {business}}.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.address+"?"+fields.Encode(), strings.NewReader(form))
+	if err == nil {
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded;charset=utf-8")
+	}
+	return request, err
+}
+
+var errUnsigned = errors.New("the answer's signature does not verify")
+
+// verified returns the inner object of a success, whose raw bytes are what is signed.
+func (c *Client) verified(method string, body []byte) (json.RawMessage, error) {
+	var outer map[string]json.RawMessage // one key is named after the method
+	if err := json.Unmarshal(body, &outer); err != nil {
+		return nil, fmt.Errorf("the answer is not JSON: %w", err)
+	}
+	inner := outer[strings.ReplaceAll(method, ".", "_")+"_response"]
+	if inner == nil {
+		inner = outer["error_response"]
+	}
+	var (
+		outcome   apiError
+		signature string
+	)
+	if err := json.Unmarshal(inner, &outcome); err != nil {
+		return nil, fmt.Errorf("the answer has no response: %w", err)
+	}
+	_ = json.Unmarshal(outer["sign"], &signature) // without one, it does not verify
+	switch {
+	case !gateway.Signed(c.theirKey, string(inner), signature):
+		return nil, fmt.Errorf("%w; it says %s", errUnsigned, outcome.Error())
+	case outcome.Code != accepted:
+		return nil, &outcome
+	default:
+		return inner, nil
+	}
+}

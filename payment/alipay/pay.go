@@ -1,0 +1,127 @@
+package alipay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"vendloop/payment"
+	"vendloop/payment/internal/gateway"
+	"vendloop/platform/money"
+)
+
+const (
+	noSuchTrade = "TRADE_NOT_EXIST"
+	// For the clocks, and for a buyer who scans at the last moment.
+	afterDeadline = time.Minute
+)
+
+type precreate struct {
+	Number   string `json:"out_trade_no"`
+	Amount   string `json:"total_amount"`
+	Subject  string `json:"subject"`
+	Product  string `json:"product_code"`
+	Seller   string `json:"seller_id"`
+	Expires  string `json:"time_expire"`
+	CodeLife string `json:"qr_code_timeout_express"`
+}
+
+// codeLife is in whole minutes, and runs from when Alipay makes the code.
+func codeLife(charge payment.Charge) time.Duration {
+	return (gateway.Deadline(charge).Sub(charge.CreatedAt) + time.Minute - 1).Truncate(time.Minute)
+}
+
+// Create makes a QR code. Alipay has no trade for it until a buyer scans it.
+func (c *Client) Create(ctx context.Context, charge payment.Charge) (payment.Checkout, error) {
+	if charge.Handle != "" {
+		return payment.Checkout{PayURL: charge.Handle, Handle: charge.Handle}, nil
+	}
+	made, err := call[struct {
+		Number string `json:"out_trade_no"`
+		Code   string `json:"qr_code"`
+	}](ctx, c, "alipay.trade.precreate", charge.CallbackURL, precreate{
+		Number: charge.ID.String(), Amount: money.Format(charge.Amount, fen), Subject: charge.Title, Product: c.product, Seller: c.seller,
+		Expires:  gateway.Deadline(charge).In(gateway.China).Format(time.DateTime),
+		CodeLife: fmt.Sprintf("%dm", codeLife(charge)/time.Minute),
+	})
+	switch {
+	case refusalOf(err) != "":
+		return payment.Checkout{}, &payment.Declined{Reason: err.Error()}
+	case err != nil:
+		return payment.Checkout{}, err
+	case made.Code == "" || made.Number != charge.ID.String():
+		return payment.Checkout{}, errors.New("the answer has no code for this payment")
+	default:
+		return payment.Checkout{PayURL: made.Code, Handle: made.Code}, nil
+	}
+}
+
+type byNumber struct {
+	Number string `json:"out_trade_no"`
+}
+
+// trade is a query's answer, and a payment callback's content.
+type trade struct {
+	Number    string `json:"out_trade_no"`
+	Reference string `json:"trade_no"`
+	State     string `json:"trade_status"`
+	Amount    string `json:"total_amount"`
+	// Empty for yuan.
+	Currency string `json:"trans_currency"`
+}
+
+func (t trade) status() (payment.Status, error) {
+	switch t.State {
+	case "TRADE_SUCCESS", "TRADE_FINISHED":
+		amount, err := money.Parse(t.Amount, fen)
+		if err != nil {
+			return payment.Status{}, fmt.Errorf("total_amount %w", err)
+		}
+		status := payment.Status{State: payment.Captured, Amount: amount, Currency: currency, Reference: t.Reference}
+		if t.Currency != "" {
+			status.Currency = t.Currency
+		}
+		return status, nil
+	case "TRADE_CLOSED": // or paid and wholly refunded, which leaves nothing to sell for either
+		return payment.Status{State: payment.Closed}, nil
+	default:
+		return payment.Status{State: payment.Open}, nil
+	}
+}
+
+// Query reports where the charge stands. A code that nobody has scanned is absent.
+func (c *Client) Query(ctx context.Context, charge payment.Charge) (payment.Status, error) {
+	t, err := call[trade](ctx, c, "alipay.trade.query", "", byNumber{charge.ID.String()})
+	switch {
+	case refusalOf(err) == noSuchTrade:
+		return payment.Status{State: payment.Absent}, nil
+	case err != nil:
+		return payment.Status{}, err
+	case t.Number != charge.ID.String():
+		return payment.Status{}, fmt.Errorf("the answer is about payment %s", t.Number)
+	default:
+		return t.status()
+	}
+}
+
+// Close cannot end a code that nobody has scanned, and says how long that stays payable. It never
+// cancels: a cancel would refund a paid trade behind the books' back.
+func (c *Client) Close(ctx context.Context, charge payment.Charge) (payment.Status, error) {
+	status, err := c.Query(ctx, charge)
+	if status.State == payment.Open {
+		_, closeErr := call[byNumber](ctx, c, "alipay.trade.close", "", byNumber{charge.ID.String()})
+		if status, err = c.Query(ctx, charge); status.State == payment.Open && refusalOf(closeErr) == "" {
+			err = closeErr
+		}
+	}
+	if status.State != payment.Absent {
+		return status, err
+	}
+	status.State = payment.Closed
+	if charge.Handle != "" {
+		// The code was made before the hold ended, if only just.
+		status.PayableUntil = charge.ExpiresAt.Add(codeLife(charge) + afterDeadline)
+	}
+	return status, nil
+}

@@ -1,0 +1,82 @@
+package alipay
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"vendloop/payment"
+	"vendloop/payment/internal/gateway"
+)
+
+type vector struct {
+	Body       string
+	PublicKey  string            `json:"public_key_pem"`
+	SignedText string            `json:"expected_string_to_verify"`
+	Fields     map[string]string `json:"expected_fields"`
+}
+
+func readVector(t *testing.T, name string) (v vector, c *Client) {
+	text, err := os.ReadFile("../../../shared/samples/payments/" + name)
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Skip("the providers' samples are not in ../shared/samples")
+	}
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(text, &v))
+	key, err := gateway.PublicKey(v.PublicKey)
+	require.NoError(t, err)
+	return v, &Client{app: v.Fields["app_id"], seller: v.Fields["seller_id"], theirKey: key}
+}
+
+func TestTheSampleCallbacks(t *testing.T) {
+	for name, want := range map[string]struct {
+		number string
+		amount int64
+		err    error
+	}{
+		"alipay_notify_paid.json":          {"20190815155618536-564-57", 10, nil},
+		"alipay_notify_plus_sign.json":     {"1703147160", 1, nil},
+		"alipay_notify_bad_signature.json": {"", 0, payment.ErrForged},
+	} {
+		v, c := readVector(t, name)
+		fields, err := url.ParseQuery(v.Body)
+		require.NoError(t, err)
+		require.Equal(t, v.SignedText, signedText(fields, "sign", "sign_type"), name)
+
+		notice, err := c.Verify(t.Context(), nil, []byte(v.Body))
+		require.ErrorIs(t, err, want.err, name)
+		require.Equal(t, want.number, notice.Payment, name)
+		require.Equal(t, want.amount, notice.Status.Amount, name)
+		require.Equal(t, want.err == nil, notice.Status.State == payment.Captured, name)
+
+		_, err = c.Verify(t.Context(), nil, []byte(strings.Replace(v.Body, "total_amount=", "total_amount=1", 1)))
+		require.ErrorIs(t, err, payment.ErrForged, name)
+	}
+}
+
+func TestTheSampleAnswerVerifiesOverItsRawBytes(t *testing.T) {
+	const method = "alipay.open.file.upload"
+	v, c := readVector(t, "alipay_response_signed.json")
+	inner, err := c.verified(method, []byte(v.Body))
+	require.NoError(t, err)
+	require.Equal(t, v.SignedText, string(inner))
+	_, err = c.verified(method, []byte(strings.Replace(v.Body, `"code":`, `"code": `, 1)))
+	require.ErrorIs(t, err, errUnsigned)
+}
+
+func TestOnlyABusinessRuleIsARefusal(t *testing.T) {
+	for refused, want := range map[apiError]string{
+		{Code: "40004", SubCode: "ACQ.TRADE_NOT_EXIST"}:  noSuchTrade,
+		{Code: "40004", SubCode: "ACQ.SYSTEM_ERROR"}:     "",
+		{Code: "40004", SubCode: "aop.ACQ.SYSTEM_ERROR"}: "",
+		{Code: "20000", SubCode: "isp.unknow-error"}:     "",
+	} {
+		require.Equal(t, want, refusalOf(&refused), refused)
+	}
+}

@@ -1,0 +1,81 @@
+package payment
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"vendloop/platform/ident"
+	"vendloop/platform/refusal"
+)
+
+// WeChat's limit on an openid.
+const maxPayerBytes = 128
+
+// Method is how a buyer wants to pay.
+type Method struct {
+	Provider string `json:"provider"`
+	Payer    string `json:"payer,omitempty" doc:"With wechat: the buyer's openid, to pay inside WeChat (JSAPI) instead of by QR code."`
+}
+
+// Await returns when a method's provider can take one Checkout, or refuses. It comes before the
+// payment is recorded, so that a provider's outage uses up none of an order's payments.
+func (s *Service) Await(ctx context.Context, m Method) error {
+	switch l := s.lines[m.Provider]; {
+	case len(s.lines) == 0:
+		return refusal.Of("provider", refusal.Unsupported, "cannot be used: this deployment has no payment provider turned on")
+	case l == nil:
+		return refusal.Of("provider", refusal.Unsupported, "must be one of: %s", strings.Join(s.Providers(), ", "))
+	case m.Payer != "" && !l.Traits().TakesPayer:
+		return refusal.Of("payer", refusal.Unsupported, "cannot be used with %s", m.Provider)
+	case len(m.Payer) > maxPayerBytes || ident.CheckOptionalText("payer", m.Payer) != nil:
+		return refusal.Of("payer", refusal.Invalid, "must be an openid of up to %d bytes", maxPayerBytes)
+	default:
+		return l.awaitTurn(ctx, buyersPatience)
+	}
+}
+
+// OnlyForTests reports whether a provider moves no money while another does, so that it must buy no real goods.
+func (s *Service) OnlyForTests(provider string) bool {
+	return s.takesMoney && s.lines[provider].Traits().Trial
+}
+
+// CallbackURL is where a provider reaches a deployment.
+func CallbackURL(publicURL, provider string) string {
+	return strings.TrimRight(publicURL, "/") + "/v1/callbacks/" + provider
+}
+
+func (s *Service) chargeOf(p Payment) Charge {
+	return Charge{
+		ID: p.ID, Order: p.Order, Amount: p.Amount, Currency: p.Currency, Title: s.title,
+		CreatedAt: p.CreatedAt, ExpiresAt: p.ExpiresAt, CallbackURL: CallbackURL(s.publicURL, p.Provider), Handle: p.handle,
+	}
+}
+
+// Checkout opens a committed payment at its provider. Await comes first.
+func (s *Service) Checkout(ctx context.Context, p Payment, payer string) (Checkout, error) {
+	l, charge := s.lines[p.Provider], s.chargeOf(p)
+	charge.Payer = payer
+	checkout, err := call(ctx, l, l.Create, charge)
+	if declined, ok := errors.AsType[*Declined](err); ok {
+		return Checkout{}, refusal.New(refusal.Declined, "%s declined the payment: %s", p.Provider, ident.Printable(declined.Reason))
+	}
+	if err != nil {
+		s.failures.Do(func() {
+			s.log.Warn("could not open a payment", "provider", p.Provider, "order", p.Order, "payment", p.ID, "error", err)
+		})
+		return Checkout{}, refusal.New(refusal.Busy, "%s did not answer; try again shortly", p.Provider)
+	}
+	if checkout.Handle == p.handle {
+		return checkout, nil
+	}
+	// Stored before it is shown, so that whatever a buyer can pay, vendloop can find and close.
+	stored, err := s.q.SetHandle(ctx, s.pg, checkout.Handle, p.ID)
+	if err == nil && stored == 0 {
+		err = refusal.New(refusal.WrongState, "the order stopped waiting for this payment while it was being opened")
+	}
+	if err != nil {
+		return Checkout{}, err
+	}
+	return checkout, nil
+}

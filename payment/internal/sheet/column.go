@@ -1,0 +1,125 @@
+package sheet
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/xuri/excelize/v2"
+
+	"vendloop/platform/money"
+)
+
+const maxNumberBytes = 128
+
+// Column reads one cell of whichever row the sheet is at. A cell that it cannot read fails the sheet.
+type Column struct {
+	sheet *Sheet
+	name  string
+	index int
+}
+
+// Column finds a column by any of its spellings, which have a | between them.
+func (s *Sheet) Column(names string) Column {
+	for name := range strings.SplitSeq(names, "|") {
+		if index := slices.Index(s.header, plainName(name)); index >= 0 {
+			if slices.Contains(s.header[index+1:], s.header[index]) {
+				s.Fail("the header has two columns %s", name)
+			}
+			return Column{s, name, index}
+		}
+	}
+	return Column{s, names, -1}
+}
+
+// Exists reports whether the header has the column.
+func (c Column) Exists() bool { return c.index >= 0 }
+
+// Text is the cell as it is.
+func (c Column) Text() string {
+	if c.index < 0 || c.index >= len(c.sheet.cells) {
+		return ""
+	}
+	return c.sheet.cells[c.index]
+}
+
+// Fail refuses the file because of this cell.
+func (c Column) Fail(reason string) { c.sheet.Fail("%s %s %s", c.name, quoted(c.Text()), reason) }
+
+var rounded = regexp.MustCompile(`^\d([.,]\d+)?[Ee]\+\d+$`)
+
+// Number reads the number of a payment or a refund.
+func (c Column) Number() string {
+	text := c.Text()
+	switch {
+	case text == "" || len(text) > maxNumberBytes || strings.ContainsFunc(text, unicode.IsControl):
+		c.Fail("is not the number of a payment or refund")
+	case strings.Contains(text, "+") && rounded.MatchString(text):
+		c.Fail("has been rounded by a spreadsheet; send the file as it was downloaded")
+	}
+	return text
+}
+
+// Amount reads a decimal as minor units.
+func (c Column) Amount(decimals int) int64 {
+	amount, err := money.ParseTyped(c.Text(), decimals)
+	if err != nil {
+		c.Fail(err.Error())
+	}
+	return amount
+}
+
+// Time reads a date and a time of day, which are in that zone unless they name their own.
+func (c Column) Time(zone *time.Location) time.Time {
+	at, err := ParseTime(c.Text(), zone)
+	if err == nil && (at.Year() < 2000 || at.Year() > 2999) {
+		err = errNoTime
+	}
+	if err != nil {
+		c.Fail(err.Error())
+	}
+	return at
+}
+
+var (
+	errNoTime = errors.New("is not a date and time such as 2026-03-14 09:30:00")
+	dateMarks = strings.NewReplacer("/", "-", "年", "-", "月", "-", "日", " ", "T", " ", ",", " ")
+	dotted    = regexp.MustCompile(`^(\d+)\.(\d+)\.(\d+) `)
+	clocks    = []string{" 15:4:5", " 15:4", " 3:4:5 PM", " 3:4 PM", " 15:4:5Z07:00", " 15:4:5 -0700"}
+	dates     = []string{"2006-1-2", "1-2-2006", "2-1-2006", "2 Jan 2006", "2-Jan-2006", "Jan 2 2006", "2 January 2006", "January 2 2006"}
+)
+
+// ParseTime takes the spellings that spreadsheets give a time, and refuses one that can be read in two ways.
+func ParseTime(text string, zone *time.Location) (found time.Time, err error) {
+	if found, err = time.ParseInLocation(time.DateTime, text, zone); err == nil {
+		return found, nil
+	}
+	if days, err := strconv.ParseFloat(text, 64); err == nil && days > 0 && days < 1e6 {
+		wall, err := excelize.ExcelDateToTime(days, false)
+		wall = wall.Round(time.Second)
+		return time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, zone), err
+	}
+	text = strings.Join(strings.Fields(dateMarks.Replace(dotted.ReplaceAllString(text, "$1-$2-$3 "))), " ")
+	for i, date := range dates {
+		for _, clock := range clocks {
+			at, err := time.ParseInLocation(date+clock, text, zone)
+			switch {
+			case err != nil:
+			case i == 0:
+				return at, nil
+			case !found.IsZero() && !found.Equal(at):
+				return found, errors.New("could have the day or the month first; write the year first")
+			default:
+				found = at
+			}
+		}
+	}
+	if found.IsZero() {
+		return found, errNoTime
+	}
+	return found, nil
+}

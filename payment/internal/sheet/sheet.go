@@ -1,0 +1,246 @@
+// Package sheet reads a statement's table row by row, as its provider wrote it or as a person saved it.
+package sheet
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/width"
+
+	"vendloop/platform/ident"
+	"vendloop/platform/refusal"
+)
+
+const (
+	// The header is among this many first rows.
+	maxPreamble = 100
+	// Blank rows count too, so that a file of nothing else ends soon.
+	maxRows = 5_000_000
+)
+
+var separators = []string{",", ";", "\t", "|"}
+
+// Layout is one provider's kind of table.
+type Layout struct {
+	// What names it in a refusal, and says where to get one.
+	What string
+	// Encoding is that of a text file with no byte order mark.
+	Encoding encoding.Encoding
+	// Columns are those that its header must have. Names after a | are other spellings.
+	Columns []string
+	// PassOver, if set, says which files of an archive are not the table.
+	PassOver func(name string) bool
+}
+
+// Sheet is a table, at one of its rows. The first fault stays in Err and ends the reading.
+type Sheet struct {
+	// Preamble is the text above the header, a row at a time.
+	Preamble []string
+	// Close frees the file's reader.
+	Close func()
+
+	rows      source
+	separator string
+	header    []string
+	named     int // columns, up to the last that has a name
+	cells     []string
+	line      int // of the current row
+	read      int // lines in all
+	err       error
+}
+
+// Open reads up to the header.
+func Open(file *io.SectionReader, layout Layout) (*Sheet, error) {
+	rows, closer, err := open(file, layout)
+	if err != nil {
+		return nil, refusal.New(refusal.BadStatement, "%s", err)
+	}
+	s := &Sheet{rows: rows, Close: closer}
+	if s.findHeader(layout); s.err != nil {
+		closer()
+		return nil, s.err
+	}
+	return s, nil
+}
+
+func (s *Sheet) findHeader(layout Layout) {
+	lacking, nearest := layout.Columns, 0
+	for s.read < maxPreamble {
+		text, cells, ok := s.nextLine()
+		if !ok {
+			break
+		}
+		for _, s.separator = range separators {
+			if s.cells = cells; cells == nil {
+				s.cells, _ = splitQuoted(text, s.separator) // a title need not be well formed
+			}
+			s.TakeAsHeader()
+			missing := slices.DeleteFunc(slices.Clone(layout.Columns), func(name string) bool { return s.Column(name).Exists() })
+			if len(missing) == 0 {
+				return
+			}
+			if len(missing) < len(lacking) {
+				lacking, nearest = missing, s.line
+			}
+		}
+		s.Preamble = append(s.Preamble, text+strings.Join(cells, " "))
+	}
+	if s.line = nearest; nearest > 0 {
+		s.Fail("the header has no column %s; expected %s", strings.ReplaceAll(strings.Join(lacking, ", "), "|", " or "), layout.What)
+	} else if s.err == nil {
+		s.err = refusal.New(refusal.BadStatement, "unknown layout: none of lines 1 to %d is the header of %s", max(s.read, 1), layout.What)
+	}
+}
+
+// TakeAsHeader names the columns after the current row, as a table below the first needs.
+func (s *Sheet) TakeAsHeader() {
+	s.header = make([]string, len(s.cells))
+	for i, cell := range s.cells {
+		if s.header[i] = plainName(cell); s.header[i] != "" {
+			s.named = i + 1
+		}
+	}
+}
+
+// plainName drops what two spellings of one column differ in.
+func plainName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, width.Fold.String(name))
+}
+
+func (s *Sheet) nextLine() (text string, cells []string, ok bool) {
+	if s.err != nil {
+		return "", nil, false
+	}
+	text, cells, err := s.rows()
+	if errors.Is(err, io.EOF) {
+		return "", nil, false
+	}
+	s.read++
+	if s.line = s.read; err != nil {
+		s.Fail("%s", err)
+	} else if s.read > maxRows {
+		s.Fail("a file may have up to %d lines", maxRows)
+	}
+	return text, cells, s.err == nil
+}
+
+// Next moves to the next row that is not blank.
+func (s *Sheet) Next() bool {
+	for {
+		text, cells, ok := s.nextLine()
+		if !ok {
+			return false
+		}
+		if cells == nil {
+			cells = s.split(text)
+		}
+		for i, cell := range cells {
+			// Providers pad a value with a back-tick or a tab, so that spreadsheets keep it as text.
+			cells[i] = strings.TrimSpace(strings.TrimLeft(strings.TrimSpace(cell), "`"))
+		}
+		for len(cells) > 0 && cells[len(cells)-1] == "" {
+			cells = cells[:len(cells)-1]
+		}
+		if s.cells = cells; len(cells) > 0 {
+			return s.err == nil
+		}
+	}
+}
+
+func (s *Sheet) split(text string) []string {
+	// WeChat escapes nothing, and puts a back-tick before each value.
+	if strings.HasPrefix(text, "`") {
+		if cells := strings.Split(strings.TrimRight(text, s.separator), s.separator+"`"); len(cells) == s.named {
+			return cells
+		}
+	}
+	first := s.line
+	defer func() { s.line = first }()
+	for {
+		cells, open := splitQuoted(text, s.separator)
+		if !open {
+			return cells
+		}
+		// Each further line is looked at once, until one can close the quote.
+		var whole strings.Builder
+		whole.WriteString(text)
+		for closes := false; !closes; {
+			more, _, ok := s.nextLine()
+			if s.line = first; !ok || whole.Len() > maxRowBytes || s.read-first > maxPreamble {
+				s.Fail("a quote is opened and never closed")
+				return nil
+			}
+			whole.WriteString("\n" + more)
+			closes = strings.Contains(more, `"`)
+		}
+		text = whole.String()
+	}
+}
+
+// splitQuoted also reports whether the text ends inside a quoted cell.
+func splitQuoted(text, separator string) (cells []string, open bool) {
+	if !strings.Contains(text, `"`) {
+		return strings.Split(text, separator), false
+	}
+	// A cell after the last shows whether a quote has swallowed the rest.
+	const end = "end"
+	reader := csv.NewReader(strings.NewReader(strings.TrimRight(text, " ") + separator + end))
+	reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = rune(separator[0]), true, separator != "\t"
+	cells, err := reader.Read()
+	if err != nil || cells[len(cells)-1] != end {
+		return nil, true
+	}
+	return cells[:len(cells)-1], false
+}
+
+// Note returns the text of a row that has one cell, and is no row of the table.
+func (s *Sheet) Note() (text string, is bool) {
+	for _, cell := range s.cells {
+		if cell != "" && text != "" {
+			return "", false
+		}
+		text += cell
+	}
+	return text, true
+}
+
+// Has reports whether a cell of the current row is that name.
+func (s *Sheet) Has(name string) bool { return slices.Contains(s.cells, name) }
+
+// CheckWidth fails a row whose cells cannot be under their headings.
+func (s *Sheet) CheckWidth() {
+	if len(s.cells) > len(s.header) {
+		s.Fail("it has %d cells, and the header has %d", len(s.cells), len(s.header))
+	}
+}
+
+// Fail refuses the file because of the current row.
+func (s *Sheet) Fail(format string, args ...any) {
+	if s.err == nil {
+		s.err = refusal.New(refusal.BadStatement, "line %d: %s", s.line, fmt.Sprintf(format, args...))
+	}
+}
+
+// Stop ends the reading with an error, if there is one, that is not the file's fault.
+func (s *Sheet) Stop(err error) {
+	if s.err == nil {
+		s.err = err
+	}
+}
+
+// Err is the first fault.
+func (s *Sheet) Err() error { return s.err }
+
+// quoted makes a cell fit for a message.
+func quoted(cell string) string { return `"` + ident.Printable(cell) + `"` }

@@ -1,0 +1,142 @@
+package sheet
+
+import (
+	"archive/zip"
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/xuri/excelize/v2"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	// MaxBytes bounds a file, and also what an archive unpacks to.
+	MaxBytes = 1 << 30
+	// A workbook and an archive's index are read into memory.
+	maxWorkbookBytes  = 4 << 20
+	maxUnpackedBook   = 32 << 20
+	maxArchiveIndex   = 1 << 20
+	maxRowBytes       = 64 << 10
+	longestExactFloat = 15
+)
+
+// source gives rows. Text is not yet split into cells.
+type source func() (text string, cells []string, err error)
+
+func isArchive(file *io.SectionReader) bool {
+	var magic [4]byte
+	_, _ = file.ReadAt(magic[:], 0) // a shorter file is no archive
+	return string(magic[:]) == "PK\x03\x04"
+}
+
+// open finds the table in a text file, a workbook, or an archive with one such text file.
+func open(file *io.SectionReader, layout Layout) (rows source, closer func(), err error) {
+	if !isArchive(file) {
+		return lines(io.NewSectionReader(file, 0, file.Size()), layout.Encoding), func() {}, nil
+	}
+	index := &rationed{file, maxArchiveIndex}
+	archive, err := zip.NewReader(index, file.Size())
+	if err != nil {
+		return nil, nil, fmt.Errorf("the zip is damaged, or lists too many files: %w", err)
+	}
+	index.left = 2 * MaxBytes
+	if slices.ContainsFunc(archive.File, func(f *zip.File) bool { return f.Name == "xl/workbook.xml" }) {
+		return workbook(file)
+	}
+	tables := slices.DeleteFunc(archive.File, func(f *zip.File) bool {
+		name := strings.ToLower(f.Name)
+		return !strings.HasSuffix(name, ".csv") || strings.HasPrefix(name, "__macosx/") || layout.PassOver != nil && layout.PassOver(f.Name)
+	})
+	if len(tables) != 1 {
+		return nil, nil, fmt.Errorf("the zip has %d statements as .csv, and must have one", len(tables))
+	}
+	// The library holds an entry to its stated size.
+	if tables[0].UncompressedSize64 > MaxBytes {
+		return nil, nil, errors.New("the zip unpacks to more than 1 GiB")
+	}
+	entry, err := tables[0].Open()
+	if err != nil {
+		return nil, nil, fmt.Errorf("the zip is damaged: %w", err)
+	}
+	return lines(entry, layout.Encoding), func() { _ = entry.Close() }, nil
+}
+
+// rationed fails once that many bytes have been read.
+type rationed struct {
+	file io.ReaderAt
+	left int64
+}
+
+func (r *rationed) ReadAt(p []byte, offset int64) (int, error) {
+	if r.left -= int64(len(p)); r.left < 0 {
+		return 0, errors.New("it is too long")
+	}
+	return r.file.ReadAt(p, offset)
+}
+
+func lines(text io.Reader, unmarked encoding.Encoding) source {
+	scanner := bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(unmarked.NewDecoder())))
+	scanner.Buffer(make([]byte, maxRowBytes), maxRowBytes)
+	scanner.Split(anyLineEnd)
+	return func() (string, []string, error) {
+		switch {
+		case scanner.Scan():
+			return scanner.Text(), nil, nil
+		case errors.Is(scanner.Err(), bufio.ErrTooLong):
+			return "", nil, errRowTooLong
+		case scanner.Err() != nil:
+			return "", nil, scanner.Err()
+		default:
+			return "", nil, io.EOF
+		}
+	}
+}
+
+var errRowTooLong = errors.New("a row is over 64 KiB")
+
+func anyLineEnd(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if end := bytes.IndexByte(data, '\r'); end >= 0 && end+1 < len(data) && data[end+1] != '\n' && bytes.IndexByte(data[:end], '\n') < 0 {
+		return end + 1, data[:end], nil
+	}
+	return bufio.ScanLines(data, atEOF)
+}
+
+func workbook(file *io.SectionReader) (source, func(), error) {
+	if file.Size() > maxWorkbookBytes {
+		return nil, nil, errors.New("a workbook may have up to 4 MiB; send a larger statement as CSV")
+	}
+	book, err := excelize.OpenReader(io.NewSectionReader(file, 0, file.Size()),
+		excelize.Options{UnzipSizeLimit: maxUnpackedBook, UnzipXMLSizeLimit: maxUnpackedBook})
+	if err != nil {
+		return nil, nil, fmt.Errorf("the workbook cannot be read; send the statement as CSV: %w", err)
+	}
+	closer := func() { _ = book.Close() }
+	rows, err := book.Rows(book.GetSheetName(0))
+	if err != nil {
+		closer()
+		return nil, nil, fmt.Errorf("the workbook's first sheet cannot be read: %w", err)
+	}
+	return func() (string, []string, error) {
+		if !rows.Next() {
+			return "", nil, errors.Join(rows.Error(), io.EOF)
+		}
+		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
+		for i, cell := range cells {
+			// A workbook keeps 0.47 as 0.46999999999999997.
+			if len(cell) > longestExactFloat && strings.Contains(cell, ".") && !strings.Contains(cell, "+") {
+				if number, err := strconv.ParseFloat(cell, 64); err == nil {
+					cells[i] = strconv.FormatFloat(number, 'g', longestExactFloat, 64)
+				}
+			}
+		}
+		return "", append([]string{}, cells...), err
+	}, closer, nil
+}

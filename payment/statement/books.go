@@ -1,0 +1,142 @@
+package statement
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/payment/statement/internal/db"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/page"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+// Config is what Books are built from.
+type Config struct {
+	Postgres *postgres.DB
+	Log      *slog.Logger
+	Formats  []Format
+	// Fetchers are the providers that are turned on, by name.
+	Fetchers map[string]Fetcher
+	// TimeZone is where the report's days begin.
+	TimeZone *time.Location
+}
+
+// Books are the statements of every provider.
+type Books struct {
+	pg       *postgres.DB
+	q        *db.Queries
+	log      *slog.Logger
+	formats  map[string]Format
+	fetchers map[string]Fetcher
+	zone     *time.Location
+	// A place for each upload in progress.
+	uploads chan struct{}
+}
+
+// New returns the Books.
+func New(config Config) *Books {
+	return &Books{
+		pg: config.Postgres, q: db.New(), log: config.Log, fetchers: config.Fetchers, zone: config.TimeZone,
+		formats: each.Index(config.Formats, func(f Format) string { return f.Provider }), uploads: make(chan struct{}, uploadsAtOnce),
+	}
+}
+
+func (b *Books) providers() []string { return slices.Sorted(maps.Keys(b.formats)) }
+
+// checkFilter lets an empty provider pass, which stands for all.
+func (b *Books) checkFilter(provider string) error {
+	if _, known := b.formats[provider]; !known && provider != "" {
+		return refusal.Of("provider", refusal.Invalid, "must be one of: %s", strings.Join(b.providers(), ", "))
+	}
+	return nil
+}
+
+// Statement is a file that has been loaded, and its totals.
+type Statement struct {
+	ID            ident.ID   `json:"id"`
+	Provider      string     `json:"provider"`
+	From          *time.Time `json:"from,omitempty" doc:"The start of the period that it covers."`
+	Until         *time.Time `json:"until,omitempty"`
+	Payments      int64      `json:"payments"`
+	PaymentAmount int64      `json:"payment_amount"`
+	Refunds       int64      `json:"refunds"`
+	RefundAmount  int64      `json:"refund_amount"`
+	Unmatched     int64      `json:"unmatched" doc:"Lines that named no payment or refund of ours."`
+	LoadedBy      string     `json:"loaded_by" doc:"A client, or schedule."`
+	CreatedAt     time.Time  `json:"created_at"`
+}
+
+func statementOf(row db.Statement) Statement {
+	return Statement{
+		ID: row.ID, Provider: row.Provider, From: row.CoversFrom, Until: row.CoversUntil,
+		Payments: row.Payments, PaymentAmount: row.PaymentAmount, Refunds: row.Refunds, RefundAmount: row.RefundAmount,
+		Unmatched: row.Unmatched, LoadedBy: row.LoadedBy, CreatedAt: row.CreatedAt,
+	}
+}
+
+// List lists the statements of one provider, or of all, newest first.
+func (b *Books) List(ctx context.Context, provider string, request page.Request) (page.Of[Statement], error) {
+	if err := b.checkFilter(provider); err != nil {
+		return page.Of[Statement]{}, err
+	}
+	return page.Fetch(request, page.Newest(), func(s Statement) page.Moment { return page.Moment{At: s.CreatedAt, ID: s.ID} },
+		func(before page.Moment, limit int64) ([]Statement, error) {
+			rows, err := b.q.ListStatements(ctx, b.pg, before.At, before.ID, provider, limit)
+			return each.Map(rows, statementOf), err
+		})
+}
+
+// Remove takes back a statement that was loaded by mistake: the lines that it was the last to
+// write, their differences, and its claim to cover a period.
+func (b *Books) Remove(ctx context.Context, provider string, id ident.ID) (removed Statement, err error) {
+	missing := refusal.New(refusal.NotFound, "there is no such statement of that provider")
+	if _, known := b.formats[provider]; !known {
+		return Statement{}, missing
+	}
+	err = b.change(ctx, provider, func(tx *postgres.Tx) error {
+		row, err := b.q.DeleteStatement(ctx, tx, id, provider)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return missing
+		}
+		if err != nil {
+			return err
+		}
+		removed = statementOf(row)
+		if err := b.q.DeleteLines(ctx, tx, provider, row.Serial); err != nil {
+			return err
+		}
+		if row.CoversFrom != nil {
+			if err := b.q.Uncover(ctx, tx, provider, *row.CoversFrom, *row.CoversUntil); err != nil {
+				return err
+			}
+		}
+		return b.retotal(ctx, tx, provider, row.FirstAt, row.LastAt)
+	})
+	return removed, err
+}
+
+// change runs one provider's bulk work, a transaction at a time in the whole deployment.
+func (b *Books) change(ctx context.Context, provider string, fn func(*postgres.Tx) error) error {
+	return b.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		if _, err := tx.Exec(ctx, bulkSettings); err != nil {
+			return err
+		}
+		if err := b.q.AwaitTurn(ctx, tx, provider); err != nil {
+			return err
+		}
+		return fn(tx)
+	})
+}
+
+// The pool is tuned for queries of a few rows, and these take anything from one row to millions.
+const bulkSettings = `SET LOCAL enable_seqscan = on; SET LOCAL plan_cache_mode = force_custom_plan;
+	SET LOCAL work_mem = '64MB'; SET LOCAL statement_timeout = '5min'`

@@ -1,0 +1,98 @@
+// Package statement keeps what providers say they took and gave back, and holds it against
+// vendloop's payments and refunds.
+//
+// A statement moves no money and changes no payment. What it disagrees with is a difference, which
+// reconciliation has the provider asked about, or puts before a person.
+package statement
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"vendloop/payment/internal/sheet"
+)
+
+// MaxBytes is the size of the largest statement.
+const MaxBytes = sheet.MaxBytes
+
+// Kind is what a line records.
+type Kind string
+
+// The kinds of line.
+const (
+	Payment Kind = "payment"
+	Refund  Kind = "refund"
+	// Reversal is a refund that came back.
+	Reversal Kind = "reversal"
+	// Fee is a charge of the provider's that belongs to no one payment.
+	Fee Kind = "fee"
+	// Adjustment is any other movement of the merchant's money, such as a chargeback.
+	Adjustment Kind = "adjustment"
+)
+
+// Line is one movement of money.
+type Line struct {
+	Kind Kind
+	// Number is vendloop's for the payment or refund, or else any text that is this line's alone.
+	Number string
+	At     time.Time
+	// Amount is never negative, and is in the Currency that the buyer paid in.
+	Amount   int64
+	Currency string
+	// Gross is what the merchant's balance gained, before the Fee that it lost. Both are in SettledIn.
+	Gross, Fee int64
+	SettledIn  string
+	// Final says of a refund that the money has gone for good.
+	Final bool
+}
+
+// Period is a span of time that leaves out its end.
+type Period struct{ From, Until time.Time }
+
+// Format is one provider's statement files. It needs no credentials.
+type Format struct {
+	Provider string
+	// Read passes on each line, and refuses a file that has a bad one or disagrees with its summary.
+	// It returns the period that the file says it covers, if it says.
+	Read func(file *io.SectionReader, each func(Line) error) (Period, error)
+	// Zone is where the provider's days begin. It has no daylight saving.
+	Zone *time.Location
+	// WholeDays says that a file never covers part of a day.
+	WholeDays bool
+	// ReadyAfter is how long after a day's end its statement can be fetched.
+	ReadyAfter time.Duration
+}
+
+// Fetcher is a provider that hands out its statements.
+type Fetcher interface {
+	// FetchStatement writes the statement of the day that begins then, in its Format.
+	FetchStatement(ctx context.Context, day time.Time, w io.Writer) error
+}
+
+// ErrEmptyDay is a Fetcher's answer for a day with no trade.
+var ErrEmptyDay = errors.New("the day has no statement")
+
+const (
+	day = 24 * time.Hour
+	// How far a provider's time for a movement may lie outside ours, or outside its statement's day.
+	slack = 5 * time.Minute
+)
+
+func (f Format) dayOf(t time.Time) time.Time {
+	year, month, date := t.In(f.Zone).Date()
+	return time.Date(year, month, date, 0, 0, 0, 0, f.Zone)
+}
+
+// covered is the period of a file that states none, given the times of its first and last lines.
+// A line just across midnight does not claim the whole of that day.
+func (f Format) covered(first, last time.Time) Period {
+	if !f.WholeDays {
+		return Period{first, last}
+	}
+	if !f.dayOf(first).Equal(f.dayOf(last)) {
+		first, last = first.Add(slack), last.Add(-slack)
+	}
+	return Period{f.dayOf(first), f.dayOf(last).Add(day)}
+}

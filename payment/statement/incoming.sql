@@ -1,0 +1,13 @@
+-- A file's lines, until it has been read to its end and found sound.
+CREATE TEMPORARY TABLE incoming_lines (
+    subject    uuid NOT NULL,
+    at         timestamptz NOT NULL,
+    amount     bigint NOT NULL,
+    gross      bigint NOT NULL,
+    fee        bigint NOT NULL,
+    final      boolean NOT NULL,
+    kind       text COLLATE "C" NOT NULL,
+    number     text NOT NULL,
+    currency   text NOT NULL,
+    settled_in text NOT NULL
+) ON COMMIT DROP;

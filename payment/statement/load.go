@@ -1,0 +1,161 @@
+package statement
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/payment/statement/internal/db"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+// LongestLoad bounds the taking and loading of one file.
+const LongestLoad = 15 * time.Minute
+
+const (
+	linesPerCopy   = 5000
+	uploadsAtOnce  = 2
+	waitForUploads = 10 * time.Second
+)
+
+//go:embed incoming.sql
+var createIncoming string
+
+// Upload loads a provider's statement, whole or not at all. Loading the same lines again, in
+// whatever order or form, changes nothing and returns the same.
+func (b *Books) Upload(ctx context.Context, provider, actor string, body io.Reader) (Statement, error) {
+	format, known := b.formats[provider]
+	if !known {
+		return Statement{}, refusal.New(refusal.NotFound, "the providers with statements are %s", strings.Join(b.providers(), ", "))
+	}
+	select {
+	case b.uploads <- struct{}{}:
+		defer func() { <-b.uploads }()
+	case <-time.After(waitForUploads):
+		return Statement{}, refusal.New(refusal.Busy, "other statements are being loaded; try again shortly")
+	}
+	file, err := spool(func(w io.Writer) error {
+		_, err := io.Copy(w, body)
+		return err
+	})
+	if err != nil {
+		return Statement{}, err
+	}
+	defer file.discard()
+	return b.load(ctx, format, actor, func(each func(Line) error) (Period, error) { return format.Read(file.content(), each) })
+}
+
+// reading passes on a file's lines, and returns the period that it covers if that is known.
+type reading func(each func(Line) error) (Period, error)
+
+func (b *Books) load(ctx context.Context, format Format, actor string, read reading) (loaded Statement, err error) {
+	err = b.change(ctx, format.Provider, func(tx *postgres.Tx) error {
+		file, err := b.stage(ctx, tx, format, read)
+		if err != nil {
+			return err
+		}
+		row, err := b.q.GetStatement(ctx, tx, file.id(format.Provider))
+		isNew := errors.Is(err, pgx.ErrNoRows)
+		if isNew {
+			row, err = b.q.InsertStatement(ctx, tx, file.params(format.Provider, actor))
+		}
+		if err != nil {
+			return err
+		}
+		if err := b.store(ctx, tx, row, isNew); err != nil {
+			return err
+		}
+		if isNew {
+			row, err = b.q.CountUnmatched(ctx, tx, row.ID)
+		}
+		loaded = statementOf(row)
+		return err
+	})
+	if err == nil {
+		b.log.Info("statement loaded", "provider", format.Provider, "statement", loaded.ID, "by", actor,
+			"payments", loaded.Payments, "refunds", loaded.Refunds, "unmatched", loaded.Unmatched)
+	}
+	return loaded, err
+}
+
+// stage copies a file's lines to a temporary table, so that memory does not grow with the file.
+func (b *Books) stage(ctx context.Context, tx *postgres.Tx, format Format, read reading) (*tally, error) {
+	if _, err := tx.Exec(ctx, createIncoming); err != nil {
+		return nil, err
+	}
+	file, batch := &tally{}, make([]db.StageLinesParams, 0, linesPerCopy)
+	flush := func() error {
+		err := postgres.Copy(ctx, tx, b.q.StageLines, batch)
+		batch = batch[:0]
+		return err
+	}
+	period, err := read(func(line Line) error {
+		row, err := file.add(line)
+		if batch = append(batch, row); err == nil && len(batch) == linesPerCopy {
+			err = flush()
+		}
+		return err
+	})
+	if err == nil {
+		err = flush()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if file.period = period; period.From.IsZero() && file.lines > 0 {
+		file.period = format.covered(file.first, file.last)
+	}
+	_, err = tx.Exec(ctx, "ANALYZE incoming_lines")
+	return file, err
+}
+
+// store keeps the staged lines and judges them. Only a new file corrects a line that is already
+// there; an old one can but put back what a removal took.
+func (b *Books) store(ctx context.Context, tx *postgres.Tx, s db.Statement, isNew bool) error {
+	first, last := s.FirstAt, s.LastAt
+	if isNew {
+		// A corrected line leaves the totals of its old time too.
+		earlier, err := b.q.CorrectLines(ctx, tx, s.Serial, s.Provider)
+		if err != nil {
+			return fmt.Errorf("correct lines: %w", err)
+		}
+		for _, span := range earlier {
+			first, last = new(minTime(*first, span.FirstAt)), new(maxTime(*last, span.LastAt))
+		}
+	}
+	added, err := b.q.AddLines(ctx, tx, s.Serial, s.Provider)
+	if err != nil || added == 0 && !isNew {
+		return err
+	}
+	if added > linesPerCopy {
+		// The next queries would be planned for a table without them.
+		if _, err := tx.Exec(ctx, "ANALYZE statement_lines"); err != nil {
+			return err
+		}
+	}
+	if err := b.judge(ctx, tx, s); err != nil {
+		return fmt.Errorf("match lines: %w", err)
+	}
+	return b.retotal(ctx, tx, s.Provider, first, last)
+}
+
+func minTime(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func maxTime(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,143 @@
+-- name: AwaitTurn :exec
+SELECT pg_advisory_xact_lock(hashtextextended(concat('statements of ', sqlc.arg(provider)::text), 0));
+
+-- name: StageLines :copyfrom
+INSERT INTO incoming_lines (subject, at, amount, gross, fee, final, kind, number, currency, settled_in)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
+
+-- name: GetStatement :one
+SELECT * FROM statements WHERE id = @id;
+
+-- name: InsertStatement :one
+INSERT INTO statements (id, provider, covers_from, covers_until, first_at, last_at, payments, payment_amount, refunds, refund_amount, loaded_by)
+VALUES (@id, @provider, @covers_from, @covers_until, @first_at, @last_at, @payments, @payment_amount, @refunds, @refund_amount, @loaded_by)
+RETURNING *;
+
+-- name: ListStatements :many
+SELECT * FROM statements WHERE (created_at, id) < (@before::timestamptz, @before_id::uuid) AND @provider::text IN ('', provider)
+ORDER BY created_at DESC, id DESC LIMIT @page::bigint;
+
+-- name: CorrectLines :many
+-- Returns the span of the corrected lines' old times, if there were any.
+WITH corrected AS (
+    UPDATE statement_lines l SET at = new.at, amount = new.amount, gross = new.gross, fee = new.fee, final = new.final,
+        currency = new.currency, settled_in = new.settled_in, statement = @serial
+    FROM (
+        SELECT i.*, row_number() OVER (PARTITION BY i.subject, i.kind ORDER BY i.at, i.amount) AS copy FROM incoming_lines i
+        WHERE EXISTS (SELECT FROM statement_lines known WHERE known.subject = i.subject)
+    ) new JOIN statement_lines old ON (old.subject, old.kind, old.copy) = (new.subject, new.kind, new.copy) AND old.provider = @provider
+    WHERE (l.subject, l.provider, l.kind, l.copy) = (old.subject, old.provider, old.kind, old.copy)
+      AND (date_trunc('minute', old.at), old.amount, old.gross, old.fee, old.final, old.currency, old.settled_in)
+       <> (date_trunc('minute', new.at), new.amount, new.gross, new.fee, new.final, new.currency, new.settled_in)
+    RETURNING old.at
+)
+SELECT min(at)::timestamptz AS first_at, max(at)::timestamptz AS last_at FROM corrected HAVING count(*) > 0;
+
+-- name: AddLines :execrows
+INSERT INTO statement_lines (subject, at, amount, gross, fee, copy, statement, final, provider, kind, number, currency, settled_in)
+SELECT new.subject, new.at, new.amount, new.gross, new.fee, new.copy, @serial::int, new.final, @provider::text, new.kind, new.number, new.currency, new.settled_in
+FROM (SELECT i.*, row_number() OVER (PARTITION BY i.subject, i.kind ORDER BY i.at, i.amount) AS copy FROM incoming_lines i) new
+ON CONFLICT DO NOTHING;
+
+-- name: JudgeLines :exec
+INSERT INTO statement_differences AS d (subject, provider, kind, copy, number, cause, order_id, ours, theirs, currency, at)
+SELECT v.subject, v.provider, v.kind, v.copy, coalesce(nullif(v.number, ''), replace(v.subject::text, '-', '')), v.cause, v.order_id, v.ours, v.amount, v.currency, v.at
+FROM statement_verdicts v WHERE v.provider = @provider AND v.at >= @first_at::timestamptz AND v.at <= @last_at::timestamptz AND v.cause <> ''
+ON CONFLICT (subject, provider, kind, copy) DO UPDATE
+SET cause = excluded.cause, ours = excluded.ours, theirs = excluded.theirs, currency = excluded.currency, explained_at = NULL
+WHERE (d.cause, d.theirs, d.currency) <> (excluded.cause, excluded.theirs, excluded.currency);
+
+-- name: Rejudge :exec
+UPDATE statement_differences d SET cause = v.cause, ours = v.ours, theirs = v.amount
+FROM statement_verdicts v
+WHERE d.cause = ANY(@causes::text[]) AND d.explained_at IS NULL AND v.cause <> d.cause
+  AND (v.subject, v.provider, v.kind, v.copy) = (d.subject, d.provider, d.kind, d.copy);
+
+-- name: Periods :many
+SELECT covers_from::timestamptz, covers_until::timestamptz FROM statements
+WHERE provider = @provider AND covers_until > @since::timestamptz AND covers_from < @until::timestamptz ORDER BY covers_from;
+
+-- name: FindUnlisted :exec
+INSERT INTO statement_differences AS d (subject, provider, kind, copy, number, cause, order_id, ours, theirs, currency, at)
+SELECT own.subject, @provider::text, own.kind, 1, replace(own.subject::text, '-', ''), 'unlisted', own.order_id, own.amount, 0, own.currency, own.settled_at
+FROM (
+    SELECT p.id AS subject, 'payment' AS kind, p.order_id, p.paid AS amount, p.paid_currency AS currency, p.settled_at
+    FROM payments p
+    WHERE p.provider = @provider AND p.state = 'captured' AND p.created_at >= @payments_from AND p.created_at < @begun_before
+    UNION ALL
+    SELECT coalesce(later.number, r.id), 'refund', r.order_id, r.amount, p.paid_currency, r.settled_at
+    FROM refunds r JOIN payments p ON p.id = r.payment_id LEFT JOIN refund_attempts later ON (later.refund_id, later.attempt) = (r.id, r.attempt)
+    WHERE p.provider = @provider AND r.state = 'succeeded' AND r.created_at >= @refunds_from AND r.created_at < @begun_before
+) own
+WHERE own.settled_at >= @ended_from::timestamptz AND own.settled_at < @ended_before::timestamptz
+  AND NOT EXISTS (SELECT FROM statement_lines l WHERE l.subject = own.subject AND l.provider = @provider AND l.kind = own.kind)
+ON CONFLICT DO NOTHING;
+
+-- name: CountUnmatched :one
+UPDATE statements s SET unmatched = (
+    SELECT count(*) FROM incoming_lines i JOIN statement_differences d ON (d.subject, d.kind, d.copy) = (i.subject, i.kind, 1)
+    WHERE d.provider = s.provider AND d.cause IN ('unknown', 'adjustment')
+) WHERE s.id = @id RETURNING *;
+
+-- name: ListDifferences :many
+SELECT d.id, d.provider, d.cause, d.kind, d.number, d.order_id, d.ours, d.theirs, d.currency, d.at, d.created_at
+FROM statement_differences d WHERE d.id = ANY(ARRAY(
+    SELECT newest.id FROM unnest(@causes::text[]) AS wanted, LATERAL (
+        SELECT one.id FROM statement_differences one
+        WHERE one.cause = wanted AND one.explained_at IS NULL AND (one.created_at, one.id) < (@before::timestamptz, @before_id::uuid)
+        ORDER BY one.created_at DESC, one.id DESC LIMIT @page::bigint
+    ) newest))
+ORDER BY d.created_at DESC, d.id DESC LIMIT @page::bigint;
+
+-- name: Explain :exec
+UPDATE statement_differences SET explained_at = now(), explained_by = @actor, note = @note WHERE id = @id AND explained_at IS NULL;
+
+-- name: DeleteStatement :one
+DELETE FROM statements WHERE id = @id AND provider = @provider RETURNING *;
+
+-- name: DeleteLines :exec
+WITH gone AS (DELETE FROM statement_lines l WHERE l.provider = @provider AND l.statement = @serial RETURNING l.subject, l.provider, l.kind, l.copy)
+DELETE FROM statement_differences d USING gone WHERE (d.subject, d.provider, d.kind, d.copy) = (gone.subject, gone.provider, gone.kind, gone.copy);
+
+-- name: Uncover :exec
+WITH due AS (
+    UPDATE statement_days days SET loaded = false
+    WHERE days.provider = @provider AND days.starts_at + interval '24 hours' > @since::timestamptz AND days.starts_at < @until::timestamptz
+)
+DELETE FROM statement_differences d
+WHERE d.provider = @provider AND d.cause = 'unlisted' AND d.explained_at IS NULL AND d.at >= @since AND d.at < @until;
+
+-- name: ClearTotals :exec
+DELETE FROM statement_totals WHERE provider = @provider AND quarter >= @since AND quarter < @until;
+
+-- name: AddTotals :exec
+INSERT INTO statement_totals (quarter, provider, currency, payments, gross, refunds, refunded, fees, adjustments)
+SELECT date_bin('15 minutes', l.at, 'epoch'), l.provider, l.settled_in,
+    count(*) FILTER (WHERE l.kind = 'payment'), coalesce(sum(l.gross) FILTER (WHERE l.kind = 'payment'), 0),
+    count(*) FILTER (WHERE l.kind = 'refund'), coalesce(-sum(l.gross) FILTER (WHERE l.kind IN ('refund', 'reversal')), 0),
+    sum(l.fee) - coalesce(sum(l.gross) FILTER (WHERE l.kind = 'fee'), 0), coalesce(sum(l.gross) FILTER (WHERE l.kind = 'adjustment'), 0)
+FROM statement_lines l WHERE l.provider = @provider AND l.at >= @since AND l.at < @until GROUP BY 1, 2, 3;
+
+-- name: Report :many
+SELECT to_char(quarter AT TIME ZONE @zone::text, 'YYYY-MM-DD')::text AS day, provider, currency,
+    sum(payments)::bigint AS payments, sum(gross)::bigint AS gross, sum(refunds)::bigint AS refunds,
+    sum(refunded)::bigint AS refunded, sum(fees)::bigint AS fees, sum(adjustments)::bigint AS adjustments
+FROM statement_totals WHERE quarter >= @since AND quarter < @until AND @provider::text IN ('', provider)
+GROUP BY 1, 2, 3 ORDER BY 1, 2, 3;
+
+-- name: AddDays :exec
+INSERT INTO statement_days (provider, starts_at)
+SELECT @provider::text, generate_series(
+    coalesce((SELECT max(known.starts_at) FROM statement_days known WHERE known.provider = @provider), @today::timestamptz), @today::timestamptz, '24 hours')
+ON CONFLICT DO NOTHING;
+
+-- name: DueDays :many
+SELECT starts_at FROM statement_days WHERE provider = @provider AND NOT loaded AND starts_at >= @oldest AND starts_at <= @newest
+ORDER BY tried_at NULLS FIRST, starts_at LIMIT @page::bigint;
+
+-- name: NoteFailedDay :exec
+UPDATE statement_days SET tried_at = now(), error = @error WHERE provider = @provider AND starts_at = @starts_at;
+
+-- name: MarkDaysLoaded :exec
+UPDATE statement_days SET loaded = true, error = ''
+WHERE provider = @provider AND NOT loaded AND starts_at >= @since AND starts_at + interval '24 hours' <= @until::timestamptz;

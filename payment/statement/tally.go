@@ -1,0 +1,79 @@
+package statement
+
+import (
+	"encoding/binary"
+	"strconv"
+	"time"
+
+	"vendloop/payment/statement/internal/db"
+	"vendloop/platform/ident"
+	"vendloop/platform/refusal"
+)
+
+const maxLines = 3_000_000
+
+// tally is what is kept of a file while its lines pass.
+type tally struct {
+	period                  Period
+	first, last             time.Time
+	lines                   int64
+	payments, paymentAmount int64
+	refunds, refundAmount   int64
+	// A sum of hashes, which the order of the lines does not change.
+	digest [2]uint64
+}
+
+func (t *tally) add(line Line) (db.StageLinesParams, error) {
+	if t.lines++; t.lines > maxLines {
+		return db.StageLinesParams{}, refusal.New(refusal.BadStatement, "a statement may have up to %d lines", maxLines)
+	}
+	if t.lines == 1 {
+		t.first, t.last = line.At, line.At
+	}
+	t.first, t.last = minTime(t.first, line.At), maxTime(t.last, line.At)
+	switch line.Kind {
+	case Payment:
+		t.payments, t.paymentAmount = t.payments+1, t.paymentAmount+line.Amount
+	case Refund:
+		t.refunds, t.refundAmount = t.refunds+1, t.refundAmount+line.Amount
+	}
+	row := db.StageLinesParams{
+		Kind: string(line.Kind), At: line.At, Amount: line.Amount, Currency: line.Currency,
+		Gross: line.Gross, Fee: line.Fee, SettledIn: line.SettledIn, Final: line.Final,
+	}
+	var err error
+	if row.Subject, err = ident.Parse(line.Number); err != nil || row.Subject.IsZero() {
+		row.Subject, row.Number = ident.Derive("statement line", line.Number), line.Number
+	}
+	// To the minute, since spreadsheets drop the seconds.
+	hash := ident.Derive(row.Kind, row.Subject.String(), line.Currency, line.SettledIn, strconv.FormatBool(line.Final),
+		decimal(line.At.Unix()/60), decimal(line.Amount), decimal(line.Gross), decimal(line.Fee))
+	t.digest[0] += binary.BigEndian.Uint64(hash[:8])
+	t.digest[1] += binary.BigEndian.Uint64(hash[8:])
+	return row, nil
+}
+
+func decimal(n int64) string { return strconv.FormatInt(n, 10) }
+
+// id is the same for every file that has these lines and covers these minutes.
+func (t *tally) id(provider string) ident.ID {
+	parts := []string{"statement", provider, decimal(t.period.From.Unix() / 60), decimal(t.period.Until.Unix() / 60)}
+	for _, sum := range t.digest {
+		parts = append(parts, strconv.FormatUint(sum, 10))
+	}
+	return ident.Derive(parts...)
+}
+
+func (t *tally) params(provider, actor string) db.InsertStatementParams {
+	p := db.InsertStatementParams{
+		ID: t.id(provider), Provider: provider, LoadedBy: actor,
+		Payments: t.payments, PaymentAmount: t.paymentAmount, Refunds: t.refunds, RefundAmount: t.refundAmount,
+	}
+	if t.period.Until.After(t.period.From) {
+		p.CoversFrom, p.CoversUntil = &t.period.From, &t.period.Until
+	}
+	if t.lines > 0 {
+		p.FirstAt, p.LastAt = &t.first, &t.last
+	}
+	return p
+}

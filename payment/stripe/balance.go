@@ -1,0 +1,160 @@
+package stripe
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"io"
+	"strings"
+	"time"
+
+	api "github.com/stripe/stripe-go/v85"
+	"golang.org/x/text/encoding/unicode"
+
+	"vendloop/payment/internal/sheet"
+	"vendloop/payment/statement"
+	"vendloop/platform/money"
+)
+
+// Statements is the format of the itemized report of balance changes from activity.
+func Statements() statement.Format {
+	return statement.Format{Provider: name, Read: readReport, Zone: time.UTC, ReadyAfter: time.Hour}
+}
+
+const (
+	idColumn       = "balance_transaction_id"
+	createdColumn  = "created_utc"
+	categoryColumn = "reporting_category"
+	paymentColumn  = "payment_metadata[" + paymentKey + "]"
+	refundColumn   = "refund_metadata[" + refundKey + "]"
+	paidColumn     = "customer_facing_amount"
+	paidInColumn   = "customer_facing_currency"
+)
+
+var reportLayout = sheet.Layout{
+	What: "Stripe's itemized report of balance changes from activity, with times in UTC and with metadata", Encoding: unicode.UTF8,
+	Columns: []string{idColumn, createdColumn, "currency", "gross", "fee", "net", categoryColumn},
+}
+
+// FetchStatement writes a day's balance transactions as that report would have them.
+func (c *Client) FetchStatement(ctx context.Context, day time.Time, w io.Writer) error {
+	params := &api.BalanceTransactionListParams{
+		ListParams: api.ListParams{Limit: new(int64(pageSize))}, Expand: []*string{new("data.source")},
+		CreatedRange: &api.RangeQueryParams{GreaterThanOrEqual: day.Unix(), LesserThan: day.AddDate(0, 0, 1).Unix()},
+	}
+	report := csv.NewWriter(w)
+	if err := report.Write(append(reportLayout.Columns, paidColumn, paidInColumn, paymentColumn, refundColumn)); err != nil {
+		return err
+	}
+	for t, err := range c.api.V1BalanceTransactions.List(ctx, params).All(ctx) {
+		if err != nil {
+			return plain(err)
+		}
+		if err := report.Write(recordOf(t)); err != nil {
+			return err
+		}
+	}
+	report.Flush()
+	return report.Error()
+}
+
+func recordOf(t *api.BalanceTransaction) []string {
+	major := func(amount int64, currency api.Currency) string {
+		decimals, _ := money.Decimals(string(currency))
+		return money.Format(fromStripe(amount, currency), decimals)
+	}
+	// Net is worked out again, since a currency's odd units can round its parts apart.
+	decimals, _ := money.Decimals(string(t.Currency))
+	net := money.Format(fromStripe(t.Amount, t.Currency)-fromStripe(t.Fee, t.Currency), decimals)
+	record := []string{
+		t.ID, time.Unix(t.Created, 0).UTC().Format(time.DateTime), string(t.Currency),
+		major(t.Amount, t.Currency), major(t.Fee, t.Currency), net, string(t.ReportingCategory),
+	}
+	switch source := cmp.Or(t.Source, &api.BalanceTransactionSource{}); {
+	case source.Charge != nil:
+		return append(record, major(source.Charge.Amount, source.Charge.Currency), string(source.Charge.Currency), source.Charge.Metadata[paymentKey], "")
+	case source.Refund != nil:
+		return append(record, major(source.Refund.Amount, source.Refund.Currency), string(source.Refund.Currency), "", source.Refund.Metadata[refundKey])
+	default:
+		return append(record, "", "", "", "")
+	}
+}
+
+// kindOf is empty for money that only moves between the merchant's own accounts.
+func kindOf(category string) statement.Kind {
+	switch category {
+	case "charge":
+		return statement.Payment
+	case "refund":
+		return statement.Refund
+	case "refund_failure":
+		return statement.Reversal
+	case "fee", "tax", "network_cost":
+		return statement.Fee
+	case "payout", "payout_reversal", "payout_minimum_balance_hold", "payout_minimum_balance_release", "topup", "topup_reversal", "risk_reserved_funds":
+		return ""
+	default:
+		return statement.Adjustment
+	}
+}
+
+func readReport(file *io.SectionReader, each func(statement.Line) error) (statement.Period, error) {
+	report, err := sheet.Open(file, reportLayout)
+	if err != nil {
+		return statement.Period{}, err
+	}
+	defer report.Close()
+	var (
+		id, at, category           = report.Column(idColumn), report.Column(createdColumn), report.Column(categoryColumn)
+		settledIn, gross, fee, net = report.Column("currency"), report.Column("gross"), report.Column("fee"), report.Column("net")
+		paid, paidIn               = report.Column(paidColumn), report.Column(paidInColumn)
+		ofPayment, ofRefund        = report.Column(paymentColumn), report.Column(refundColumn)
+	)
+	for report.Next() {
+		report.CheckWidth()
+		line := statement.Line{Kind: kindOf(strings.ToLower(category.Text())), Number: id.Number(), At: at.Time(time.UTC)}
+		var decimals int
+		line.SettledIn, decimals = currencyOf(settledIn)
+		line.Gross, line.Fee = gross.Amount(decimals), fee.Amount(decimals)
+		// The report has no summary, and this is the one sum that it states.
+		if net.Amount(decimals) != line.Gross-line.Fee {
+			net.Fail("is not gross less fee")
+		}
+		if line.Amount, line.Currency = line.Gross, line.SettledIn; paid.Text() != "" {
+			line.Currency, decimals = currencyOf(paidIn)
+			line.Amount = paid.Amount(decimals)
+		}
+		line.Amount = max(line.Amount, -line.Amount)
+		switch line.Kind {
+		case statement.Payment:
+			line.Number = ourNumber(report, ofPayment, paymentColumn, line.Number)
+		case statement.Refund, statement.Reversal:
+			line.Number = ourNumber(report, ofRefund, refundColumn, line.Number)
+		}
+		if category.Text() == "" {
+			category.Fail("is empty")
+		}
+		if report.Err() == nil && line.Kind != "" {
+			report.Stop(each(line))
+		}
+	}
+	return statement.Period{}, report.Err()
+}
+
+func currencyOf(column sheet.Column) (code string, decimals int) {
+	decimals, known := money.Decimals(column.Text())
+	if !known {
+		column.Fail("is not a currency")
+	}
+	return strings.ToUpper(column.Text()), decimals
+}
+
+func ourNumber(report *sheet.Sheet, metadata sheet.Column, heading, theirs string) string {
+	if !metadata.Exists() {
+		report.Fail("it can be matched only with the column %s; download the report with its metadata", heading)
+	}
+	if metadata.Text() == "" {
+		return theirs
+	}
+	return metadata.Number()
+}

@@ -1,0 +1,82 @@
+package stripe
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+
+	api "github.com/stripe/stripe-go/v85"
+
+	"vendloop/payment"
+	"vendloop/payment/internal/gateway"
+)
+
+// The events that the endpoint must be sent.
+var (
+	sessionEvents = []string{"checkout.session.completed", "checkout.session.expired"}
+	refundEvents  = []string{"refund.updated", "refund.failed"}
+)
+
+// Verify checks a webhook's signature, freshness and account, and reads it. The few fields that it
+// reads are alike in every API version, so it takes an endpoint of any.
+func (c *Client) Verify(_ context.Context, header http.Header, body []byte) (payment.Notice, error) {
+	// The library judges the time first, which would count a forgery as stale.
+	signature := header.Get("Stripe-Signature")
+	if api.ValidatePayload(body, signature, c.webhookSecret, api.WithIgnoreTolerance()) != nil {
+		return payment.Notice{}, payment.ErrForged
+	}
+	if api.ValidatePayload(body, signature, c.webhookSecret, api.WithTolerance(api.WebhookDefaultTolerance)) != nil {
+		return payment.Notice{}, payment.ErrStale
+	}
+	var event struct {
+		Type    string `json:"type"`
+		Account string `json:"account"`
+		Live    bool   `json:"livemode"`
+		Data    struct {
+			Object json.RawMessage `json:"object"`
+		} `json:"data"`
+	}
+	if err := json.Unmarshal(body, &event); err != nil {
+		return payment.Notice{}, fmt.Errorf("%w: %w", payment.ErrUnverified, err)
+	}
+	if event.Account != "" || event.Live != c.live {
+		return payment.Notice{}, payment.ErrForeign
+	}
+	notice, err := noticeOf(event.Type, event.Data.Object)
+	if err != nil {
+		return payment.Notice{}, fmt.Errorf("%w: %w", payment.ErrUnverified, err)
+	}
+	return notice, nil
+}
+
+func noticeOf(event string, object []byte) (payment.Notice, error) {
+	switch {
+	case slices.Contains(sessionEvents, event), event == "checkout.session.async_payment_succeeded":
+		var session api.CheckoutSession
+		if err := json.Unmarshal(object, &session); err != nil || session.Mode != api.CheckoutSessionModePayment {
+			return payment.Notice{}, err
+		}
+		status, err := statusOf(&session)
+		// Anyone can put a reference on a Payment Link's address, so such a session is never ours.
+		if session.PaymentLink != nil {
+			return payment.Notice{Payment: session.ID, Status: status}, err
+		}
+		return payment.Notice{Payment: cmp.Or(session.ClientReferenceID, session.ID), Status: status}, err
+	case slices.Contains(refundEvents, event), event == "refund.created":
+		var refund api.Refund
+		err := json.Unmarshal(object, &refund)
+		return payment.Notice{Refund: refund.Metadata[refundKey]}, err
+	default:
+		return payment.Notice{}, nil
+	}
+}
+
+// Answer replies to a webhook. Anything but a 2xx has it sent again.
+func (c *Client) Answer(w http.ResponseWriter, err error) {
+	if err != nil {
+		w.WriteHeader(gateway.StatusOf(err))
+	}
+}

@@ -1,0 +1,118 @@
+// Package stripe is Stripe Checkout, for cards and the wallets that stand for them.
+package stripe
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	api "github.com/stripe/stripe-go/v85"
+
+	"vendloop/payment"
+	"vendloop/payment/internal/gateway"
+	"vendloop/platform/money"
+)
+
+const (
+	name = "stripe"
+	// Metadata that carries our numbers. Stripe copies a payment's to its charge.
+	paymentKey = "vendloop_payment"
+	refundKey  = "vendloop_refund"
+)
+
+// Config is a merchant's account. Its tags make it flags and variables.
+type Config struct {
+	SecretKey     string `placeholder:"SECRET" help:"A secret or restricted API key. Turns Stripe on."`
+	WebhookSecret string `placeholder:"SECRET" help:"The webhook endpoint's signing secret: whsec_…"`
+	ReturnURL     string `name:"return-url" placeholder:"URL" help:"Where a buyer goes after paying; by default, a plain page of vendloop's."`
+	Gateway       string `placeholder:"URL" help:"In place of https://api.stripe.com."`
+}
+
+// Client is the merchant's side of Stripe. It is safe for concurrent use.
+type Client struct {
+	api                      *api.Client
+	webhookSecret, returnURL string
+	live                     bool
+}
+
+var _ payment.Provider = (*Client)(nil)
+
+// New checks the configuration, and calls nobody.
+func New(config Config) (*Client, error) {
+	var faults gateway.Faults
+	kind, mode, _ := strings.Cut(config.SecretKey, "_")
+	live := strings.HasPrefix(mode, "live_")
+	faults.Unless((kind == "sk" || kind == "rk") && (live || strings.HasPrefix(mode, "test_")), "--stripe-secret-key", "must start with sk_ or rk_, then live_ or test_")
+	faults.Unless(strings.HasPrefix(config.WebhookSecret, "whsec_"), "--stripe-webhook-secret", "must start with whsec_")
+	back, err := url.Parse(config.ReturnURL)
+	faults.Unless(err == nil && back.Host != "", "--stripe-return-url", "must be a whole address, such as https://example.com/thanks")
+	base, err := gateway.Base(cmp.Or(config.Gateway, api.APIURL))
+	faults.Add("--stripe-gateway", err)
+	// Retries are the outbox's, under a rate and a breaker.
+	backends := api.NewBackendsWithConfig(&api.BackendConfig{
+		URL: &base, HTTPClient: gateway.NewHTTP(), MaxNetworkRetries: new(int64), EnableTelemetry: new(false),
+		LeveledLogger: &api.LeveledLogger{Level: api.LevelNull},
+	})
+	return &Client{api.NewClient(config.SecretKey, api.WithBackends(backends)), config.WebhookSecret, config.ReturnURL, live}, faults.Err()
+}
+
+// Name returns "stripe".
+func (c *Client) Name() string { return name }
+
+// Traits marks a test key as a trial, since anyone can pay with a test card.
+func (c *Client) Traits() payment.Traits { return payment.Traits{Trial: !c.live} }
+
+// plain keeps an error's cause, and drops the objects that the library's own text would log.
+func plain(err error) error {
+	refused, ok := errors.AsType[*api.Error](err)
+	switch {
+	case !ok:
+		return err
+	case refused.HTTPStatusCode == http.StatusUnauthorized || refused.HTTPStatusCode == http.StatusForbidden:
+		// Stripe's own message quotes part of the key.
+		return fmt.Errorf("%d: Stripe does not take the key for this call", refused.HTTPStatusCode)
+	default:
+		return fmt.Errorf("%d %s: %s", refused.HTTPStatusCode, cmp.Or(string(refused.Code), string(refused.Type)), refused.Msg)
+	}
+}
+
+// declined is plain for a call that makes something, which Stripe can refuse for good.
+func declined(err error) error {
+	if refused, ok := errors.AsType[*api.Error](err); ok && refused.Type != api.ErrorTypeIdempotency && refused.Code != api.ErrorCodeRateLimit {
+		switch refused.HTTPStatusCode {
+		case http.StatusBadRequest, http.StatusPaymentRequired, http.StatusNotFound:
+			return &payment.Declined{Reason: plain(err).Error()}
+		}
+	}
+	return plain(err)
+}
+
+// scale is how many of Stripe's units make a minor unit. It keeps two decimals for two currencies
+// that have none, and none for one that has two.
+func scale(currency string) (theirs, ours int64) {
+	switch strings.ToUpper(currency) {
+	case "ISK", "UGX":
+		return 100, 1
+	case "MGA":
+		return 1, 100
+	default:
+		return 1, 1
+	}
+}
+
+func toStripe(amount int64, currency string) (*int64, error) {
+	theirs, ours := scale(currency)
+	if amount%ours != 0 {
+		decimals, _ := money.Decimals(currency)
+		return nil, &payment.Declined{Reason: "Stripe takes only whole " + currency + ", not " + money.Format(amount, decimals)}
+	}
+	return new(amount * theirs / ours), nil
+}
+
+func fromStripe(amount int64, currency api.Currency) int64 {
+	theirs, ours := scale(string(currency))
+	return amount * ours / theirs
+}

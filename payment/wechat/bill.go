@@ -1,0 +1,175 @@
+package wechat
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha1"
+	"encoding/hex"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"vendloop/payment/internal/gateway"
+	"vendloop/payment/internal/sheet"
+	"vendloop/payment/statement"
+	"vendloop/platform/money"
+)
+
+// Statements is the format of the trade bill of type ALL.
+func Statements() statement.Format {
+	return statement.Format{Provider: name, Read: readBill, Zone: gateway.China, WholeDays: true, ReadyAfter: 10 * time.Hour}
+}
+
+// FetchStatement downloads a day's bill. The download is unsigned, so it is held against a signed hash.
+func (c *Client) FetchStatement(ctx context.Context, day time.Time, w io.Writer) error {
+	bill, err := call[struct {
+		URL  string `json:"download_url"`
+		SHA1 string `json:"hash_value"`
+	}](ctx, c, "/v3/bill/tradebill?bill_type=ALL&bill_date="+day.Format(time.DateOnly), nil)
+	if codeOf(err) == "NO_STATEMENT_EXIST" {
+		return statement.ErrEmptyDay
+	}
+	if err != nil {
+		return err
+	}
+	request, err := c.request(ctx, http.MethodGet, bill.URL, nil)
+	if err != nil {
+		return err
+	}
+	hash := sha1.New()
+	if err := gateway.Download(c.http, request, io.MultiWriter(w, hash)); err != nil {
+		return err
+	}
+	if !strings.EqualFold(hex.EncodeToString(hash.Sum(nil)), bill.SHA1) {
+		return errors.New("the downloaded bill does not have the hash that WeChat Pay gave")
+	}
+	return nil
+}
+
+const (
+	fen = 2
+	// Fees have five decimals.
+	feeDecimals, feesPerFen = 5, 1000
+	countHeading            = "总交易单数"
+)
+
+var billLayout = sheet.Layout{
+	What: "a WeChat Pay trade bill of type ALL, as CSV in UTF-8 or as XLSX", Encoding: unicode.UTF8,
+	Columns: []string{"交易时间", "商户订单号", "交易状态", "商户退款单号", "订单金额", "申请退款金额", "手续费"},
+}
+
+// total is a column that the summary adds up.
+type total struct {
+	column   sheet.Column
+	heading  string
+	decimals int
+	sum      int64
+}
+
+func (t *total) add() int64 {
+	amount := t.column.Amount(t.decimals)
+	t.sum += amount
+	return amount
+}
+
+// inFen rounds the sum so far, so that the lines' rounded fees add up to the rounded whole.
+func (t *total) inFen() int64 {
+	switch {
+	case t.decimals == fen:
+		return t.sum
+	case t.sum < 0:
+		return (t.sum - feesPerFen/2) / feesPerFen
+	default:
+		return (t.sum + feesPerFen/2) / feesPerFen
+	}
+}
+
+func readBill(file *io.SectionReader, each func(statement.Line) error) (statement.Period, error) {
+	bill, err := sheet.Open(file, billLayout)
+	if err != nil {
+		return statement.Period{}, err
+	}
+	defer bill.Close()
+	if bill.Column("退款申请时间").Exists() {
+		bill.Fail("this bill lists only refunds; download the one of type ALL")
+	}
+	var (
+		at, state, paidIn           = bill.Column("交易时间"), bill.Column("交易状态"), bill.Column("货币种类")
+		number, refund, refundState = bill.Column("商户订单号"), bill.Column("商户退款单号"), bill.Column("退款状态")
+
+		gross    = &total{column: bill.Column("订单金额"), heading: "订单总金额", decimals: fen}
+		refunded = &total{column: bill.Column("申请退款金额"), heading: "申请退款总金额", decimals: fen}
+		fees     = &total{column: bill.Column("手续费"), heading: "手续费总金额", decimals: feeDecimals}
+		others   []*total
+		rows     int64
+	)
+	for _, pair := range [][2]string{{"应结订单金额", "应结订单总金额"}, {"退款金额", "退款总金额"}, {"充值券退款金额", "充值券退款总金额"}} {
+		if column := bill.Column(pair[0]); column.Exists() {
+			others = append(others, &total{column: column, heading: pair[1], decimals: fen})
+		}
+	}
+	for bill.Next() {
+		if bill.Has(countHeading) {
+			checkSummary(bill, rows, append(others, gross, refunded, fees))
+			return statement.Period{}, bill.Err()
+		}
+		bill.CheckWidth()
+		line := statement.Line{At: at.Time(gateway.China), Currency: currency, SettledIn: currency}
+		if !strings.EqualFold(cmp.Or(paidIn.Text(), currency), currency) {
+			paidIn.Fail("is not CNY")
+		}
+		feesBefore, paid, back := fees.inFen(), gross.add(), refunded.add()
+		fees.add()
+		line.Fee = fees.inFen() - feesBefore
+		for _, t := range others {
+			t.add()
+		}
+		switch strings.ToUpper(state.Text()) {
+		case "SUCCESS":
+			line.Kind, line.Number, line.Amount, line.Gross = statement.Payment, number.Number(), paid, paid
+		case "REFUND", "REVOKED":
+			// A refund is listed once it is accepted, and may still close.
+			line.Kind, line.Number, line.Amount, line.Gross = statement.Refund, refund.Number(), back, -back
+			line.Final = strings.EqualFold(refundState.Text(), "SUCCESS")
+		default:
+			state.Fail("is not SUCCESS, REFUND or REVOKED")
+		}
+		if paid < 0 || back < 0 {
+			bill.Fail("its amount is negative")
+		}
+		if rows++; bill.Err() == nil {
+			bill.Stop(each(line))
+		}
+	}
+	bill.Fail("the bill ends with no summary (%s), so it is cut short", countHeading)
+	return statement.Period{}, bill.Err()
+}
+
+func checkSummary(bill *sheet.Sheet, rows int64, totals []*total) {
+	bill.TakeAsHeader()
+	if !bill.Next() {
+		bill.Fail("the summary has no figures, so the bill is cut short")
+		return
+	}
+	if stated := bill.Column(countHeading).Amount(0); stated != rows {
+		bill.Fail("the summary counts %d rows, and the bill has %d", stated, rows)
+	}
+	for _, t := range totals {
+		column := bill.Column(t.heading)
+		if !column.Exists() {
+			bill.Fail("the summary has no %s", t.heading)
+		}
+		if stated := (total{decimals: t.decimals, sum: column.Amount(t.decimals)}); stated.inFen() != t.inFen() {
+			column.Fail("is not the rows' sum, " + money.Format(t.inFen(), fen))
+		}
+	}
+	for bill.Next() {
+		if _, isNote := bill.Note(); !isNote {
+			bill.Fail("a row follows the summary; send each bill by itself")
+		}
+	}
+}

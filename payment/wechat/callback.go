@@ -1,0 +1,67 @@
+package wechat
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"vendloop/payment"
+	"vendloop/payment/internal/gateway"
+)
+
+// Verify checks a callback's signature, freshness and merchant, and reads it.
+func (c *Client) Verify(ctx context.Context, header http.Header, body []byte) (payment.Notice, error) {
+	event, content, err := c.unseal(ctx, header, body)
+	if err != nil {
+		return payment.Notice{}, err
+	}
+	isRefund := strings.HasPrefix(event, "REFUND.")
+	if !isRefund && event != "TRANSACTION.SUCCESS" {
+		return payment.Notice{}, nil
+	}
+	var about struct {
+		transaction
+		Refund string `json:"out_refund_no"`
+	}
+	switch err := json.Unmarshal(content, &about); {
+	case err != nil:
+		return payment.Notice{}, fmt.Errorf("%w: %w", payment.ErrUnverified, err)
+	case about.Merchant != c.merchant, !isRefund && about.AppID != c.app:
+		return payment.Notice{}, payment.ErrForeign
+	case isRefund:
+		return payment.Notice{Refund: about.Refund}, nil
+	default:
+		return payment.Notice{Payment: about.Number, Status: about.status()}, nil
+	}
+}
+
+func (c *Client) unseal(ctx context.Context, header http.Header, body []byte) (event string, content []byte, err error) {
+	if err := checkSignature(ctx, c.keys.find, header, body); err != nil {
+		return "", nil, err
+	}
+	var envelope struct {
+		Event    string `json:"event_type"`
+		Resource sealed `json:"resource"`
+	}
+	if err := json.Unmarshal(body, &envelope); err != nil {
+		return "", nil, fmt.Errorf("%w: %w", payment.ErrUnverified, err)
+	}
+	if content, err = envelope.Resource.open(c.apiKey); err != nil {
+		return "", nil, fmt.Errorf("%w: %w", payment.ErrForeign, err)
+	}
+	return envelope.Event, content, nil
+}
+
+// Answer replies to a callback: 204 if it is stored, and otherwise a failure that has it sent again.
+func (c *Client) Answer(w http.ResponseWriter, err error) {
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(gateway.StatusOf(err))
+	_, _ = io.WriteString(w, `{"code":"FAIL","message":"not accepted"}`)
+}

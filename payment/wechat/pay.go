@@ -1,0 +1,146 @@
+package wechat
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"vendloop/payment"
+	"vendloop/payment/internal/gateway"
+)
+
+const (
+	prepayMark = "prepay_id="
+	// A buyer who is typing a PIN as the order closes has been known to get through.
+	afterDeadline = time.Minute
+	byOurNumber   = "/v3/pay/transactions/out-trade-no/"
+)
+
+type amount struct {
+	Total    int64  `json:"total"`
+	Currency string `json:"currency"`
+}
+
+type payer struct {
+	OpenID string `json:"openid"`
+}
+
+type prepay struct {
+	AppID       string `json:"appid"`
+	Merchant    string `json:"mchid"`
+	Description string `json:"description"`
+	Number      string `json:"out_trade_no"`
+	Expires     string `json:"time_expire"`
+	NotifyURL   string `json:"notify_url"`
+	Amount      amount `json:"amount"`
+	Payer       payer  `json:"payer,omitzero"`
+}
+
+// Create opens a QR code, or a JSAPI payment if the charge has a payer. A second call to WeChat
+// Pay would void the first code, so a charge with a handle gets that again.
+func (c *Client) Create(ctx context.Context, charge payment.Charge) (payment.Checkout, error) {
+	if charge.Handle != "" {
+		return c.checkoutOf(charge.Handle)
+	}
+	path := "/v3/pay/transactions/native"
+	if charge.Payer != "" {
+		path = "/v3/pay/transactions/jsapi"
+	}
+	opened, err := post[struct {
+		CodeURL  string `json:"code_url"`
+		PrepayID string `json:"prepay_id"`
+	}](ctx, c, path, prepay{
+		AppID: c.app, Merchant: c.merchant, Description: charge.Title, Number: charge.ID.String(), NotifyURL: charge.CallbackURL,
+		Expires: gateway.Deadline(charge).In(gateway.China).Format(time.RFC3339),
+		Amount:  amount{charge.Amount, charge.Currency}, Payer: payer{charge.Payer},
+	})
+	switch code := codeOf(err); {
+	case code == "PARAM_ERROR", code == "INVALID_REQUEST", code == "OPENID_MISMATCH", code == "OUT_TRADE_NO_USED",
+		code == "ORDER_CLOSED", code == "ORDER_PAID", code == "ORDERPAID", code == "RULE_LIMIT", code == "ACCOUNT_ERROR":
+		return payment.Checkout{}, &payment.Declined{Reason: err.Error()}
+	case err != nil:
+		return payment.Checkout{}, err
+	case opened.PrepayID != "":
+		return c.checkoutOf(prepayMark + opened.PrepayID)
+	case opened.CodeURL != "":
+		return c.checkoutOf(opened.CodeURL)
+	default:
+		return payment.Checkout{}, errors.New("the answer has no code")
+	}
+}
+
+func (c *Client) checkoutOf(handle string) (payment.Checkout, error) {
+	if !strings.HasPrefix(handle, prepayMark) {
+		return payment.Checkout{PayURL: handle, Handle: handle}, nil
+	}
+	j := &payment.JSAPI{AppID: c.app, TimeStamp: unixNow(), NonceStr: rand.Text(), Package: handle, SignType: "RSA"}
+	var err error
+	j.PaySign, err = gateway.Sign(c.key, lines(j.AppID, j.TimeStamp, j.NonceStr, j.Package))
+	return payment.Checkout{JSAPI: j, Handle: handle}, err
+}
+
+// transaction is a query's answer, and a payment callback's content.
+type transaction struct {
+	AppID     string `json:"appid"`
+	Merchant  string `json:"mchid"`
+	Number    string `json:"out_trade_no"`
+	Reference string `json:"transaction_id"`
+	State     string `json:"trade_state"`
+	// Its total is what was asked. The buyer's own share is less by any coupon.
+	Amount amount `json:"amount"`
+}
+
+func (t transaction) status() payment.Status {
+	switch t.State {
+	case "SUCCESS", "REFUND":
+		return payment.Status{State: payment.Captured, Amount: t.Amount.Total, Currency: t.Amount.Currency, Reference: t.Reference}
+	case "CLOSED":
+		return payment.Status{State: payment.Closed}
+	default:
+		return payment.Status{State: payment.Open}
+	}
+}
+
+// Query reports where the charge stands.
+func (c *Client) Query(ctx context.Context, charge payment.Charge) (payment.Status, error) {
+	t, err := call[transaction](ctx, c, byOurNumber+charge.ID.String()+"?mchid="+c.merchant, nil)
+	switch code := codeOf(err); {
+	case code == "ORDER_NOT_EXIST" || code == "ORDERNOTEXIST" || code == noSuchResource:
+		if charge.Handle != "" {
+			return payment.Status{State: payment.Open}, nil // a signed answer said that it exists
+		}
+		return payment.Status{State: payment.Absent}, nil
+	case err != nil:
+		return payment.Status{}, err
+	case t.Merchant != c.merchant || t.Number != charge.ID.String():
+		return payment.Status{}, fmt.Errorf("the answer is about payment %s of merchant %s", t.Number, t.Merchant)
+	}
+	status := t.status()
+	if status.State == payment.Closed && charge.Handle != "" {
+		status.PayableUntil = gateway.Deadline(charge).Add(afterDeadline)
+	}
+	return status, nil
+}
+
+// Close takes no answer to the close itself as proof: it succeeds even for a number that is unknown.
+func (c *Client) Close(ctx context.Context, charge payment.Charge) (payment.Status, error) {
+	status, err := c.Query(ctx, charge)
+	if status.State == payment.Absent {
+		return payment.Status{State: payment.Closed}, nil // no buyer has seen it
+	}
+	if status.State != payment.Open {
+		return status, err
+	}
+	_, closeErr := post[struct{}](ctx, c, byOurNumber+charge.ID.String()+"/close", struct {
+		Merchant string `json:"mchid"`
+	}{c.merchant})
+	if status, err = c.Query(ctx, charge); status.State == payment.Open {
+		if refused, ok := errors.AsType[*apiError](closeErr); !ok || refused.status >= 500 {
+			err = closeErr
+		}
+	}
+	return status, err
+}

@@ -1,0 +1,82 @@
+package wechat
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"vendloop/payment"
+)
+
+const (
+	refundsPath = "/v3/refund/domestic/refunds"
+	// WeChat Pay asks for this between queries, and between two refunds of one payment.
+	refundPause = time.Minute
+)
+
+type refundAmount struct {
+	Refund   int64  `json:"refund"`
+	Total    int64  `json:"total"`
+	Currency string `json:"currency"`
+}
+
+type refund struct {
+	Payment   string       `json:"out_trade_no"`
+	Number    string       `json:"out_refund_no"`
+	NotifyURL string       `json:"notify_url,omitempty"`
+	Amount    refundAmount `json:"amount"`
+	Status    string       `json:"status,omitempty"`
+}
+
+func (r refund) statusOf(credit payment.Credit) (payment.RefundStatus, error) {
+	if r.Number != credit.Number.String() || r.Payment != credit.Payment.String() || r.Amount.Refund != credit.Amount {
+		return payment.RefundStatus{}, fmt.Errorf("the answer is about refund %s of %d", r.Number, r.Amount.Refund)
+	}
+	switch r.Status {
+	case "SUCCESS":
+		return payment.RefundStatus{State: payment.RefundSucceeded}, nil
+	case "CLOSED":
+		return payment.RefundStatus{State: payment.RefundFailed, Trouble: "WeChat Pay closed the refund"}, nil
+	case "ABNORMAL":
+		// The money has left the merchant, so a new number would pay twice.
+		return waiting("the buyer's card cannot take it; settle the abnormal refund on WeChat Pay's merchant platform"), nil
+	default:
+		return waiting(""), nil
+	}
+}
+
+func waiting(trouble string) payment.RefundStatus {
+	return payment.RefundStatus{State: payment.RefundPending, Trouble: trouble, Wait: refundPause}
+}
+
+// Refund asks for money to go back. A success here only means that WeChat Pay has taken the request.
+func (c *Client) Refund(ctx context.Context, credit payment.Credit) (payment.RefundStatus, error) {
+	answer, err := post[refund](ctx, c, refundsPath, refund{
+		Payment: credit.Payment.String(), Number: credit.Number.String(), NotifyURL: credit.CallbackURL,
+		Amount: refundAmount{credit.Amount, credit.Paid, credit.Currency},
+	})
+	switch code := codeOf(err); {
+	case err == nil:
+		return answer.statusOf(credit)
+	case code == "NOT_ENOUGH":
+		return waiting("the WeChat Pay balance is too low; top it up"), nil
+	case code == "FREQUENCY_LIMITED":
+		return waiting(""), nil
+	case code == "USER_ACCOUNT_ABNORMAL", code == "INVALID_REQUEST", code == "PARAM_ERROR", code == noSuchResource:
+		return payment.RefundStatus{}, &payment.Declined{Reason: err.Error()}
+	default:
+		return payment.RefundStatus{}, err
+	}
+}
+
+// QueryRefund reports where the refund stands.
+func (c *Client) QueryRefund(ctx context.Context, credit payment.Credit) (payment.RefundStatus, error) {
+	answer, err := call[refund](ctx, c, refundsPath+"/"+credit.Number.String(), nil)
+	if codeOf(err) == noSuchResource {
+		return payment.RefundStatus{State: payment.RefundAbsent}, nil
+	}
+	if err != nil {
+		return payment.RefundStatus{}, err
+	}
+	return answer.statusOf(credit)
+}

@@ -1,0 +1,81 @@
+// Package doctor examines what a deployment stands on, and says what to fix. It changes nothing.
+package doctor
+
+import (
+	"fmt"
+	"io"
+	"time"
+)
+
+// Verdict is how one check went.
+type Verdict string
+
+// The verdicts.
+const (
+	Good Verdict = "ok"
+	// Doubtful works today, or could not be checked.
+	Doubtful Verdict = "warn"
+	Bad      Verdict = "FAIL"
+)
+
+// Result is one check.
+type Result struct {
+	Verdict    Verdict
+	Found, Fix string
+}
+
+// OK is a check that passed.
+func OK(format string, args ...any) Result {
+	return Result{Verdict: Good, Found: fmt.Sprintf(format, args...)}
+}
+
+// Warn is a check that raises a doubt.
+func Warn(found, fix string) Result { return Result{Doubtful, found, fix} }
+
+// Fail is a check that failed.
+func Fail(found, fix string) Result { return Result{Bad, found, fix} }
+
+// Print writes the results about one subject.
+func Print(w io.Writer, subject string, results []Result) {
+	for _, r := range results {
+		_, _ = fmt.Fprintf(w, "%-4s  %-10s  %s\n", r.Verdict, subject, r.Found)
+		if r.Fix != "" {
+			_, _ = fmt.Fprintf(w, "%18sFix: %s\n", "", r.Fix)
+		}
+	}
+}
+
+const renewAhead = 30 * 24 * time.Hour
+
+// Expiry judges when a certificate ends.
+func Expiry(what string, end time.Time, fix string) Result {
+	day := end.Format(time.DateOnly)
+	switch left := time.Until(end); {
+	case left <= 0:
+		return Fail(what+" expired on "+day, fix)
+	case left < renewAhead:
+		return Warn(what+" expires on "+day, fix)
+	default:
+		return OK("%s is good until %s", what, day)
+	}
+}
+
+const (
+	// Commands expire within seconds, and signatures within five minutes.
+	doubtfulSkew = 2 * time.Second
+	badSkew      = 30 * time.Second
+)
+
+// Clock judges a server's clock, which it read at some moment since asked.
+func Clock(theirs, asked time.Time) Result {
+	skew := max(asked.Sub(theirs), time.Until(theirs), 0).Round(time.Millisecond)
+	found, fix := fmt.Sprintf("its clock is %s from this machine's", skew), "run NTP on every machine of the deployment"
+	switch {
+	case skew >= badSkew:
+		return Fail(found, fix)
+	case skew >= doubtfulSkew:
+		return Warn(found, fix)
+	default:
+		return OK("its clock agrees with this machine's")
+	}
+}
