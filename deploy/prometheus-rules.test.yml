@@ -176,6 +176,25 @@ tests:
           - exp_labels: {job: vendloop, severity: warning}
             exp_annotations: {summary: "Failed refunds that are still owed: 2"}
 
+  - name: one provider's callbacks are refused
+    interval: 1m
+    input_series:
+      - series: 'vendloop_callbacks_total{job="vendloop", instance="a", provider="stripe", result="forged"}'
+        values: 0+2x20
+      - series: 'vendloop_callbacks_total{job="vendloop", instance="a", provider="stripe", result="stored"}'
+        values: 0x20
+      - series: 'vendloop_callbacks_total{job="vendloop", instance="a", provider="wechat", result="forged"}'
+        values: 0+2x20
+      - series: 'vendloop_callbacks_total{job="vendloop", instance="a", provider="wechat", result="stored"}'
+        values: 0+50x20
+    alert_rule_test:
+      - {alertname: VendloopCallbacksRefused, eval_time: 5m, exp_alerts: []}
+      - alertname: VendloopCallbacksRefused
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: vendloop, provider: stripe, severity: warning}
+            exp_annotations: {summary: "Most of stripe's callbacks are refused; run vendloop doctor"}
+
   - name: critical findings stay open
     interval: 1m
     input_series:

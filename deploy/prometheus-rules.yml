@@ -85,6 +85,16 @@ groups:
         annotations:
           summary: "Failed refunds that are still owed: {{ $value }}"
 
+      # A wrong key refuses them all. Anyone can send a few bad ones, and WeChat Pay does on purpose.
+      - alert: VendloopCallbacksRefused
+        expr: >-
+          sum by (job, provider) (increase(vendloop_callbacks_total{result=~"forged|stale|foreign|malformed"}[15m]))
+          > 5 + sum by (job, provider) (increase(vendloop_callbacks_total{result="stored"}[15m]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Most of {{ $labels.provider }}'s callbacks are refused; run vendloop doctor"
+
   - name: vendloop-reconciliation
     rules:
       # A warning, since each of these findings has rung as critical already.
