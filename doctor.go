@@ -12,6 +12,8 @@ import (
 
 	"vendloop/device"
 	"vendloop/payment"
+	"vendloop/platform/access"
+	"vendloop/platform/deployment"
 	"vendloop/platform/doctor"
 	"vendloop/reconcile"
 )
@@ -42,8 +44,9 @@ func (d *doctorCommand) Run(ctx context.Context) error {
 		failures += len(slices.DeleteFunc(results, func(r doctor.Result) bool { return r.Verdict != doctor.Bad }))
 	}
 	providers, faults := c.providers(c.Currency, cmp.Or(c.PublicURL, "http://"+c.Listen))
-	examine("settings", func(context.Context) []doctor.Result {
-		return examineSettings(errors.Join(c.check(), faults), providers)
+	examine("settings", func(ctx context.Context) []doctor.Result {
+		stored := deployment.Check(ctx, c.DatabaseURL, c.Currency, c.TimeZone)
+		return examineSettings(errors.Join(c.check(), access.CheckBootstrap(c.BootstrapKey), stored, faults), providers)
 	})
 	examine("postgres", func(ctx context.Context) []doctor.Result {
 		return doctor.Postgres(ctx, "--database-url", c.DatabaseURL, c.Connections+reconcile.PoolSize)

@@ -67,10 +67,11 @@ func statementFormats() []statement.Format {
 	return []statement.Format{wechat.Statements(), alipay.Statements(), stripe.Statements()}
 }
 
+// fetchersAmong leaves trials out, so that no play money is reported.
 func fetchersAmong(providers []payment.Provider) map[string]statement.Fetcher {
 	fetchers := map[string]statement.Fetcher{}
 	for _, provider := range providers {
-		if fetcher, is := provider.(statement.Fetcher); is {
+		if fetcher, is := provider.(statement.Fetcher); is && !provider.Traits().Trial {
 			fetchers[provider.Name()] = fetcher
 		}
 	}

@@ -69,6 +69,9 @@ func (s *Service) sendRefund(ctx context.Context, provider *line, a attempt) err
 	}
 	status, err := ask(ctx, provider, provider.QueryRefund, credit)
 	if err == nil && status.State == RefundAbsent {
+		if err := s.takeRefundTurn(ctx, refund, provider.Traits().RefundGap); err != nil {
+			return err
+		}
 		status, err = ask(ctx, provider, provider.Refund, credit)
 	}
 	// The no may be to a repeat of a try that has just arrived, so the number is given up only if it is unused.
@@ -84,6 +87,18 @@ func (s *Service) sendRefund(ctx context.Context, provider *line, a attempt) err
 		return err
 	}
 	return askAgain(s.pg.Now().Sub(refund.CreatedAt), status.Wait)
+}
+
+// takeRefundTurn has the message come again if another refund of the payment went out within the gap.
+func (s *Service) takeRefundTurn(ctx context.Context, refund db.Refund, gap time.Duration) error {
+	if gap == 0 {
+		return nil
+	}
+	taken, err := s.q.TakeRefundTurn(ctx, s.pg, refund.PaymentID, refund.ID, gap)
+	if err == nil && taken == 0 {
+		return outbox.Again(gap)
+	}
+	return err
 }
 
 func (s *Service) creditOf(ctx context.Context, refund db.Refund) (Credit, error) {

@@ -4,13 +4,19 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"vendloop/platform/ident"
 	"vendloop/platform/refusal"
 )
 
-// WeChat's limit on an openid.
-const maxPayerBytes = 128
+const (
+	// WeChat's limit on an openid.
+	maxPayerBytes = 128
+	openingLease  = providerTimeout + 2*time.Second
+)
 
 // Method is how a buyer wants to pay.
 type Method struct {
@@ -53,8 +59,26 @@ func (s *Service) chargeOf(p Payment) Charge {
 }
 
 // Checkout opens a committed payment at its provider. Await comes first.
-func (s *Service) Checkout(ctx context.Context, p Payment, payer string) (Checkout, error) {
-	l, charge := s.lines[p.Provider], s.chargeOf(p)
+func (s *Service) Checkout(ctx context.Context, p Payment, payer string) (checkout Checkout, err error) {
+	l := s.lines[p.Provider]
+	if p.handle != "" || !l.Traits().CreatesAnew {
+		return s.create(ctx, l, p, payer)
+	}
+	p.handle, err = s.q.BeginOpening(ctx, s.pg, openingLease, p.ID)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Checkout{}, refusal.New(refusal.Busy, "another request is opening this payment; try again shortly")
+	}
+	if err != nil {
+		return Checkout{}, err
+	}
+	if checkout, err = s.create(ctx, l, p, payer); err != nil {
+		_ = s.q.EndOpening(ctx, s.pg, p.ID) // or else the lease ends by itself
+	}
+	return checkout, err
+}
+
+func (s *Service) create(ctx context.Context, l *line, p Payment, payer string) (Checkout, error) {
+	charge := s.chargeOf(p)
 	charge.Payer = payer
 	checkout, err := call(ctx, l, l.Create, charge)
 	if declined, ok := errors.AsType[*Declined](err); ok {
@@ -65,6 +89,9 @@ func (s *Service) Checkout(ctx context.Context, p Payment, payer string) (Checko
 			s.log.Warn("could not open a payment", "provider", p.Provider, "order", p.Order, "payment", p.ID, "error", err)
 		})
 		return Checkout{}, refusal.New(refusal.Busy, "%s did not answer; try again shortly", p.Provider)
+	}
+	if (checkout.JSAPI == nil) != (payer == "") {
+		return Checkout{}, ident.ErrKeyReused
 	}
 	if checkout.Handle == p.handle {
 		return checkout, nil

@@ -39,6 +39,10 @@ type Traits struct {
 	Trial bool
 	// TakesPayer says that a charge may name who pays it.
 	TakesPayer bool
+	// CreatesAnew says that a repeated Create gives another code, and may void the first.
+	CreatesAnew bool
+	// RefundGap is the least time between two refunds of one payment.
+	RefundGap time.Duration
 }
 
 // Why a callback is refused. One that only wraps ErrUnverified is malformed.

@@ -1,5 +1,5 @@
 -- name: InsertPayments :copyfrom
-INSERT INTO payments (id, order_id, provider, amount, currency, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7);
+INSERT INTO payments (id, order_id, provider, amount, currency, created_at, expires_at, trial) VALUES ($1, $2, $3, $4, $5, $6, $7, $8);
 
 -- name: GetPayment :one
 SELECT * FROM payments WHERE id = @id;
@@ -25,6 +25,13 @@ UPDATE payments SET closing = new.closing, promised = new.promised
 FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@closings::boolean[]) AS closing,
     unnest(@promiseds::bigint[]) AS promised) new
 WHERE payments.id = new.id AND payments.id = ANY(@ids::uuid[]);
+
+-- name: BeginOpening :one
+UPDATE payments SET opening_until = now() + @lease::interval
+WHERE id = @id AND (handle <> '' OR coalesce(opening_until, now()) <= now()) RETURNING handle;
+
+-- name: EndOpening :exec
+UPDATE payments SET opening_until = NULL WHERE id = @id;
 
 -- name: SetHandle :execrows
 UPDATE payments SET handle = @handle WHERE id = @id AND state = 'open' AND NOT closing;
@@ -62,6 +69,11 @@ SELECT r.id, coalesce(later.attempt, 1)::bigint AS attempt
 FROM (SELECT @number::uuid AS number) given LEFT JOIN refund_attempts later ON later.number = given.number
 JOIN refunds r ON r.id = coalesce(later.refund_id, given.number) JOIN payments p ON p.id = r.payment_id
 WHERE p.provider = @provider;
+
+-- name: TakeRefundTurn :execrows
+INSERT INTO refund_turns AS turn (payment_id, refund_id, ends_at) VALUES (@payment_id, @refund_id, now() + @gap::interval)
+ON CONFLICT (payment_id) DO UPDATE SET refund_id = excluded.refund_id, ends_at = excluded.ends_at
+WHERE turn.refund_id = excluded.refund_id OR turn.ends_at <= now();
 
 -- name: SetTrouble :exec
 UPDATE refunds SET trouble = @trouble WHERE id = @id AND attempt = @attempt AND state = 'pending';

@@ -83,7 +83,7 @@ func (t *Till) Save(ctx context.Context) error {
 	if err := postgres.Copy(ctx, t.tx, q.InsertPayments, each.Map(t.opened, func(p *Payment) db.InsertPaymentsParams {
 		return db.InsertPaymentsParams{
 			ID: p.ID, OrderID: p.Order, Provider: p.Provider, Amount: p.Amount, Currency: p.Currency,
-			CreatedAt: p.CreatedAt, ExpiresAt: p.ExpiresAt,
+			CreatedAt: p.CreatedAt, ExpiresAt: p.ExpiresAt, Trial: t.service.lines[p.Provider].Traits().Trial,
 		}
 	})); err != nil {
 		return fmt.Errorf("insert payments: %w", err)

@@ -80,8 +80,10 @@ func New(config Config, deploymentCurrency string) (*Client, error) {
 // Name returns "alipay".
 func (c *Client) Name() string { return name }
 
-// Traits has nothing to say.
-func (c *Client) Traits() payment.Traits { return payment.Traits{} }
+// Traits asks for a gap between refunds.
+func (c *Client) Traits() payment.Traits {
+	return payment.Traits{CreatesAnew: true, RefundGap: refundGap}
+}
 
 // signedText is what a signature over these fields covers.
 func signedText(fields url.Values, leaveOut ...string) string {

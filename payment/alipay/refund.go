@@ -12,6 +12,7 @@ import (
 const (
 	// Alipay asks for this between a refund and its query.
 	refundPause = 10 * time.Second
+	refundGap   = 3 * time.Second
 	topUpPause  = time.Minute
 )
 

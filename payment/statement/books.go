@@ -40,13 +40,16 @@ type Books struct {
 	zone     *time.Location
 	// A place for each upload in progress.
 	uploads chan struct{}
+	// Held during a load, so that statements take one connection from sales and no more.
+	turn chan struct{}
 }
 
 // New returns the Books.
 func New(config Config) *Books {
 	return &Books{
 		pg: config.Postgres, q: db.New(), log: config.Log, fetchers: config.Fetchers, zone: config.TimeZone,
-		formats: each.Index(config.Formats, func(f Format) string { return f.Provider }), uploads: make(chan struct{}, uploadsAtOnce),
+		formats: each.Index(config.Formats, func(f Format) string { return f.Provider }),
+		uploads: make(chan struct{}, uploadsAtOnce), turn: make(chan struct{}, 1),
 	}
 }
 
@@ -114,8 +117,11 @@ func (b *Books) Remove(ctx context.Context, provider string, id ident.ID) (remov
 		if err := b.q.DeleteLines(ctx, tx, provider, row.Serial); err != nil {
 			return err
 		}
+		if err := b.q.Rejudge(ctx, tx, names(Duplicate)); err != nil {
+			return err
+		}
 		if row.CoversFrom != nil {
-			if err := b.q.Uncover(ctx, tx, provider, *row.CoversFrom, *row.CoversUntil); err != nil {
+			if err := b.uncover(ctx, tx, provider, Period{*row.CoversFrom, *row.CoversUntil}); err != nil {
 				return err
 			}
 		}
@@ -126,6 +132,12 @@ func (b *Books) Remove(ctx context.Context, provider string, id ident.ID) (remov
 
 // change runs one provider's bulk work, a transaction at a time in the whole deployment.
 func (b *Books) change(ctx context.Context, provider string, fn func(*postgres.Tx) error) error {
+	select {
+	case b.turn <- struct{}{}:
+		defer func() { <-b.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	return b.pg.Tx(ctx, func(tx *postgres.Tx) error {
 		if _, err := tx.Exec(ctx, bulkSettings); err != nil {
 			return err

@@ -102,21 +102,34 @@ func (b *Books) judge(ctx context.Context, tx *postgres.Tx, s db.Statement) erro
 	if s.CoversFrom == nil {
 		return nil
 	}
-	own := Period{*s.CoversFrom, *s.CoversUntil}
-	whole, err := b.coveredAround(ctx, tx, s.Provider, own)
+	return b.findUnlisted(ctx, tx, s.Provider, Period{*s.CoversFrom, *s.CoversUntil})
+}
+
+// uncover takes back what was found unlisted in a period, and finds again what other statements show.
+func (b *Books) uncover(ctx context.Context, tx *postgres.Tx, provider string, gone Period) error {
+	since, until := gone.From.Add(-slack), gone.Until.Add(slack)
+	if err := b.q.ForgetUnlisted(ctx, tx, provider, since, until); err != nil {
+		return err
+	}
+	others, err := b.q.Periods(ctx, tx, provider, since, until)
+	for i := 0; err == nil && i < len(others); i++ {
+		err = b.findUnlisted(ctx, tx, provider, Period{others[i].CoversFrom, others[i].CoversUntil})
+	}
+	return err
+}
+
+func (b *Books) findUnlisted(ctx context.Context, tx *postgres.Tx, provider string, own Period) error {
+	whole, err := b.coveredAround(ctx, tx, provider, own)
 	if err != nil {
 		return fmt.Errorf("read what is covered: %w", err)
 	}
 	// The money moved at some moment of its life here, so all of that life must be covered.
-	params := db.FindUnlistedParams{
-		Provider: s.Provider, BegunBefore: own.Until.Add(slack), EndedFrom: own.From.Add(-slack), EndedBefore: whole.Until.Add(-slack),
+	return b.q.FindUnlisted(ctx, tx, db.FindUnlistedParams{
+		Provider: provider, ListsReversals: b.formats[provider].ListsReversals,
+		BegunBefore: own.Until.Add(slack), EndedFrom: own.From.Add(-slack), EndedBefore: whole.Until.Add(-slack),
 		PaymentsFrom: maxTime(whole.From.Add(slack), own.From.Add(-longestPayment)),
 		RefundsFrom:  maxTime(whole.From.Add(slack), own.From.Add(-longestRefund)),
-	}
-	if err := b.q.FindUnlisted(ctx, tx, params); err != nil {
-		return err
-	}
-	return b.q.MarkDaysLoaded(ctx, tx, s.Provider, whole.From, whole.Until)
+	})
 }
 
 // coveredAround stretches a period over the statements that join on to it.

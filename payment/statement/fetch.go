@@ -72,6 +72,9 @@ func (b *Books) fetchDay(ctx context.Context, format Format, fetcher Fetcher, st
 	case !errors.Is(err, ErrEmptyDay):
 		return err
 	}
-	_, err := b.load(ctx, format, bySchedule, read)
-	return err
+	loaded, err := b.load(ctx, format, bySchedule, read)
+	if err != nil {
+		return err
+	}
+	return b.q.NoteFetchedDay(ctx, b.pg, loaded.ID, format.Provider, start)
 }

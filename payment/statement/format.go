@@ -61,6 +61,8 @@ type Format struct {
 	Zone *time.Location
 	// WholeDays says that a file never covers part of a day.
 	WholeDays bool
+	// ListsReversals says that a refund which comes back has a line of its own.
+	ListsReversals bool
 	// ReadyAfter is how long after a day's end its statement can be fetched.
 	ReadyAfter time.Duration
 }

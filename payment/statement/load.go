@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -109,6 +110,9 @@ func (b *Books) stage(ctx context.Context, tx *postgres.Tx, format Format, read 
 	if err != nil {
 		return nil, err
 	}
+	if file.last.After(b.pg.Now().Add(slack)) {
+		return nil, refusal.New(refusal.BadStatement, "it has a line of %s, which is yet to come", file.last.In(format.Zone).Format(time.DateTime))
+	}
 	if file.period = period; period.From.IsZero() && file.lines > 0 {
 		file.period = format.covered(file.first, file.last)
 	}
@@ -120,9 +124,14 @@ func (b *Books) stage(ctx context.Context, tx *postgres.Tx, format Format, read 
 // there; an old one can but put back what a removal took.
 func (b *Books) store(ctx context.Context, tx *postgres.Tx, s db.Statement, isNew bool) error {
 	first, last := s.FirstAt, s.LastAt
+	if first == nil {
+		return b.judge(ctx, tx, s)
+	}
+	// The same number at a time that this file does not cover is another movement of money.
+	since, until := minTime(*first, *cmp.Or(s.CoversFrom, first)).Add(-slack), maxTime(*last, *cmp.Or(s.CoversUntil, last)).Add(slack)
 	if isNew {
 		// A corrected line leaves the totals of its old time too.
-		earlier, err := b.q.CorrectLines(ctx, tx, s.Serial, s.Provider)
+		earlier, err := b.q.CorrectLines(ctx, tx, s.Provider, since, until, s.Serial)
 		if err != nil {
 			return fmt.Errorf("correct lines: %w", err)
 		}
@@ -130,7 +139,7 @@ func (b *Books) store(ctx context.Context, tx *postgres.Tx, s db.Statement, isNe
 			first, last = new(minTime(*first, span.FirstAt)), new(maxTime(*last, span.LastAt))
 		}
 	}
-	added, err := b.q.AddLines(ctx, tx, s.Serial, s.Provider)
+	added, err := b.q.AddLines(ctx, tx, s.Serial, s.Provider, since, until)
 	if err != nil || added == 0 && !isNew {
 		return err
 	}

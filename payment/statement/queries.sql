@@ -19,13 +19,16 @@ ORDER BY created_at DESC, id DESC LIMIT @page::bigint;
 
 -- name: CorrectLines :many
 -- Returns the span of the corrected lines' old times, if there were any.
-WITH corrected AS (
+WITH old AS (
+    SELECT known.*, row_number() OVER (PARTITION BY known.subject, known.kind ORDER BY known.copy) AS nth FROM statement_lines known
+    WHERE known.provider = @provider AND known.at >= @since AND known.at <= @until
+), corrected AS (
     UPDATE statement_lines l SET at = new.at, amount = new.amount, gross = new.gross, fee = new.fee, final = new.final,
         currency = new.currency, settled_in = new.settled_in, statement = @serial
     FROM (
-        SELECT i.*, row_number() OVER (PARTITION BY i.subject, i.kind ORDER BY i.at, i.amount) AS copy FROM incoming_lines i
-        WHERE EXISTS (SELECT FROM statement_lines known WHERE known.subject = i.subject)
-    ) new JOIN statement_lines old ON (old.subject, old.kind, old.copy) = (new.subject, new.kind, new.copy) AND old.provider = @provider
+        SELECT i.*, row_number() OVER (PARTITION BY i.subject, i.kind ORDER BY i.at, i.amount) AS nth FROM incoming_lines i
+        WHERE i.subject IN (SELECT old.subject FROM old)
+    ) new JOIN old ON (old.subject, old.kind, old.nth) = (new.subject, new.kind, new.nth)
     WHERE (l.subject, l.provider, l.kind, l.copy) = (old.subject, old.provider, old.kind, old.copy)
       AND (date_trunc('minute', old.at), old.amount, old.gross, old.fee, old.final, old.currency, old.settled_in)
        <> (date_trunc('minute', new.at), new.amount, new.gross, new.fee, new.final, new.currency, new.settled_in)
@@ -35,16 +38,22 @@ SELECT min(at)::timestamptz AS first_at, max(at)::timestamptz AS last_at FROM co
 
 -- name: AddLines :execrows
 INSERT INTO statement_lines (subject, at, amount, gross, fee, copy, statement, final, provider, kind, number, currency, settled_in)
-SELECT new.subject, new.at, new.amount, new.gross, new.fee, new.copy, @serial::int, new.final, @provider::text, new.kind, new.number, new.currency, new.settled_in
-FROM (SELECT i.*, row_number() OVER (PARTITION BY i.subject, i.kind ORDER BY i.at, i.amount) AS copy FROM incoming_lines i) new
-ON CONFLICT DO NOTHING;
+SELECT new.subject, new.at, new.amount, new.gross, new.fee, new.nth + coalesce(known.last_copy - known.in_span, 0), @serial::int, new.final, @provider::text,
+    new.kind, new.number, new.currency, new.settled_in
+FROM (SELECT i.*, row_number() OVER (PARTITION BY i.subject, i.kind ORDER BY i.at, i.amount) AS nth FROM incoming_lines i) new
+LEFT JOIN (
+    SELECT l.subject, l.kind, max(l.copy) AS last_copy, count(*) FILTER (WHERE l.at >= @since::timestamptz AND l.at <= @until::timestamptz) AS in_span
+    FROM statement_lines l WHERE l.provider = @provider::text AND l.subject IN (SELECT i.subject FROM incoming_lines i) GROUP BY l.subject, l.kind
+) known ON (known.subject, known.kind) = (new.subject, new.kind)
+WHERE new.nth > coalesce(known.in_span, 0);
 
 -- name: JudgeLines :exec
 INSERT INTO statement_differences AS d (subject, provider, kind, copy, number, cause, order_id, ours, theirs, currency, at)
 SELECT v.subject, v.provider, v.kind, v.copy, coalesce(nullif(v.number, ''), replace(v.subject::text, '-', '')), v.cause, v.order_id, v.ours, v.amount, v.currency, v.at
 FROM statement_verdicts v WHERE v.provider = @provider AND v.at >= @first_at::timestamptz AND v.at <= @last_at::timestamptz AND v.cause <> ''
 ON CONFLICT (subject, provider, kind, copy) DO UPDATE
-SET cause = excluded.cause, ours = excluded.ours, theirs = excluded.theirs, currency = excluded.currency, explained_at = NULL
+-- Under a new id, since the old one's finding may have been dismissed.
+SET id = excluded.id, created_at = excluded.created_at, cause = excluded.cause, ours = excluded.ours, theirs = excluded.theirs, currency = excluded.currency, explained_at = NULL
 WHERE (d.cause, d.theirs, d.currency) <> (excluded.cause, excluded.theirs, excluded.currency);
 
 -- name: Rejudge :exec
@@ -63,11 +72,20 @@ SELECT own.subject, @provider::text, own.kind, 1, replace(own.subject::text, '-'
 FROM (
     SELECT p.id AS subject, 'payment' AS kind, p.order_id, p.paid AS amount, p.paid_currency AS currency, p.settled_at
     FROM payments p
-    WHERE p.provider = @provider AND p.state = 'captured' AND p.created_at >= @payments_from AND p.created_at < @begun_before
+    WHERE p.provider = @provider AND NOT p.trial AND p.state = 'captured' AND p.created_at >= @payments_from AND p.created_at < @begun_before
     UNION ALL
     SELECT coalesce(later.number, r.id), 'refund', r.order_id, r.amount, p.paid_currency, r.settled_at
     FROM refunds r JOIN payments p ON p.id = r.payment_id LEFT JOIN refund_attempts later ON (later.refund_id, later.attempt) = (r.id, r.attempt)
-    WHERE p.provider = @provider AND r.state = 'succeeded' AND r.created_at >= @refunds_from AND r.created_at < @begun_before
+    WHERE p.provider = @provider AND NOT p.trial AND r.state = 'succeeded' AND r.created_at >= @refunds_from AND r.created_at < @begun_before
+    UNION ALL
+    -- An attempt that is listed as paid out and has failed must have come back.
+    SELECT l.subject, 'reversal', r.order_id, r.amount, l.currency, coalesce(after.created_at, r.settled_at)
+    FROM refunds r
+    CROSS JOIN LATERAL (SELECT r.id AS number, 1 AS attempt UNION ALL SELECT a.number, a.attempt FROM refund_attempts a WHERE a.refund_id = r.id) tried
+    JOIN statement_lines l ON (l.subject, l.kind, l.copy) = (tried.number, 'refund', 1) AND l.provider = @provider
+    LEFT JOIN refund_attempts after ON (after.refund_id, after.attempt) = (r.id, tried.attempt + 1)
+    WHERE @lists_reversals::boolean AND (r.state = 'failed' OR r.attempt > 1) AND (r.state = 'failed' OR tried.attempt < r.attempt)
+      AND r.created_at >= @refunds_from AND r.created_at < @begun_before
 ) own
 WHERE own.settled_at >= @ended_from::timestamptz AND own.settled_at < @ended_before::timestamptz
   AND NOT EXISTS (SELECT FROM statement_lines l WHERE l.subject = own.subject AND l.provider = @provider AND l.kind = own.kind)
@@ -99,13 +117,9 @@ DELETE FROM statements WHERE id = @id AND provider = @provider RETURNING *;
 WITH gone AS (DELETE FROM statement_lines l WHERE l.provider = @provider AND l.statement = @serial RETURNING l.subject, l.provider, l.kind, l.copy)
 DELETE FROM statement_differences d USING gone WHERE (d.subject, d.provider, d.kind, d.copy) = (gone.subject, gone.provider, gone.kind, gone.copy);
 
--- name: Uncover :exec
-WITH due AS (
-    UPDATE statement_days days SET loaded = false
-    WHERE days.provider = @provider AND days.starts_at + interval '24 hours' > @since::timestamptz AND days.starts_at < @until::timestamptz
-)
-DELETE FROM statement_differences d
-WHERE d.provider = @provider AND d.cause = 'unlisted' AND d.explained_at IS NULL AND d.at >= @since AND d.at < @until;
+-- name: ForgetUnlisted :exec
+DELETE FROM statement_differences
+WHERE provider = @provider AND cause = 'unlisted' AND explained_at IS NULL AND at >= @since AND at < @until;
 
 -- name: ClearTotals :exec
 DELETE FROM statement_totals WHERE provider = @provider AND quarter >= @since AND quarter < @until;
@@ -132,12 +146,11 @@ SELECT @provider::text, generate_series(
 ON CONFLICT DO NOTHING;
 
 -- name: DueDays :many
-SELECT starts_at FROM statement_days WHERE provider = @provider AND NOT loaded AND starts_at >= @oldest AND starts_at <= @newest
+SELECT starts_at FROM statement_days WHERE provider = @provider AND statement_id IS NULL AND starts_at >= @oldest AND starts_at <= @newest
 ORDER BY tried_at NULLS FIRST, starts_at LIMIT @page::bigint;
 
 -- name: NoteFailedDay :exec
 UPDATE statement_days SET tried_at = now(), error = @error WHERE provider = @provider AND starts_at = @starts_at;
 
--- name: MarkDaysLoaded :exec
-UPDATE statement_days SET loaded = true, error = ''
-WHERE provider = @provider AND NOT loaded AND starts_at >= @since AND starts_at + interval '24 hours' <= @until::timestamptz;
+-- name: NoteFetchedDay :exec
+UPDATE statement_days SET statement_id = @statement_id, error = '' WHERE provider = @provider AND starts_at = @starts_at;

@@ -19,6 +19,8 @@ type tally struct {
 	lines                   int64
 	payments, paymentAmount int64
 	refunds, refundAmount   int64
+	// Which line a fraction of a fee is rounded into follows their order, and this does not.
+	fees int64
 	// A sum of hashes, which the order of the lines does not change.
 	digest [2]uint64
 }
@@ -47,7 +49,8 @@ func (t *tally) add(line Line) (db.StageLinesParams, error) {
 	}
 	// To the minute, since spreadsheets drop the seconds.
 	hash := ident.Derive(row.Kind, row.Subject.String(), line.Currency, line.SettledIn, strconv.FormatBool(line.Final),
-		decimal(line.At.Unix()/60), decimal(line.Amount), decimal(line.Gross), decimal(line.Fee))
+		decimal(line.At.Unix()/60), decimal(line.Amount), decimal(line.Gross))
+	t.fees += line.Fee
 	t.digest[0] += binary.BigEndian.Uint64(hash[:8])
 	t.digest[1] += binary.BigEndian.Uint64(hash[8:])
 	return row, nil
@@ -57,7 +60,7 @@ func decimal(n int64) string { return strconv.FormatInt(n, 10) }
 
 // id is the same for every file that has these lines and covers these minutes.
 func (t *tally) id(provider string) ident.ID {
-	parts := []string{"statement", provider, decimal(t.period.From.Unix() / 60), decimal(t.period.Until.Unix() / 60)}
+	parts := []string{"statement", provider, decimal(t.fees), decimal(t.period.From.Unix() / 60), decimal(t.period.Until.Unix() / 60)}
 	for _, sum := range t.digest {
 		parts = append(parts, strconv.FormatUint(sum, 10))
 	}

@@ -18,7 +18,7 @@ import (
 
 // Statements is the format of the itemized report of balance changes from activity.
 func Statements() statement.Format {
-	return statement.Format{Provider: name, Read: readReport, Zone: time.UTC, ReadyAfter: time.Hour}
+	return statement.Format{Provider: name, Read: readReport, Zone: time.UTC, ListsReversals: true, ReadyAfter: time.Hour}
 }
 
 const (

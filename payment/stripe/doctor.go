@@ -26,7 +26,7 @@ func (c *Client) Examine(ctx context.Context, callbackURL string) (results []doc
 				"check --stripe-secret-key and its permissions, and that this machine reaches Stripe")}
 		}
 	}
-	results = append(results, doctor.OK("Stripe takes the key"))
+	results = append(results, doctor.OK("the key can read all that it must; only a payment and a refund can show that it can write"))
 	if !c.live {
 		results = append(results, doctor.Warn("it is a test key, so test cards pay", "use a live key before opening for business"))
 	}

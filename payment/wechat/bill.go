@@ -70,7 +70,10 @@ type total struct {
 	sum      int64
 }
 
-func (t *total) add() int64 {
+func (t *total) add(ifNoColumn int64) int64 {
+	if !t.column.Exists() {
+		return ifNoColumn
+	}
 	amount := t.column.Amount(t.decimals)
 	t.sum += amount
 	return amount
@@ -104,17 +107,15 @@ func readBill(file *io.SectionReader, each func(statement.Line) error) (statemen
 		gross    = &total{column: bill.Column("订单金额"), heading: "订单总金额", decimals: fen}
 		refunded = &total{column: bill.Column("申请退款金额"), heading: "申请退款总金额", decimals: fen}
 		fees     = &total{column: bill.Column("手续费"), heading: "手续费总金额", decimals: feeDecimals}
-		others   []*total
+		// Less the coupons that the merchant has paid for.
+		received = &total{column: bill.Column("应结订单金额"), heading: "应结订单总金额", decimals: fen}
+		returned = &total{column: bill.Column("退款金额"), heading: "退款总金额", decimals: fen}
+		coupons  = &total{column: bill.Column("充值券退款金额"), heading: "充值券退款总金额", decimals: fen}
 		rows     int64
 	)
-	for _, pair := range [][2]string{{"应结订单金额", "应结订单总金额"}, {"退款金额", "退款总金额"}, {"充值券退款金额", "充值券退款总金额"}} {
-		if column := bill.Column(pair[0]); column.Exists() {
-			others = append(others, &total{column: column, heading: pair[1], decimals: fen})
-		}
-	}
 	for bill.Next() {
 		if bill.Has(countHeading) {
-			checkSummary(bill, rows, append(others, gross, refunded, fees))
+			checkSummary(bill, rows, []*total{gross, refunded, fees, received, returned, coupons})
 			return statement.Period{}, bill.Err()
 		}
 		bill.CheckWidth()
@@ -122,18 +123,17 @@ func readBill(file *io.SectionReader, each func(statement.Line) error) (statemen
 		if !strings.EqualFold(cmp.Or(paidIn.Text(), currency), currency) {
 			paidIn.Fail("is not CNY")
 		}
-		feesBefore, paid, back := fees.inFen(), gross.add(), refunded.add()
-		fees.add()
+		feesBefore, paid, back := fees.inFen(), gross.add(0), refunded.add(0)
+		gained, lost := received.add(paid), returned.add(back)
+		coupons.add(0)
+		fees.add(0)
 		line.Fee = fees.inFen() - feesBefore
-		for _, t := range others {
-			t.add()
-		}
 		switch strings.ToUpper(state.Text()) {
 		case "SUCCESS":
-			line.Kind, line.Number, line.Amount, line.Gross = statement.Payment, number.Number(), paid, paid
+			line.Kind, line.Number, line.Amount, line.Gross = statement.Payment, number.Number(), paid, gained
 		case "REFUND", "REVOKED":
 			// A refund is listed once it is accepted, and may still close.
-			line.Kind, line.Number, line.Amount, line.Gross = statement.Refund, refund.Number(), back, -back
+			line.Kind, line.Number, line.Amount, line.Gross = statement.Refund, refund.Number(), back, -lost
 			line.Final = strings.EqualFold(refundState.Text(), "SUCCESS")
 		default:
 			state.Fail("is not SUCCESS, REFUND or REVOKED")
@@ -159,6 +159,9 @@ func checkSummary(bill *sheet.Sheet, rows int64, totals []*total) {
 		bill.Fail("the summary counts %d rows, and the bill has %d", stated, rows)
 	}
 	for _, t := range totals {
+		if !t.column.Exists() {
+			continue
+		}
 		column := bill.Column(t.heading)
 		if !column.Exists() {
 			bill.Fail("the summary has no %s", t.heading)

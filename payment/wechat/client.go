@@ -82,7 +82,9 @@ func New(config Config, deploymentCurrency string) (*Client, error) {
 func (c *Client) Name() string { return name }
 
 // Traits says that a charge with a payer is paid by JSAPI.
-func (c *Client) Traits() payment.Traits { return payment.Traits{TakesPayer: true} }
+func (c *Client) Traits() payment.Traits {
+	return payment.Traits{TakesPayer: true, CreatesAnew: true, RefundGap: refundPause}
+}
 
 // apiError is a refusal. WeChat Pay need not sign these, so none is taken as proof of where money is.
 type apiError struct {

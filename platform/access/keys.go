@@ -42,10 +42,18 @@ type Key struct {
 	CreatedAt time.Time `json:"created_at"`
 }
 
+// CheckBootstrap refuses a bootstrap key that could be guessed.
+func CheckBootstrap(key string) error {
+	if key != "" && len(key) < minBootstrapLength {
+		return fmt.Errorf("the bootstrap key must be at least %d characters", minBootstrapLength)
+	}
+	return nil
+}
+
 // Load reads the keys. The bootstrap key, if not empty, is an admin's and is never stored.
 func Load(ctx context.Context, pg *postgres.DB, bootstrap string) (*Keys, error) {
-	if bootstrap != "" && len(bootstrap) < minBootstrapLength {
-		return nil, fmt.Errorf("the bootstrap key must be at least %d characters", minBootstrapLength)
+	if err := CheckBootstrap(bootstrap); err != nil {
+		return nil, err
 	}
 	k := &Keys{pg: pg, bootstrap: bootstrap}
 	return k, k.Refresh(ctx)

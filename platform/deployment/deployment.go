@@ -22,8 +22,7 @@ type Deployment struct {
 	secret   string
 }
 
-// Establish reads the deployment from the database, which records it at first start.
-func Establish(ctx context.Context, pg *postgres.DB, currencyCode, timeZone string) (*Deployment, error) {
+func parse(currencyCode, timeZone string) (*Deployment, error) {
 	unit, err := currency.ParseISO(currencyCode)
 	if err != nil {
 		return nil, fmt.Errorf("currency %q is not an ISO 4217 code such as CNY", currencyCode)
@@ -32,14 +31,43 @@ func Establish(ctx context.Context, pg *postgres.DB, currencyCode, timeZone stri
 	if err != nil {
 		return nil, fmt.Errorf("time zone %q is not an IANA name such as Asia/Shanghai", timeZone)
 	}
-	row, err := db.New().Establish(ctx, pg, ident.Random(), []byte(rand.Text()), unit.String())
+	return &Deployment{Currency: unit.String(), TimeZone: zone}, nil
+}
+
+func (d *Deployment) checkCurrency(stored string) error {
+	if stored != d.Currency {
+		return fmt.Errorf("this database keeps its money in %s, and cannot be opened as %s", stored, d.Currency)
+	}
+	return nil
+}
+
+// Establish reads the deployment from the database, which records it at first start.
+func Establish(ctx context.Context, pg *postgres.DB, currencyCode, timeZone string) (*Deployment, error) {
+	d, err := parse(currencyCode, timeZone)
+	if err != nil {
+		return nil, err
+	}
+	row, err := db.New().Establish(ctx, pg, ident.Random(), []byte(rand.Text()), d.Currency)
 	if err != nil {
 		return nil, fmt.Errorf("read the deployment: %w", err)
 	}
-	if row.Currency != unit.String() {
-		return nil, fmt.Errorf("this database keeps its money in %s, and cannot be opened as %s", row.Currency, unit)
+	d.ID, d.secret = row.ID, string(row.Secret)
+	return d, d.checkCurrency(row.Currency)
+}
+
+// Check returns what Establish would refuse, and changes nothing. A database that is away or new has no say.
+func Check(ctx context.Context, databaseURL, currencyCode, timeZone string) error {
+	d, err := parse(currencyCode, timeZone)
+	if err != nil {
+		return err
 	}
-	return &Deployment{ID: row.ID, Currency: row.Currency, TimeZone: zone, secret: string(row.Secret)}, nil
+	if pg, err := postgres.Open(ctx, databaseURL, 1); err == nil {
+		defer pg.Close()
+		if stored, err := db.New().Currency(ctx, pg); err == nil {
+			return d.checkCurrency(stored)
+		}
+	}
+	return nil
 }
 
 // RequestID is the id of what a client's request makes. It is the same for every retry, and

@@ -3,3 +3,6 @@
 INSERT INTO deployment (id, secret, currency) VALUES (@id, @secret, @currency)
 ON CONFLICT (singleton) DO UPDATE SET singleton = true
 RETURNING id, secret, currency;
+
+-- name: Currency :one
+SELECT currency FROM deployment;

@@ -29,11 +29,12 @@ func TestTheDoctorPassesASoundDeploymentAndSaysWhatToFixInAnother(t *testing.T) 
 
 	require.NoError(t, w.cache.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
 	w.exec(`DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET synchronous_commit = off', current_database()); END $$`)
-	code, report = w.doctor("--public-url", w.url+"/wrong", "--mqtt-url", strings.Replace(w.sandboxURL, "http://", "tcp://user:hunter2@", 1), "--connections", "100000", "--stripe-webhook-secret", "hunter2")
+	code, report = w.doctor("--public-url", w.url+"/wrong", "--mqtt-url", strings.Replace(w.sandboxURL, "http://", "tcp://user:hunter2@", 1),
+		"--connections", "100000", "--bootstrap-key", "hunter2", "--currency", "USD", "--stripe-webhook-secret", "hunter2")
 	require.Equal(t, 1, code, report)
 	for _, want := range []string{
 		"set maxmemory-policy to noeviction", "turn fsync and synchronous_commit on", "raise max_connections", "check --mqtt-url",
-		"404 Not Found", "providers cannot call", "--stripe-secret-key must start", "--stripe-webhook-secret must start",
+		"the bootstrap key must be", "keeps its money in CNY", "404 Not Found", "providers cannot call", "--stripe-secret-key must start", "--stripe-webhook-secret must start",
 	} {
 		require.Contains(t, report, want)
 	}

@@ -243,6 +243,48 @@ func TestAPaymentWhoseReplyIsLostCanBeOpenedAgainOrLeft(t *testing.T) {
 	w.finish()
 }
 
+func TestRepeatsThatOverlapGetOneCode(t *testing.T) {
+	w, g := startWithGateways(t)
+	for range 5 {
+		path := "/v1/orders/" + w.order("m1/A1") + "/payments"
+		replies := together(4, func(int) reply {
+			return insist(func() reply { return w.callWithKey("POST", path, "k", `{"provider": "wechat"}`) })
+		})
+		for _, r := range replies {
+			require.Equal(t, decode[checkout](w, replies[0]), decode[checkout](w, r))
+		}
+		require.Equal(t, 1, g.wechat.Trade(replies[0].fields().ID).Codes)
+		require.Equal(t, "422 idempotency_key_reused", w.callWithKey("POST", path, "k", `{"provider": "wechat", "payer": "oBuyer"}`).verdict())
+	}
+	w.finish()
+}
+
+func TestTwoRefundsOfOnePaymentKeepTheirProvidersGap(t *testing.T) {
+	w, g := startWithGateways(t)
+	order, payment := w.buyAt(g.wechat.Gateway)
+	w.tryRefund(order, "first", 100)
+	w.reaches(order, "completed", 100)
+	w.exec("UPDATE refund_turns SET ends_at = now() + interval '1h'")
+	w.tryRefund(order, "second", 100)
+	w.waitCount(1, "outbox WHERE topic = 'payment.refund.wechat' AND run_at > created_at + interval '55s'")
+	require.Len(t, g.wechat.Refunds(payment), 1)
+	w.exec("UPDATE refund_turns SET ends_at = now()")
+	hurry(w, "payment.refund.", 200, w.refundedOf(order))
+	w.finish()
+}
+
+func TestAStripeTestKeyIsPlayMoney(t *testing.T) {
+	w, _ := startWithGateways(t, env("VENDLOOP_FETCH_EVERY=1s"))
+	w.stop()
+	w.exec("DELETE FROM statement_days")
+	w.replica = w.addReplica("--stripe-secret-key", "sk_test_1")
+	w.waitOnline("m1", true)
+	require.Equal(t, "422 unsupported", w.tryPaymentAt("stripe", w.order("m1/A1")).verdict())
+	w.waitCount(2, "(SELECT DISTINCT provider FROM statement_days WHERE provider <> 'stripe') providers")
+	w.finish()
+	require.Zero(t, w.count("statement_days WHERE provider = 'stripe'"))
+}
+
 func TestACheckoutIsNotShownOnceItsPaymentIsClosing(t *testing.T) {
 	w, g := startWithGateways(t)
 	order := w.order("m1/A1")
@@ -296,6 +338,7 @@ func TestPlayMoneyBuysNothingRealWhileARealProviderIsOn(t *testing.T) {
 	w.must("POST", slotPath("m2/A1")+"/counts", quantity(0))
 	w.secondLook(1)
 	w.reaches(order, "refunded", price)
+	require.Equal(t, 1, w.count("payments WHERE trial"))
 	voucher := fmt.Sprintf(`{"code": %q}`, w.must("GET", "/v1/orders/"+order+"/voucher", "").fields().Code)
 	require.Equal(t, "422 voucher_invalid", w.call("POST", "/v1/orders/"+w.order("m1/A1")+"/redeem", voucher).verdict())
 	w.stock("m2/A1", 1)

@@ -23,7 +23,7 @@ import (
 
 var statementLines = flag.Int("statement-lines", 6000, "payments in each generated statement")
 
-var billDay = time.Date(2026, 3, 14, 0, 0, 0, 0, fake.China)
+var billDay = time.Date(2025, 3, 14, 0, 0, 0, 0, fake.China)
 
 func writeBill(w io.Writer, provider string, day time.Time, movements ...fake.Movement) {
 	switch provider {
@@ -122,12 +122,16 @@ func TestPlantedDifferencesAreAllFoundAndNoOthers(t *testing.T) {
 		w.exec("UPDATE payments SET paid_currency = 'HKD' WHERE id = $1", pick(1, 3).Payment)
 		w.exec("UPDATE refunds SET state = 'failed' WHERE id = $1", pick(1, 1).Refund)
 		w.exec("UPDATE refunds SET state = 'pending', settled_at = NULL WHERE id = $1", pick(4, 1).Refund)
+		w.exec("UPDATE payments SET trial = true WHERE id = $1", pick(3, 3).Payment)
+		pick(3, 3).Amount = 0
 		want := []string{
 			"unknown " + foreign.Payment, "unknown " + otherProviders.Payment, "unknown " + handMade.Refund, "missed " + pick(1, 2).Payment,
 			"amount " + pick(1, 3).Payment, "amount " + pick(2, 2).Payment, "amount " + pick(2, 1).Refund,
 			"unlisted " + pick(3, 2).Payment, "unlisted " + pick(3, 1).Refund, "duplicate " + pick(4, 2).Payment,
 		}
-		if provider != "stripe" { // there a reversal follows
+		if provider == "stripe" { // it lacks the refund's reversal
+			want = append(want, "unlisted "+pick(1, 1).Refund)
+		} else {
 			want = append(want, "refund_failed "+pick(1, 1).Refund)
 		}
 		pick(2, 2).Amount++
@@ -224,6 +228,7 @@ func TestALaterStatementCorrectsAnEarlierOneAndABadOneChangesNothing(t *testing.
 	r := w.call("POST", "/v1/statements/wechat", strings.Replace(long, "`5250,", "`5251,", 1))
 	require.Equal(t, "422 bad_statement", r.verdict())
 	require.Contains(t, r.Body, "line 5253: the summary counts 5251 rows")
+	require.Contains(t, w.call("POST", "/v1/statements/wechat", billOf("wechat", billDay, fake.Movement{Payment: "n", At: time.Now().Add(time.Hour), Amount: 1})).Body, "yet to come")
 	require.Equal(t, before, w.statementTables())
 	require.Equal(t, "404 not_found", w.call("POST", "/v1/statements/sandbox", wrong).verdict())
 
@@ -231,6 +236,39 @@ func TestALaterStatementCorrectsAnEarlierOneAndABadOneChangesNothing(t *testing.
 	w.upload("wechat", wrong)
 	require.Empty(t, w.differences())
 	require.Equal(t, 2*price, query[int](w, "SELECT sum(gross) FROM statement_totals"))
+}
+
+func TestANumberThatIsListedOnTwoDaysIsPaidTwice(t *testing.T) {
+	w := start(t)
+	first := fake.Movement{Payment: numbers{rand.New(rand.NewPCG(4, 4))}.next(), At: billDay.Add(time.Hour), Amount: price}
+	w.history("wechat", first)
+	second := first
+	second.At = second.At.Add(48 * time.Hour)
+	earlier := w.upload("wechat", billOf("wechat", billDay, first))
+	for range 2 {
+		w.upload("wechat", billOf("wechat", billDay, second))
+	}
+	require.Equal(t, []string{"duplicate " + first.Payment}, w.differences())
+	require.Equal(t, 2*price, query[int](w, "SELECT sum(gross) FROM statement_totals"))
+	w.must("DELETE", "/v1/statements/wechat/"+earlier.ID, "")
+	require.Empty(t, w.differences())
+}
+
+func TestAnUnlistedPaymentOutlastsAWrongFileAndComesBackIfItsLineDiffers(t *testing.T) {
+	w := start(t, sweeping)
+	lost := fake.Movement{Payment: numbers{rand.New(rand.NewPCG(6, 6))}.next(), At: billDay.Add(time.Hour), Amount: price}
+	w.history("alipay", lost)
+	w.upload("alipay", billOf("alipay", billDay))
+	wrong := w.upload("alipay", billOf("alipay", billDay, fake.Movement{Payment: "another-shop", At: lost.At, Amount: 1}))
+	w.must("DELETE", "/v1/statements/alipay/"+wrong.ID, "")
+	require.Equal(t, []string{"unlisted " + lost.Payment}, w.differences())
+
+	const open = "reconcile.findings f JOIN statement_differences d ON f.subject = replace(d.id::text, '-', '') WHERE state = 'open' AND needs_person"
+	w.waitCount(1, open)
+	w.must("POST", "/v1/findings/"+query[string](w, "SELECT replace(f.id::text, '-', '') FROM "+open)+"/dismiss", `{"note": "asked Alipay"}`)
+	lost.Amount = 1
+	w.upload("alipay", billOf("alipay", billDay, lost))
+	w.waitCount(1, open+" AND cause = 'amount'")
 }
 
 func TestTheReportAddsUpByTheDeploymentsDays(t *testing.T) {
@@ -242,16 +280,16 @@ func TestTheReportAddsUpByTheDeploymentsDays(t *testing.T) {
 	}
 	w.upload("alipay", billOf("alipay", billDay, movements...))
 	w.upload("stripe", billOf("stripe", billDay, movements[2], fake.Movement{Payment: "a", Refund: "r", At: midnight, Amount: 300, Reversal: true})+
-		"txn_d,2026-03-14 01:00:00,cny,-7.00,15.00,-22.00,dispute\r\ntxn_f,2026-03-14 01:00:00,cny,-2.00,0,-2.00,fee\r\n")
+		"txn_d,2025-03-14 01:00:00,cny,-7.00,15.00,-22.00,dispute\r\ntxn_f,2025-03-14 01:00:00,cny,-2.00,0,-2.00,fee\r\n")
 	require.Contains(t, w.differences(), "adjustment txn_d")
 
-	const days = "?from=2026-03-13&to=2026-03-14"
-	require.JSONEq(t, `{"items": [{"day": "2026-03-13", "provider": "alipay", "currency": "CNY", "payments": 1, "gross": 123450,
-		"refunds": 0, "refunded": 0, "fees": 1234, "adjustments": 0, "net": 122216}]}`, w.must("GET", "/v1/reports/money?to=2026-03-13&provider=alipay", "").Body)
+	const days = "?from=2025-03-13&to=2025-03-14"
+	require.JSONEq(t, `{"items": [{"day": "2025-03-13", "provider": "alipay", "currency": "CNY", "payments": 1, "gross": 123450,
+		"refunds": 0, "refunded": 0, "fees": 1234, "adjustments": 0, "net": 122216}]}`, w.must("GET", "/v1/reports/money?to=2025-03-13&provider=alipay", "").Body)
 	require.Equal(t, `Day,Provider,Currency,Payments,Refunds,Gross,Refunded,Fees,Adjustments,Net
-2026-03-13,alipay,CNY,1,0,1234.50,0.00,12.34,0.00,1222.16
-2026-03-14,alipay,CNY,1,1,7.00,3.00,0.04,0.00,3.96
-2026-03-14,stripe,CNY,0,1,0.00,0.00,17.00,-7.00,-24.00
+2025-03-13,alipay,CNY,1,0,1234.50,0.00,12.34,0.00,1222.16
+2025-03-14,alipay,CNY,1,1,7.00,3.00,0.04,0.00,3.96
+2025-03-14,stripe,CNY,0,1,0.00,0.00,17.00,-7.00,-24.00
 `, w.must("GET", "/v1/reports/money.csv"+days, "").Body)
 
 	book, err := excelize.OpenReader(bytes.NewBufferString(w.must("GET", "/v1/reports/money.xlsx"+days, "").Body))
@@ -259,8 +297,8 @@ func TestTheReportAddsUpByTheDeploymentsDays(t *testing.T) {
 	cells, err := book.GetRows("Money")
 	require.NoError(t, err)
 	require.Len(t, cells, 4)
-	require.Equal(t, []string{"2026-03-13", "alipay", "CNY", "1", "0", "1,234.50", "0.00", "12.34", "0.00", "1,222.16"}, cells[1])
-	for _, bad := range []string{"?from=14.3.2026", "?from=2026-03-15&to=2026-03-14", "?provider=cash"} {
+	require.Equal(t, []string{"2025-03-13", "alipay", "CNY", "1", "0", "1,234.50", "0.00", "12.34", "0.00", "1,222.16"}, cells[1])
+	for _, bad := range []string{"?from=14.3.2025", "?from=2025-03-15&to=2025-03-14", "?provider=cash"} {
 		require.Equal(t, "422 invalid", w.call("GET", "/v1/reports/money"+bad, "").verdict(), bad)
 	}
 	w.finish()
@@ -331,6 +369,13 @@ func TestScheduledStatementsRecoverWhatWasMissed(t *testing.T) {
 	w.reaches(missed[1], "expired", price)
 	w.waitCount(0, "reconcile.findings WHERE rule = 'statement' AND state = 'open' OR rule = 'statement_late' AND state = 'open' AND detail LIKE '%503'")
 	require.Equal(t, 4, w.count("reconcile.findings WHERE rule = 'statement'"))
-	require.Zero(t, w.count("statement_days WHERE NOT loaded AND starts_at < now() - interval '72h'"))
+
+	// A fetched statement that is taken back is fetched again.
+	const due = "statement_days WHERE statement_id IS NULL AND starts_at < now() - interval '72h'"
+	w.waitCount(0, due)
+	id := query[string](w, "SELECT replace(id::text, '-', '') FROM statements WHERE provider = 'wechat' AND payments > 0 LIMIT 1")
+	w.must("DELETE", "/v1/statements/wechat/"+id, "")
+	w.waitCount(1, "statements WHERE id = $1", id)
+	w.waitCount(0, due)
 	w.finish()
 }

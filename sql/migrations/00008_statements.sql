@@ -31,7 +31,7 @@ CREATE TABLE statement_lines (
     -- What the merchant's balance gained, and then lost, in the currency that it is settled in.
     gross      bigint NOT NULL,
     fee        bigint NOT NULL,
-    -- Above 1 if one file lists the number again.
+    -- Above 1 if the number is listed again.
     copy       int NOT NULL,
     -- The serial of the statement that last wrote it.
     statement  int NOT NULL,
@@ -55,7 +55,8 @@ SELECT l.subject, l.provider, l.kind, l.copy, l.number, l.at, l.amount, l.curren
         WHEN l.kind = 'fee' THEN ''
         WHEN l.kind = 'adjustment' THEN 'adjustment'
         WHEN p.id IS NULL AND r.id IS NULL THEN 'unknown'
-        WHEN l.copy > 1 THEN 'duplicate'
+        WHEN l.copy > 1 AND l.copy > (SELECT min(same.copy) FROM statement_lines same
+            WHERE (same.subject, same.provider, same.kind) = (l.subject, l.provider, l.kind)) THEN 'duplicate'
         WHEN p.state <> 'captured' THEN 'missed'
         WHEN (l.amount, l.currency) <> (coalesce(p.paid, r.amount), coalesce(p.paid_currency, r.currency)) THEN 'amount'
         WHEN l.kind = 'payment' THEN ''
@@ -112,7 +113,8 @@ CREATE TABLE statement_totals (
 CREATE TABLE statement_days (
     provider  text NOT NULL,
     starts_at timestamptz NOT NULL,
-    loaded    boolean NOT NULL DEFAULT false,
+    -- Set only by a fetch: an upload may be anybody's file.
+    statement_id uuid REFERENCES statements ON DELETE SET NULL,
     tried_at  timestamptz,
     error     text NOT NULL DEFAULT '',
     PRIMARY KEY (provider, starts_at)

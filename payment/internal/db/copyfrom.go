@@ -34,6 +34,7 @@ func (r iteratorForInsertPayments) Values() ([]interface{}, error) {
 		r.rows[0].Currency,
 		r.rows[0].CreatedAt,
 		r.rows[0].ExpiresAt,
+		r.rows[0].Trial,
 	}, nil
 }
 
@@ -42,7 +43,7 @@ func (r iteratorForInsertPayments) Err() error {
 }
 
 func (q *Queries) InsertPayments(ctx context.Context, db DBTX, arg []InsertPaymentsParams) (int64, error) {
-	return db.CopyFrom(ctx, []string{"payments"}, []string{"id", "order_id", "provider", "amount", "currency", "created_at", "expires_at"}, &iteratorForInsertPayments{rows: arg})
+	return db.CopyFrom(ctx, []string{"payments"}, []string{"id", "order_id", "provider", "amount", "currency", "created_at", "expires_at", "trial"}, &iteratorForInsertPayments{rows: arg})
 }
 
 // iteratorForInsertRefunds implements pgx.CopyFromSource.

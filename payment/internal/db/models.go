@@ -25,6 +25,8 @@ type Payment struct {
 	ExpiresAt    time.Time
 	SettledAt    *time.Time
 	Handle       string
+	OpeningUntil *time.Time
+	Trial        bool
 }
 
 type Refund struct {

@@ -38,6 +38,18 @@ func (q *Queries) AttemptOfNumber(ctx context.Context, db DBTX, number ident.ID,
 	return i, err
 }
 
+const beginOpening = `-- name: BeginOpening :one
+UPDATE payments SET opening_until = now() + $1::interval
+WHERE id = $2 AND (handle <> '' OR coalesce(opening_until, now()) <= now()) RETURNING handle
+`
+
+func (q *Queries) BeginOpening(ctx context.Context, db DBTX, lease time.Duration, iD ident.ID) (string, error) {
+	row := db.QueryRow(ctx, beginOpening, lease, iD)
+	var handle string
+	err := row.Scan(&handle)
+	return handle, err
+}
+
 const countUnsettledRefunds = `-- name: CountUnsettledRefunds :one
 SELECT count(*) FILTER (WHERE state = 'pending') AS pending, count(*) FILTER (WHERE state = 'failed') AS failed,
     coalesce(sum(amount), 0)::bigint AS owed
@@ -100,8 +112,17 @@ func (q *Queries) EndAttempt(ctx context.Context, db DBTX, arg EndAttemptParams)
 	return i, err
 }
 
+const endOpening = `-- name: EndOpening :exec
+UPDATE payments SET opening_until = NULL WHERE id = $1
+`
+
+func (q *Queries) EndOpening(ctx context.Context, db DBTX, id ident.ID) error {
+	_, err := db.Exec(ctx, endOpening, id)
+	return err
+}
+
 const getPayment = `-- name: GetPayment :one
-SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle FROM payments WHERE id = $1
+SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle, opening_until, trial FROM payments WHERE id = $1
 `
 
 func (q *Queries) GetPayment(ctx context.Context, db DBTX, id ident.ID) (Payment, error) {
@@ -124,6 +145,8 @@ func (q *Queries) GetPayment(ctx context.Context, db DBTX, id ident.ID) (Payment
 		&i.ExpiresAt,
 		&i.SettledAt,
 		&i.Handle,
+		&i.OpeningUntil,
+		&i.Trial,
 	)
 	return i, err
 }
@@ -169,6 +192,7 @@ type InsertPaymentsParams struct {
 	Currency  string
 	CreatedAt time.Time
 	ExpiresAt time.Time
+	Trial     bool
 }
 
 type InsertRefundsParams struct {
@@ -332,7 +356,7 @@ func (q *Queries) ListUnsettledRefunds(ctx context.Context, db DBTX, before time
 }
 
 const lockPayments = `-- name: LockPayments :many
-SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle FROM payments WHERE id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE
+SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle, opening_until, trial FROM payments WHERE id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockPayments(ctx context.Context, db DBTX, ids []ident.ID) ([]Payment, error) {
@@ -361,6 +385,8 @@ func (q *Queries) LockPayments(ctx context.Context, db DBTX, ids []ident.ID) ([]
 			&i.ExpiresAt,
 			&i.SettledAt,
 			&i.Handle,
+			&i.OpeningUntil,
+			&i.Trial,
 		); err != nil {
 			return nil, err
 		}
@@ -373,7 +399,7 @@ func (q *Queries) LockPayments(ctx context.Context, db DBTX, ids []ident.ID) ([]
 }
 
 const lockPaymentsOfOrders = `-- name: LockPaymentsOfOrders :many
-SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle FROM payments WHERE order_id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE
+SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle, opening_until, trial FROM payments WHERE order_id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockPaymentsOfOrders(ctx context.Context, db DBTX, orderIds []ident.ID) ([]Payment, error) {
@@ -402,6 +428,8 @@ func (q *Queries) LockPaymentsOfOrders(ctx context.Context, db DBTX, orderIds []
 			&i.ExpiresAt,
 			&i.SettledAt,
 			&i.Handle,
+			&i.OpeningUntil,
+			&i.Trial,
 		); err != nil {
 			return nil, err
 		}
@@ -414,7 +442,7 @@ func (q *Queries) LockPaymentsOfOrders(ctx context.Context, db DBTX, orderIds []
 }
 
 const paymentsOfOrders = `-- name: PaymentsOfOrders :many
-SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle FROM payments WHERE order_id = ANY($1::uuid[]) ORDER BY created_at, id
+SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle, opening_until, trial FROM payments WHERE order_id = ANY($1::uuid[]) ORDER BY created_at, id
 `
 
 func (q *Queries) PaymentsOfOrders(ctx context.Context, db DBTX, orderIds []ident.ID) ([]Payment, error) {
@@ -443,6 +471,8 @@ func (q *Queries) PaymentsOfOrders(ctx context.Context, db DBTX, orderIds []iden
 			&i.ExpiresAt,
 			&i.SettledAt,
 			&i.Handle,
+			&i.OpeningUntil,
+			&i.Trial,
 		); err != nil {
 			return nil, err
 		}
@@ -562,6 +592,20 @@ func (q *Queries) SettlePayments(ctx context.Context, db DBTX, arg SettlePayment
 		arg.Refs,
 	)
 	return err
+}
+
+const takeRefundTurn = `-- name: TakeRefundTurn :execrows
+INSERT INTO refund_turns AS turn (payment_id, refund_id, ends_at) VALUES ($1, $2, now() + $3::interval)
+ON CONFLICT (payment_id) DO UPDATE SET refund_id = excluded.refund_id, ends_at = excluded.ends_at
+WHERE turn.refund_id = excluded.refund_id OR turn.ends_at <= now()
+`
+
+func (q *Queries) TakeRefundTurn(ctx context.Context, db DBTX, paymentID ident.ID, refundID ident.ID, gap time.Duration) (int64, error) {
+	result, err := db.Exec(ctx, takeRefundTurn, paymentID, refundID, gap)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }
 
 const updatePayments = `-- name: UpdatePayments :exec

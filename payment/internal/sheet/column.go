@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/xuri/excelize/v2"
 
@@ -56,7 +57,7 @@ var rounded = regexp.MustCompile(`^\d([.,]\d+)?[Ee]\+\d+$`)
 func (c Column) Number() string {
 	text := c.Text()
 	switch {
-	case text == "" || len(text) > maxNumberBytes || strings.ContainsFunc(text, unicode.IsControl):
+	case text == "" || len(text) > maxNumberBytes || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl):
 		c.Fail("is not the number of a payment or refund")
 	case strings.Contains(text, "+") && rounded.MatchString(text):
 		c.Fail("has been rounded by a spreadsheet; send the file as it was downloaded")

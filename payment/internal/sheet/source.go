@@ -8,10 +8,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/xuri/excelize/v2"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -20,12 +18,9 @@ import (
 const (
 	// MaxBytes bounds a file, and also what an archive unpacks to.
 	MaxBytes = 1 << 30
-	// A workbook and an archive's index are read into memory.
-	maxWorkbookBytes  = 4 << 20
-	maxUnpackedBook   = 32 << 20
-	maxArchiveIndex   = 1 << 20
-	maxRowBytes       = 64 << 10
-	longestExactFloat = 15
+	// An archive's index is read into memory.
+	maxArchiveIndex = 1 << 20
+	maxRowBytes     = 64 << 10
 )
 
 // source gives rows. Text is not yet split into cells.
@@ -49,7 +44,7 @@ func open(file *io.SectionReader, layout Layout) (rows source, closer func(), er
 	}
 	index.left = 2 * MaxBytes
 	if slices.ContainsFunc(archive.File, func(f *zip.File) bool { return f.Name == "xl/workbook.xml" }) {
-		return workbook(file)
+		return workbook(file, archive)
 	}
 	tables := slices.DeleteFunc(archive.File, func(f *zip.File) bool {
 		name := strings.ToLower(f.Name)
@@ -107,36 +102,4 @@ func anyLineEnd(data []byte, atEOF bool) (advance int, line []byte, err error) {
 		return end + 1, data[:end], nil
 	}
 	return bufio.ScanLines(data, atEOF)
-}
-
-func workbook(file *io.SectionReader) (source, func(), error) {
-	if file.Size() > maxWorkbookBytes {
-		return nil, nil, errors.New("a workbook may have up to 4 MiB; send a larger statement as CSV")
-	}
-	book, err := excelize.OpenReader(io.NewSectionReader(file, 0, file.Size()),
-		excelize.Options{UnzipSizeLimit: maxUnpackedBook, UnzipXMLSizeLimit: maxUnpackedBook})
-	if err != nil {
-		return nil, nil, fmt.Errorf("the workbook cannot be read; send the statement as CSV: %w", err)
-	}
-	closer := func() { _ = book.Close() }
-	rows, err := book.Rows(book.GetSheetName(0))
-	if err != nil {
-		closer()
-		return nil, nil, fmt.Errorf("the workbook's first sheet cannot be read: %w", err)
-	}
-	return func() (string, []string, error) {
-		if !rows.Next() {
-			return "", nil, errors.Join(rows.Error(), io.EOF)
-		}
-		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
-		for i, cell := range cells {
-			// A workbook keeps 0.47 as 0.46999999999999997.
-			if len(cell) > longestExactFloat && strings.Contains(cell, ".") && !strings.Contains(cell, "+") {
-				if number, err := strconv.ParseFloat(cell, 64); err == nil {
-					cells[i] = strconv.FormatFloat(number, 'g', longestExactFloat, 64)
-				}
-			}
-		}
-		return "", append([]string{}, cells...), err
-	}, closer, nil
 }

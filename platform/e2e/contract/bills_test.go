@@ -238,7 +238,7 @@ func TestABillThatIsWrongIsRefusedWithItsLineAndReason(t *testing.T) {
 		return func(s string) string { return regexp.MustCompile(".*"+mark+".*\n").ReplaceAllString(s, "") }
 	}
 	cutAt := func(mark string) func(string) string {
-		return func(s string) string { return s[:strings.Index(s, mark)] }
+		return func(s string) string { return strings.Split(s, mark)[0] }
 	}
 	just := func(text string) func(string) string { return func(string) string { return text } }
 	twice := func(s string) string { return s + s }
@@ -271,7 +271,12 @@ func TestABillThatIsWrongIsRefusedWithItsLineAndReason(t *testing.T) {
 		{"wechat", just(strings.Repeat("x", 70_000)), "line 1: a row is over 64 KiB"},
 		{"wechat", just("PK\x03\x04"), "the zip is damaged"},
 		{"wechat", func(s string) string { return zipped("a.csv", s, "b.csv", s) }, "the zip has 2 statements"},
-		{"wechat", just(zipped("xl/workbook.xml", strings.Repeat(" ", 33<<20))), "the workbook cannot be read"},
+		{"wechat", just(zipped("xl/workbook.xml", strings.Repeat(" ", 33<<20))), "32 MiB unzipped"},
+		{"wechat", just(workbookOf(strings.Repeat("a", 5000), "")), "cell may have up to 4 KiB"},
+		{"wechat", just(workbookOf("a", "<row>"+strings.Repeat("<c/>", 300)+"</row>")), "up to 256 columns"},
+		{"wechat", just(workbookOf(strings.Repeat("a", 4000), "<row>"+strings.Repeat(`<c t="s"><v>0</v></c>`, 20)+"</row>")), "line 1: a row is over 64 KiB"},
+		{"wechat", swap("`first", "`fi\xffrst"), "line 2: 商户订单号"},
+		{"wechat", just(workbookOf("a", `<row><c r="XFD1" t="s"><v>0</v></c></row>`)), "line 1: a workbook may have up to 256 columns"},
 		{"alipay", without("second"), "line 9: 交易合计 says 2 rows of 7.70 in all, and the bill has 1 of 3.50"},
 		{"alipay", swap("-1.00,-1.00", "-1.00,-1.10"), "退款合计 says"},
 		{"alipay", cutAt("#退款合计"), "cut short"},
@@ -290,6 +295,13 @@ func TestABillThatIsWrongIsRefusedWithItsLineAndReason(t *testing.T) {
 		require.ErrorContains(t, err, c.want)
 		require.True(t, refusal.Is(err, refusal.BadStatement), err)
 	}
+}
+
+func TestWeChatsGrossIsWhatTheMerchantReceived(t *testing.T) {
+	text := billsOf([]fake.Movement{{Payment: "n", At: billDay, Amount: 300}})["wechat"].text
+	lines, err := read(wechat.Statements(), []byte(strings.NewReplacer("`CNY,`3.00", "`CNY,`2.00", "`1,`3.00", "`1,`2.00").Replace(text)))
+	require.NoError(t, err)
+	require.Equal(t, []int64{300, 200}, []int64{lines[0].Amount, lines[0].Gross})
 }
 
 func TestStripesReportKeepsWhatTheBuyerPaidApartFromWhatWasSettled(t *testing.T) {

@@ -1,15 +1,19 @@
 package contract
 
 import (
+	"archive/zip"
 	"bytes"
+	"io"
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
+	"github.com/xuri/excelize/v2"
 
 	"vendloop/payment"
 	"vendloop/payment/alipay"
@@ -51,18 +55,38 @@ func FuzzStatements(f *testing.F) {
 	})
 }
 
+// emptyWorkbook is its parts' names and contents, by turns.
+var emptyWorkbook = sync.OnceValue(func() (parts []string) {
+	book := excelize.NewFile()
+	_ = book.SetCellStr("Sheet1", "A1", "shared")
+	file := must(book.WriteToBuffer())
+	for _, part := range must(zip.NewReader(bytes.NewReader(file.Bytes()), int64(file.Len()))).File {
+		parts = append(parts, part.Name, string(must(io.ReadAll(must(part.Open())))))
+	}
+	return parts
+})
+
+// workbookOf has one shared text, and a sheet of those rows.
+func workbookOf(shared, rows string) string {
+	parts := slices.Clone(emptyWorkbook())
+	parts[1+slices.Index(parts, "xl/worksheets/sheet1.xml")] = "<worksheet><sheetData>" + rows + "</sheetData></worksheet>"
+	texts := &parts[1+slices.Index(parts, "xl/sharedStrings.xml")]
+	*texts = strings.Replace(*texts, ">shared<", ">"+shared+"<", 1)
+	return zipped(parts...)
+}
+
 // A changed byte of a workbook fails its checksum, so this changes the sheet inside one.
 func FuzzWorkbooks(f *testing.F) {
 	f.Add(`<row r="1"><c r="A1" t="s"><v>0</v></c><c r="B1" t="inlineStr"><is><t>商户订单号</t></is></c></row><row r="3"><c r="C3" s="1"><v>0.46999999999999997</v></c></row>`)
+	var whole strings.Builder
+	for _, row := range cellsOf(billsOf(someMovements(1, 1))["wechat"].text) {
+		whole.WriteString(`<row><c t="str"><v>` + strings.Join(row, `</v></c><c t="str"><v>`) + `</v></c></row>`)
+	}
+	require.Len(f, must(read(wechat.Statements(), []byte(workbookOf("", whole.String())))), 1)
+	f.Add(whole.String())
 	f.Add(`<row><c t="s"><v>-1</v></c><c t="s"><v>7</v></c></row><row r="1048576"><c r="XFD1048576" t="b"><v>1</v></c></row>`)
 	f.Fuzz(func(t *testing.T, rows string) {
-		requireSound(t, wechat.Statements(), []byte(zipped(
-			"_rels/.rels", `<Relationships><Relationship Id="r" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/officeDocument" Target="xl/workbook.xml"/></Relationships>`,
-			"xl/workbook.xml", `<workbook xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main" xmlns:r="http://schemas.openxmlformats.org/officeDocument/2006/relationships"><sheets><sheet name="S" sheetId="1" r:id="r"/></sheets></workbook>`,
-			"xl/_rels/workbook.xml.rels", `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"><Relationship Id="r" Target="worksheets/sheet1.xml"/></Relationships>`,
-			"xl/sharedStrings.xml", `<sst xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><si><t>交易时间</t></si></sst>`,
-			"xl/worksheets/sheet1.xml", `<worksheet><sheetData>`+rows+`</sheetData></worksheet>`,
-		)))
+		requireSound(t, wechat.Statements(), []byte(workbookOf("交易时间", rows)))
 	})
 }
 

@@ -142,8 +142,10 @@ func (q *Queries) FaultySlots(ctx context.Context, db DBTX, inARow int64, page i
 }
 
 const lateStatements = `-- name: LateStatements :many
-SELECT provider, starts_at, error FROM statement_days
-WHERE NOT loaded AND error <> '' AND starts_at < now() - interval '24 hours' - $1::interval ORDER BY provider, starts_at LIMIT $2::bigint
+SELECT d.provider, d.starts_at, d.error FROM statement_days d
+WHERE d.statement_id IS NULL AND d.error <> '' AND d.starts_at < now() - interval '24 hours' - $1::interval
+  AND NOT EXISTS (SELECT FROM statements s WHERE s.provider = d.provider AND s.covers_from <= d.starts_at AND s.covers_until >= d.starts_at + interval '24 hours')
+ORDER BY d.provider, d.starts_at LIMIT $2::bigint
 `
 
 type LateStatementsRow struct {

@@ -24,13 +24,23 @@ func (q *Queries) AddDays(ctx context.Context, db DBTX, provider string, today t
 
 const addLines = `-- name: AddLines :execrows
 INSERT INTO statement_lines (subject, at, amount, gross, fee, copy, statement, final, provider, kind, number, currency, settled_in)
-SELECT new.subject, new.at, new.amount, new.gross, new.fee, new.copy, $1::int, new.final, $2::text, new.kind, new.number, new.currency, new.settled_in
-FROM (SELECT i.subject, i.at, i.amount, i.gross, i.fee, i.final, i.kind, i.number, i.currency, i.settled_in, row_number() OVER (PARTITION BY i.subject, i.kind ORDER BY i.at, i.amount) AS copy FROM incoming_lines i) new
-ON CONFLICT DO NOTHING
+SELECT new.subject, new.at, new.amount, new.gross, new.fee, new.nth + coalesce(known.last_copy - known.in_span, 0), $1::int, new.final, $2::text,
+    new.kind, new.number, new.currency, new.settled_in
+FROM (SELECT i.subject, i.at, i.amount, i.gross, i.fee, i.final, i.kind, i.number, i.currency, i.settled_in, row_number() OVER (PARTITION BY i.subject, i.kind ORDER BY i.at, i.amount) AS nth FROM incoming_lines i) new
+LEFT JOIN (
+    SELECT l.subject, l.kind, max(l.copy) AS last_copy, count(*) FILTER (WHERE l.at >= $3::timestamptz AND l.at <= $4::timestamptz) AS in_span
+    FROM statement_lines l WHERE l.provider = $2::text AND l.subject IN (SELECT i.subject FROM incoming_lines i) GROUP BY l.subject, l.kind
+) known ON (known.subject, known.kind) = (new.subject, new.kind)
+WHERE new.nth > coalesce(known.in_span, 0)
 `
 
-func (q *Queries) AddLines(ctx context.Context, db DBTX, serial int32, provider string) (int64, error) {
-	result, err := db.Exec(ctx, addLines, serial, provider)
+func (q *Queries) AddLines(ctx context.Context, db DBTX, serial int32, provider string, since time.Time, until time.Time) (int64, error) {
+	result, err := db.Exec(ctx, addLines,
+		serial,
+		provider,
+		since,
+		until,
+	)
 	if err != nil {
 		return 0, err
 	}
@@ -70,13 +80,16 @@ func (q *Queries) ClearTotals(ctx context.Context, db DBTX, provider string, sin
 }
 
 const correctLines = `-- name: CorrectLines :many
-WITH corrected AS (
+WITH old AS (
+    SELECT known.subject, known.at, known.amount, known.gross, known.fee, known.copy, known.statement, known.final, known.provider, known.kind, known.number, known.currency, known.settled_in, row_number() OVER (PARTITION BY known.subject, known.kind ORDER BY known.copy) AS nth FROM statement_lines known
+    WHERE known.provider = $1 AND known.at >= $2 AND known.at <= $3
+), corrected AS (
     UPDATE statement_lines l SET at = new.at, amount = new.amount, gross = new.gross, fee = new.fee, final = new.final,
-        currency = new.currency, settled_in = new.settled_in, statement = $1
+        currency = new.currency, settled_in = new.settled_in, statement = $4
     FROM (
-        SELECT i.subject, i.at, i.amount, i.gross, i.fee, i.final, i.kind, i.number, i.currency, i.settled_in, row_number() OVER (PARTITION BY i.subject, i.kind ORDER BY i.at, i.amount) AS copy FROM incoming_lines i
-        WHERE EXISTS (SELECT FROM statement_lines known WHERE known.subject = i.subject)
-    ) new JOIN statement_lines old ON (old.subject, old.kind, old.copy) = (new.subject, new.kind, new.copy) AND old.provider = $2
+        SELECT i.subject, i.at, i.amount, i.gross, i.fee, i.final, i.kind, i.number, i.currency, i.settled_in, row_number() OVER (PARTITION BY i.subject, i.kind ORDER BY i.at, i.amount) AS nth FROM incoming_lines i
+        WHERE i.subject IN (SELECT old.subject FROM old)
+    ) new JOIN old ON (old.subject, old.kind, old.nth) = (new.subject, new.kind, new.nth)
     WHERE (l.subject, l.provider, l.kind, l.copy) = (old.subject, old.provider, old.kind, old.copy)
       AND (date_trunc('minute', old.at), old.amount, old.gross, old.fee, old.final, old.currency, old.settled_in)
        <> (date_trunc('minute', new.at), new.amount, new.gross, new.fee, new.final, new.currency, new.settled_in)
@@ -91,8 +104,13 @@ type CorrectLinesRow struct {
 }
 
 // Returns the span of the corrected lines' old times, if there were any.
-func (q *Queries) CorrectLines(ctx context.Context, db DBTX, serial int32, provider string) ([]CorrectLinesRow, error) {
-	rows, err := db.Query(ctx, correctLines, serial, provider)
+func (q *Queries) CorrectLines(ctx context.Context, db DBTX, provider string, since time.Time, until time.Time, serial int32) ([]CorrectLinesRow, error) {
+	rows, err := db.Query(ctx, correctLines,
+		provider,
+		since,
+		until,
+		serial,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +195,7 @@ func (q *Queries) DeleteStatement(ctx context.Context, db DBTX, iD ident.ID, pro
 }
 
 const dueDays = `-- name: DueDays :many
-SELECT starts_at FROM statement_days WHERE provider = $1 AND NOT loaded AND starts_at >= $2 AND starts_at <= $3
+SELECT starts_at FROM statement_days WHERE provider = $1 AND statement_id IS NULL AND starts_at >= $2 AND starts_at <= $3
 ORDER BY tried_at NULLS FIRST, starts_at LIMIT $4::bigint
 `
 
@@ -221,24 +239,34 @@ SELECT own.subject, $1::text, own.kind, 1, replace(own.subject::text, '-', ''), 
 FROM (
     SELECT p.id AS subject, 'payment' AS kind, p.order_id, p.paid AS amount, p.paid_currency AS currency, p.settled_at
     FROM payments p
-    WHERE p.provider = $1 AND p.state = 'captured' AND p.created_at >= $2 AND p.created_at < $3
+    WHERE p.provider = $1 AND NOT p.trial AND p.state = 'captured' AND p.created_at >= $2 AND p.created_at < $3
     UNION ALL
     SELECT coalesce(later.number, r.id), 'refund', r.order_id, r.amount, p.paid_currency, r.settled_at
     FROM refunds r JOIN payments p ON p.id = r.payment_id LEFT JOIN refund_attempts later ON (later.refund_id, later.attempt) = (r.id, r.attempt)
-    WHERE p.provider = $1 AND r.state = 'succeeded' AND r.created_at >= $4 AND r.created_at < $3
+    WHERE p.provider = $1 AND NOT p.trial AND r.state = 'succeeded' AND r.created_at >= $4 AND r.created_at < $3
+    UNION ALL
+    -- An attempt that is listed as paid out and has failed must have come back.
+    SELECT l.subject, 'reversal', r.order_id, r.amount, l.currency, coalesce(after.created_at, r.settled_at)
+    FROM refunds r
+    CROSS JOIN LATERAL (SELECT r.id AS number, 1 AS attempt UNION ALL SELECT a.number, a.attempt FROM refund_attempts a WHERE a.refund_id = r.id) tried
+    JOIN statement_lines l ON (l.subject, l.kind, l.copy) = (tried.number, 'refund', 1) AND l.provider = $1
+    LEFT JOIN refund_attempts after ON (after.refund_id, after.attempt) = (r.id, tried.attempt + 1)
+    WHERE $5::boolean AND (r.state = 'failed' OR r.attempt > 1) AND (r.state = 'failed' OR tried.attempt < r.attempt)
+      AND r.created_at >= $4 AND r.created_at < $3
 ) own
-WHERE own.settled_at >= $5::timestamptz AND own.settled_at < $6::timestamptz
+WHERE own.settled_at >= $6::timestamptz AND own.settled_at < $7::timestamptz
   AND NOT EXISTS (SELECT FROM statement_lines l WHERE l.subject = own.subject AND l.provider = $1 AND l.kind = own.kind)
 ON CONFLICT DO NOTHING
 `
 
 type FindUnlistedParams struct {
-	Provider     string
-	PaymentsFrom time.Time
-	BegunBefore  time.Time
-	RefundsFrom  time.Time
-	EndedFrom    time.Time
-	EndedBefore  time.Time
+	Provider       string
+	PaymentsFrom   time.Time
+	BegunBefore    time.Time
+	RefundsFrom    time.Time
+	ListsReversals bool
+	EndedFrom      time.Time
+	EndedBefore    time.Time
 }
 
 func (q *Queries) FindUnlisted(ctx context.Context, db DBTX, arg FindUnlistedParams) error {
@@ -247,9 +275,20 @@ func (q *Queries) FindUnlisted(ctx context.Context, db DBTX, arg FindUnlistedPar
 		arg.PaymentsFrom,
 		arg.BegunBefore,
 		arg.RefundsFrom,
+		arg.ListsReversals,
 		arg.EndedFrom,
 		arg.EndedBefore,
 	)
+	return err
+}
+
+const forgetUnlisted = `-- name: ForgetUnlisted :exec
+DELETE FROM statement_differences
+WHERE provider = $1 AND cause = 'unlisted' AND explained_at IS NULL AND at >= $2 AND at < $3
+`
+
+func (q *Queries) ForgetUnlisted(ctx context.Context, db DBTX, provider string, since time.Time, until time.Time) error {
+	_, err := db.Exec(ctx, forgetUnlisted, provider, since, until)
 	return err
 }
 
@@ -338,10 +377,11 @@ INSERT INTO statement_differences AS d (subject, provider, kind, copy, number, c
 SELECT v.subject, v.provider, v.kind, v.copy, coalesce(nullif(v.number, ''), replace(v.subject::text, '-', '')), v.cause, v.order_id, v.ours, v.amount, v.currency, v.at
 FROM statement_verdicts v WHERE v.provider = $1 AND v.at >= $2::timestamptz AND v.at <= $3::timestamptz AND v.cause <> ''
 ON CONFLICT (subject, provider, kind, copy) DO UPDATE
-SET cause = excluded.cause, ours = excluded.ours, theirs = excluded.theirs, currency = excluded.currency, explained_at = NULL
+SET id = excluded.id, created_at = excluded.created_at, cause = excluded.cause, ours = excluded.ours, theirs = excluded.theirs, currency = excluded.currency, explained_at = NULL
 WHERE (d.cause, d.theirs, d.currency) <> (excluded.cause, excluded.theirs, excluded.currency)
 `
 
+// Under a new id, since the old one's finding may have been dismissed.
 func (q *Queries) JudgeLines(ctx context.Context, db DBTX, provider string, firstAt time.Time, lastAt time.Time) error {
 	_, err := db.Exec(ctx, judgeLines, provider, firstAt, lastAt)
 	return err
@@ -454,22 +494,21 @@ func (q *Queries) ListStatements(ctx context.Context, db DBTX, before time.Time,
 	return items, nil
 }
 
-const markDaysLoaded = `-- name: MarkDaysLoaded :exec
-UPDATE statement_days SET loaded = true, error = ''
-WHERE provider = $1 AND NOT loaded AND starts_at >= $2 AND starts_at + interval '24 hours' <= $3::timestamptz
-`
-
-func (q *Queries) MarkDaysLoaded(ctx context.Context, db DBTX, provider string, since time.Time, until time.Time) error {
-	_, err := db.Exec(ctx, markDaysLoaded, provider, since, until)
-	return err
-}
-
 const noteFailedDay = `-- name: NoteFailedDay :exec
 UPDATE statement_days SET tried_at = now(), error = $1 WHERE provider = $2 AND starts_at = $3
 `
 
 func (q *Queries) NoteFailedDay(ctx context.Context, db DBTX, error string, provider string, startsAt time.Time) error {
 	_, err := db.Exec(ctx, noteFailedDay, error, provider, startsAt)
+	return err
+}
+
+const noteFetchedDay = `-- name: NoteFetchedDay :exec
+UPDATE statement_days SET statement_id = $1, error = '' WHERE provider = $2 AND starts_at = $3
+`
+
+func (q *Queries) NoteFetchedDay(ctx context.Context, db DBTX, statementID ident.ID, provider string, startsAt time.Time) error {
+	_, err := db.Exec(ctx, noteFetchedDay, statementID, provider, startsAt)
 	return err
 }
 
@@ -581,18 +620,4 @@ type StageLinesParams struct {
 	Number    string
 	Currency  string
 	SettledIn string
-}
-
-const uncover = `-- name: Uncover :exec
-WITH due AS (
-    UPDATE statement_days days SET loaded = false
-    WHERE days.provider = $1 AND days.starts_at + interval '24 hours' > $2::timestamptz AND days.starts_at < $3::timestamptz
-)
-DELETE FROM statement_differences d
-WHERE d.provider = $1 AND d.cause = 'unlisted' AND d.explained_at IS NULL AND d.at >= $2 AND d.at < $3
-`
-
-func (q *Queries) Uncover(ctx context.Context, db DBTX, provider string, since time.Time, until time.Time) error {
-	_, err := db.Exec(ctx, uncover, provider, since, until)
-	return err
 }

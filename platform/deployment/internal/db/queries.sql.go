@@ -9,6 +9,17 @@ import (
 	"vendloop/platform/ident"
 )
 
+const currency = `-- name: Currency :one
+SELECT currency FROM deployment
+`
+
+func (q *Queries) Currency(ctx context.Context, db DBTX) (string, error) {
+	row := db.QueryRow(ctx, currency)
+	var currency string
+	err := row.Scan(&currency)
+	return currency, err
+}
+
 const establish = `-- name: Establish :one
 INSERT INTO deployment (id, secret, currency) VALUES ($1, $2, $3)
 ON CONFLICT (singleton) DO UPDATE SET singleton = true
