@@ -233,7 +233,9 @@ func TestALaterStatementCorrectsAnEarlierOneAndABadOneChangesNothing(t *testing.
 	require.Equal(t, "404 not_found", w.call("POST", "/v1/statements/sandbox", wrong).verdict())
 
 	w.upload("wechat", billOf("wechat", billDay, a, b))
+	before = w.statementTables()
 	w.upload("wechat", wrong)
+	require.Equal(t, before, w.statementTables())
 	require.Empty(t, w.differences())
 	require.Equal(t, 2*price, query[int](w, "SELECT sum(gross) FROM statement_totals"))
 }

@@ -279,6 +279,7 @@ func TestABillThatIsWrongIsRefusedWithItsLineAndReason(t *testing.T) {
 		{"wechat", just(workbookOf("a", `<row><c r="XFD1" t="s"><v>0</v></c></row>`)), "line 1: a workbook may have up to 256 columns"},
 		{"alipay", without("second"), "line 9: 交易合计 says 2 rows of 7.70 in all, and the bill has 1 of 3.50"},
 		{"alipay", swap("-1.00,-1.00", "-1.00,-1.10"), "退款合计 says"},
+		{"alipay", swap("2笔", "3笔"), "交易合计 says 3 rows"},
 		{"alipay", cutAt("#退款合计"), "cut short"},
 		{"alipay", twice, "a row follows the totals"},
 		{"alipay", swap(",交易\t", ",转账\t"), `line 6: 业务类型 "转账"`},
@@ -294,6 +295,24 @@ func TestABillThatIsWrongIsRefusedWithItsLineAndReason(t *testing.T) {
 		_, err := read(b.format, []byte(c.spoil(b.text)))
 		require.ErrorContains(t, err, c.want)
 		require.True(t, refusal.Is(err, refusal.BadStatement), err)
+	}
+}
+
+func TestAFileThatSwellsIsRefused(t *testing.T) {
+	t.Parallel()
+	const header = "balance_transaction_id,created_utc,currency,gross,fee,net,reporting_category"
+	var claimsTooMuch bytes.Buffer
+	archive := zip.NewWriter(&claimsTooMuch)
+	must(archive.CreateRaw(&zip.FileHeader{Name: "a.csv", UncompressedSize64: statement.MaxBytes + 1}))
+	require.NoError(t, archive.Close())
+	headerRow := `<row><c t="str"><v>` + strings.ReplaceAll(header, ",", `</v></c><c t="str"><v>`) + `</v></c></row>`
+	blankRow := "<row>" + strings.Repeat(`<c t="s"><v>0</v></c>`, 16) + "</row>"
+	for want, file := range map[string]string{
+		"more than 1 GiB":     claimsTooMuch.String(),
+		"up to 5000000":       header + strings.Repeat("\n", 5_000_001),
+		"a workbook may have": workbookOf(strings.Repeat(" ", 4000), headerRow+strings.Repeat(blankRow, 1100)),
+	} {
+		require.ErrorContains(t, errorOf(read(stripe.Statements(), []byte(file))), want)
 	}
 }
 

@@ -51,8 +51,13 @@ func TestWeChatTakesBothKindsOfKeyAndANewCertificate(t *testing.T) {
 	require.NoError(t, errorOf(p.verify(byPublicKey)))
 
 	gateway.Rotate(fake.Provider)
+	began := time.Now()
+	for range 20 {
+		byPublicKey.Header.Set("Wechatpay-Serial", "ABCDEF")
+		require.ErrorIs(t, errorOf(p.verify(byPublicKey)), payment.ErrForged)
+	}
+	require.LessOrEqual(t, gateway.Downloads(), 2+int(time.Since(began).Seconds()), "made-up serials are no way to flood WeChat Pay")
 	require.Eventually(t, func() bool { return errorOf(p.verify(gateway.PaymentNotice(number, fake.Genuine))) == nil }, time.Minute, 100*time.Millisecond)
-	require.Equal(t, 2, gateway.Downloads(), "unknown serials are no way to flood WeChat Pay")
 }
 
 func TestWeChatAsksAgainForACallbackWhoseKeyItCannotFetch(t *testing.T) {

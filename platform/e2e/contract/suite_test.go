@@ -226,6 +226,14 @@ func TestNoAnswerOrAnUnsignedOneIsAnUnknownOutcome(t *testing.T) {
 	})
 }
 
+func TestAnAnswerAboutAnotherPaymentPaysForNothing(t *testing.T) {
+	withEach(t, func(p pair) {
+		unpaid := p.open()
+		p.gateway.MixUp(unpaid.ID.String(), p.paid(1).Payment.String())
+		p.requireUnknown(errorOf(p.client.Query(p.Context(), unpaid)))
+	})
+}
+
 func errorOf[T any](_ T, err error) error { return err }
 
 func TestRefundsArePartialAndEndAtWhatWasPaid(t *testing.T) {

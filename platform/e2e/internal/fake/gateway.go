@@ -210,6 +210,11 @@ func (g *Gateway) Plant(t Trade) {
 	g.locked(func() { g.trades[t.Number] = &t })
 }
 
+// MixUp has a question about one trade answered with another, as a replayed answer would be.
+func (g *Gateway) MixUp(asked, answered string) {
+	g.locked(func() { g.trades[asked] = g.trades[answered] })
+}
+
 // Refunds returns those of a payment, oldest first.
 func (g *Gateway) Refunds(payment string) (refunds []Refund) {
 	g.locked(func() { refunds = g.refundsOf(payment) })

@@ -1,0 +1,19 @@
+package statement
+
+import (
+	"io"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestASpoolTakesNoByteBeyondTheLimit(t *testing.T) {
+	file, err := spool(func(io.Writer) error { return nil })
+	require.NoError(t, err)
+	defer file.discard()
+	file.size = MaxBytes - 1
+	_, err = file.Write([]byte("a"))
+	require.NoError(t, err)
+	_, err = file.Write([]byte("b"))
+	require.ErrorIs(t, err, ErrTooLarge)
+}
