@@ -113,8 +113,10 @@ func TestP2OnHandFollowsItsLedgerThroughRacingSalesRestocksAndCounts(t *testing.
 		}
 		return true
 	})
+	// A count that came last may have left paid units short, and only a pass would compensate them.
+	w.must("POST", slotPath("m1/A1")+"/restocks", quantity(50))
 	w.finish()
-	require.Equal(t, 21, w.count("ledger WHERE kind IN ('count', 'restock')"))
+	require.Equal(t, 22, w.count("ledger WHERE kind IN ('count', 'restock')"))
 	require.Equal(t, query[int](w, "SELECT sum(delta) FROM ledger"), query[int](w, "SELECT on_hand FROM slots"))
 }
 
