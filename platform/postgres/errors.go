@@ -30,7 +30,7 @@ func Unavailable(err error) bool {
 	}
 	_, network := errors.AsType[net.Error](err) // includes a context's deadline
 	return network || pgconn.SafeToRetry(err) || errors.Is(err, context.Canceled) ||
-		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
 }
 
 // Violates reports whether err is the named constraint refusing a write.

@@ -34,6 +34,7 @@ func TestUnavailableTellsAnOutageFromBadWork(t *testing.T) {
 		"an idle transaction":  {state("25P03"), true},
 		"a reset connection":   {&net.OpError{Op: "read", Err: syscall.ECONNRESET}, true},
 		"a cut-off answer":     {io.ErrUnexpectedEOF, true},
+		"a closed connection":  {pgconn.ErrConnClosed, true},
 		"a deadline":           {context.DeadlineExceeded, true},
 		"a stop":               {context.Canceled, true},
 		"a duplicate key":      {state("23505"), false},
