@@ -2,34 +2,27 @@ package device
 
 import (
 	"context"
-	"log/slog"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
 	"vendloop/platform/doctor"
-	"vendloop/platform/ident"
+	"vendloop/platform/loop"
 )
 
 // ExamineBroker tries a replica's subscriptions, on topics of no machine so that it takes no machine's event.
 func ExamineBroker(ctx context.Context, brokerURL string) []doctor.Result {
 	const reach = "check --mqtt-url, and that the broker accepts this user"
-	if _, err := newLink(brokerURL, slog.Default(), nil, nil); err != nil {
+	if err := checkBrokerURL(brokerURL); err != nil {
 		return []doctor.Result{doctor.Fail(err.Error(), reach)}
 	}
-	id := "vendloop-" + ident.Random().String()[:12]
-	client := mqtt.NewClient(mqtt.NewClientOptions().AddBroker(brokerURL).SetClientID(id).SetProtocolVersion(mqtt311).
-		SetConnectTimeout(brokerTimeout).SetAutoReconnect(false))
+	options := clientOptions(brokerURL)
+	client := mqtt.NewClient(options)
 	defer client.Disconnect(disconnectGraceMS)
 	if err := await(ctx, client.Connect()); err != nil {
 		return []doctor.Result{doctor.Fail(err.Error(), reach)}
 	}
-	topic, heard := commandTopic(id), make(chan struct{}, 1)
-	err := await(ctx, client.Subscribe("$share/"+id+"/"+topic, 1, func(mqtt.Client, mqtt.Message) {
-		select {
-		case heard <- struct{}{}:
-		default:
-		}
-	}))
+	topic, heard := commandTopic(options.ClientID), loop.NewSignal()
+	err := await(ctx, client.Subscribe("$share/"+options.ClientID+"/"+topic, 1, func(mqtt.Client, mqtt.Message) { heard.Wake() }))
 	if err == nil {
 		err = await(ctx, client.Publish(topic, 1, false, "{}"))
 	}

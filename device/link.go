@@ -53,10 +53,24 @@ type outgoing struct {
 	payload []byte
 }
 
-func newLink(brokerURL string, log *slog.Logger, presence *presence, receive func(event)) (*link, error) {
+func checkBrokerURL(brokerURL string) error {
 	if parsed, err := url.Parse(brokerURL); err != nil || parsed.Host == "" || !slices.Contains(brokerSchemes, parsed.Scheme) {
 		// The parser's own message can quote the password.
-		return nil, errors.New("the MQTT URL is not valid: expected tcp://USER:PASSWORD@HOST:PORT, or tls:// for TLS")
+		return errors.New("the MQTT URL is not valid: expected tcp://USER:PASSWORD@HOST:PORT, or tls:// for TLS")
+	}
+	return nil
+}
+
+// clientOptions are those of one connection, under a client id of its own.
+func clientOptions(brokerURL string) *mqtt.ClientOptions {
+	return mqtt.NewClientOptions().AddBroker(brokerURL).
+		SetClientID("vendloop-" + ident.Random().String()[:12]).SetProtocolVersion(mqtt311).
+		SetConnectTimeout(brokerTimeout).SetAutoReconnect(false)
+}
+
+func newLink(brokerURL string, log *slog.Logger, presence *presence, receive func(event)) (*link, error) {
+	if err := checkBrokerURL(brokerURL); err != nil {
+		return nil, err
 	}
 	l := &link{
 		brokerURL: brokerURL, log: log, presence: presence, receive: receive, lost: loop.NewSignal(),
@@ -88,10 +102,8 @@ func (l *link) keepUp(ctx context.Context) error {
 	if l.client.Swap(nil) != nil {
 		l.presence.setLinked(false)
 	}
-	client := mqtt.NewClient(mqtt.NewClientOptions().AddBroker(l.brokerURL).
-		SetClientID("vendloop-" + ident.Random().String()[:12]).SetProtocolVersion(mqtt311).
-		SetConnectTimeout(brokerTimeout).SetWriteTimeout(brokerTimeout).
-		SetKeepAlive(keepAlive).SetPingTimeout(brokerTimeout).SetAutoReconnect(false).
+	client := mqtt.NewClient(clientOptions(l.brokerURL).
+		SetWriteTimeout(brokerTimeout).SetKeepAlive(keepAlive).SetPingTimeout(brokerTimeout).
 		SetConnectionLostHandler(func(_ mqtt.Client, err error) {
 			l.log.Warn("lost the broker", "error", err)
 			l.lost.Wake()

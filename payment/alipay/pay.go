@@ -1,6 +1,7 @@
 package alipay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,11 +79,7 @@ func (t trade) status() (payment.Status, error) {
 		if err != nil {
 			return payment.Status{}, fmt.Errorf("total_amount %w", err)
 		}
-		status := payment.Status{State: payment.Captured, Amount: amount, Currency: currency, Reference: t.Reference}
-		if t.Currency != "" {
-			status.Currency = t.Currency
-		}
-		return status, nil
+		return payment.Status{State: payment.Captured, Amount: amount, Currency: cmp.Or(t.Currency, currency), Reference: t.Reference}, nil
 	case "TRADE_CLOSED": // or paid and wholly refunded, which leaves nothing to sell for either
 		return payment.Status{State: payment.Closed}, nil
 	default:

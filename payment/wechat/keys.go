@@ -24,7 +24,7 @@ const (
 	tolerance    = 5 * time.Minute
 	// Anyone can send a callback with a serial of their own making.
 	betweenDownloads = 5 * time.Second
-	// A certificate that WeChat Pay has withdrawn is trusted no longer than this.
+	// A certificate that WeChat Pay has withdrawn is dropped after this, once the list can be fetched.
 	trustFor = 12 * time.Hour
 )
 

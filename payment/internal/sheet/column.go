@@ -24,17 +24,13 @@ type Column struct {
 	index int
 }
 
-// Column finds a column by any of its spellings, which have a | between them.
-func (s *Sheet) Column(names string) Column {
-	for name := range strings.SplitSeq(names, "|") {
-		if index := slices.Index(s.header, plainName(name)); index >= 0 {
-			if slices.Contains(s.header[index+1:], s.header[index]) {
-				s.Fail("the header has two columns %s", name)
-			}
-			return Column{s, name, index}
-		}
+// Column finds a column by its name, in any case and punctuation.
+func (s *Sheet) Column(name string) Column {
+	index := slices.Index(s.header, plainName(name))
+	if index >= 0 && slices.Contains(s.header[index+1:], s.header[index]) {
+		s.Fail("the header has two columns %s", name)
 	}
-	return Column{s, names, -1}
+	return Column{s, name, index}
 }
 
 // Exists reports whether the header has the column.

@@ -32,7 +32,7 @@ type Layout struct {
 	What string
 	// Encoding is that of a text file with no byte order mark.
 	Encoding encoding.Encoding
-	// Columns are those that its header must have. Names after a | are other spellings.
+	// Columns are those that its header must have.
 	Columns []string
 	// PassOver, if set, says which files of an archive are not the table.
 	PassOver func(name string) bool
@@ -92,7 +92,7 @@ func (s *Sheet) findHeader(layout Layout) {
 		s.Preamble = append(s.Preamble, text+strings.Join(cells, " "))
 	}
 	if s.line = nearest; nearest > 0 {
-		s.Fail("the header has no column %s; expected %s", strings.ReplaceAll(strings.Join(lacking, ", "), "|", " or "), layout.What)
+		s.Fail("the header has no column %s; expected %s", strings.Join(lacking, ", "), layout.What)
 	} else if s.err == nil {
 		s.err = refusal.New(refusal.BadStatement, "unknown layout: none of lines 1 to %d is the header of %s", max(s.read, 1), layout.What)
 	}

@@ -98,7 +98,7 @@ func lines(text io.Reader, unmarked encoding.Encoding) source {
 var errRowTooLong = errors.New("a row is over 64 KiB")
 
 func anyLineEnd(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	if end := bytes.IndexByte(data, '\r'); end >= 0 && end+1 < len(data) && data[end+1] != '\n' && bytes.IndexByte(data[:end], '\n') < 0 {
+	if end := bytes.IndexAny(data, "\r\n"); end >= 0 && data[end] == '\r' && end+1 < len(data) && data[end+1] != '\n' {
 		return end + 1, data[:end], nil
 	}
 	return bufio.ScanLines(data, atEOF)
