@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,9 +29,13 @@ import (
 	"vendloop/platform/redisconn"
 	"vendloop/platform/settings"
 	"vendloop/reconcile"
+	"vendloop/reconcile/report"
 	"vendloop/sql"
 	"vendloop/stock"
+	"vendloop/stock/planogram"
+	"vendloop/web"
 	"vendloop/web/api"
+	"vendloop/web/shop"
 )
 
 const (
@@ -40,7 +46,7 @@ const (
 
 // replica is every module, wired together.
 type replica struct {
-	api.Config
+	web.Modules
 	closers []func()
 }
 
@@ -51,7 +57,7 @@ func (r *replica) close() {
 }
 
 func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) error {
-	r.Log, r.Metrics = log, metrics.New()
+	r.Log, r.Metrics, r.PublicURL, r.TrustedProxies = log, metrics.New(), strings.TrimSuffix(c.PublicURL, "/"), c.TrustedProxies
 	r.Breakers = breaker.NewPanel(log, r.Metrics)
 	providers, err := c.providers(c.Currency, c.PublicURL)
 	if err != nil {
@@ -98,6 +104,8 @@ func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) e
 		Stock: r.Stock, Payments: r.Payments, Fleet: r.Fleet, Log: log, Metrics: r.Metrics, Breakers: r.Breakers,
 		Hooks: r.Hooks, HoldTTL: c.HoldTTL, CloseGrace: c.CloseGrace,
 	})
+	r.Planograms = planogram.New(planogram.Config{Postgres: r.Postgres, Stock: r.Stock, Machines: r.Fleet, Currency: r.Deployment.Currency})
+	r.Reports = report.New(report.Config{Postgres: r.Postgres, Deployment: r.Deployment, Log: log})
 
 	r.Postgres.Measure(r.Metrics, "main")
 	r.Settings.Measure(r.Metrics)
@@ -177,11 +185,12 @@ func (r *replica) run(ctx context.Context, listener net.Listener) error {
 	tasks.Go(func() { r.Fleet.Run(background) })
 	tasks.Go(func() { r.Orders.Run(background) })
 	tasks.Go(func() { r.Reconcile.Run(background) })
+	tasks.Go(func() { r.Reports.Run(background) })
 	tasks.Go(func() { loop.Loop{Name: "refresh", Every: refreshEvery, Pass: r.refresh}.Run(background, r.Log) })
 
 	r.Orders.AwaitMode(ctx)
 	r.Log.Info("serving", "address", listener.Addr().String(), "currency", r.Deployment.Currency)
-	err := httpserve.Run(ctx, listener, api.New(r.Config), r.Log)
+	err := httpserve.Run(ctx, listener, r.routes(), r.Log)
 
 	draining, cancel := context.WithTimeout(background, drainTimeout)
 	defer cancel()
@@ -193,6 +202,12 @@ func (r *replica) run(ctx context.Context, listener net.Listener) error {
 		return fmt.Errorf("serve HTTP: %w", err)
 	}
 	return nil
+}
+
+func (r *replica) routes() http.Handler {
+	router := api.New(r.Modules)
+	router.Mount(shop.Path, shop.New(r.Modules))
+	return router
 }
 
 func (r *replica) refresh(ctx context.Context) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"net/url"
 	"runtime"
 	"time"
@@ -22,6 +23,8 @@ type serveCommand struct {
 	Listen       string `default:"127.0.0.1:8080" help:"Address to listen on."`
 	PublicURL    string `name:"public-url" placeholder:"URL" help:"Base URL that providers call back; by default, the listen address."`
 	BootstrapKey string `placeholder:"KEY" help:"An API key with every right, for first set-up."`
+
+	TrustedProxies []netip.Prefix `placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed, with commas between."`
 
 	ReconcileDatabaseURL string   `name:"reconcile-database-url" placeholder:"URL" help:"Keeps findings, tasks and rules in another database."`
 	ReconcileLog         string   `placeholder:"FILE" help:"Appends reconciliation's JSON log here instead of to stderr."`

@@ -3,7 +3,7 @@ sql:
   - &module
     engine: postgresql
     schema: sql/migrations
-    queries: order/queries.sql
+    queries: order
     gen:
       go: &go
         package: db
@@ -20,14 +20,14 @@ sql:
           - {db_type: timestamptz, nullable: true, go_type: {import: time, type: Time, pointer: true}}
           - {db_type: pg_catalog.interval, go_type: time.Duration}
           - {db_type: interval, go_type: time.Duration}
-  - {<<: *module, queries: stock/queries.sql, gen: {go: {<<: *go, out: stock/internal/db}}}
+  - {<<: *module, queries: stock, gen: {go: {<<: *go, out: stock/internal/db}}}
   - {<<: *module, queries: payment/queries.sql, gen: {go: {<<: *go, out: payment/internal/db}}}
   - {<<: *module, schema: [sql/migrations, payment/statement/incoming.sql], queries: payment/statement/queries.sql, gen: {go: {<<: *go, out: payment/statement/internal/db}}}
-  - {<<: *module, queries: device/queries.sql, gen: {go: {<<: *go, out: device/internal/db}}}
+  - {<<: *module, queries: device, gen: {go: {<<: *go, out: device/internal/db}}}
   - {<<: *module, queries: outbox/queries.sql, gen: {go: {<<: *go, out: outbox/internal/db}}}
   - {<<: *module, queries: outbox/webhook/queries.sql, gen: {go: {<<: *go, out: outbox/webhook/internal/db}}}
   - {<<: *module, queries: [reconcile/queries.sql, reconcile/audit.sql], gen: {go: {<<: *go, out: reconcile/internal/db}}}
   - {<<: *module, schema: sql/reconcile, queries: reconcile/store.sql, gen: {go: {<<: *go, package: store, out: reconcile/internal/store}}}
-  - {<<: *module, queries: platform/access/queries.sql, gen: {go: {<<: *go, out: platform/access/internal/db}}}
+  - {<<: *module, queries: platform/access, gen: {go: {<<: *go, out: platform/access/internal/db}}}
   - {<<: *module, queries: platform/deployment/queries.sql, gen: {go: {<<: *go, out: platform/deployment/internal/db}}}
   - {<<: *module, queries: platform/settings/queries.sql, gen: {go: {<<: *go, out: platform/settings/internal/db}}}

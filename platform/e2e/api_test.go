@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -14,37 +15,42 @@ import (
 
 const noSuchID = "00000000000000000000000000000001"
 
+// Who may call a route.
+const (
+	everyone  = "admin operator driver finance viewer app"
+	buyers    = "admin operator app"
+	office    = "admin operator finance viewer"
+	refillers = "admin operator driver"
+	managers  = "admin operator"
+	cashiers  = "admin operator finance"
+	slotRoute = "/v1/machines/{id}/slots/{slot}"
+)
+
 func TestEveryRouteAgainstEveryRole(t *testing.T) {
 	w := start(t)
-	const (
-		everyone = "admin operator driver finance viewer app"
-		buyers   = "admin operator app"
-		office   = "admin operator finance viewer"
-		refill   = "admin operator driver"
-		manage   = "admin operator"
-		money    = "admin operator finance"
-		slot     = "/v1/machines/{id}/slots/{slot}"
-	)
 	allowed := map[string]string{
 		"POST /v1/orders": buyers, "POST /v1/orders/{id}/cancel": buyers, "POST /v1/orders/{id}/payments": buyers,
 		"GET /v1/orders": everyone, "GET /v1/orders/{id}": everyone, "GET /v1/orders/{id}/timeline": everyone,
 		"GET /v1/orders/{id}/payments": everyone, "GET /v1/orders/{id}/refunds": everyone,
-		"POST /v1/orders/{id}/refunds": money, "POST /v1/refunds/{id}/retry": money, "POST /v1/stray-payments/{id}/resolve": money,
+		"POST /v1/orders/{id}/refunds": cashiers, "POST /v1/refunds/{id}/retry": cashiers, "POST /v1/stray-payments/{id}/resolve": cashiers,
 		"GET /v1/refunds": office, "GET /v1/stray-payments": office, "GET /v1/parked-messages": office,
-		"GET /v1/status": office, "GET /v1/shadow": office, "GET /v1/settings": office, "GET " + slot + "/ledger": office,
+		"GET /v1/status": office, "GET /v1/shadow": office, "GET /v1/settings": office, "GET " + slotRoute + "/ledger": office,
 		"GET /v1/products": everyone, "GET /v1/products/{id}": everyone, "GET /v1/machines": everyone,
-		"GET /v1/machines/{id}": everyone, "GET /v1/machines/{id}/slots": everyone, "GET " + slot: everyone,
-		"PUT /v1/products/{id}": manage, "PUT /v1/machines/{id}": manage, "PUT " + slot: manage, "POST /v1/parked-messages/{id}/retry": manage,
-		"POST " + slot + "/restocks": refill, "POST " + slot + "/counts": refill, "POST " + slot + "/disable": refill, "POST " + slot + "/enable": refill,
+		"GET /v1/machines/{id}": everyone, "GET /v1/machines/{id}/slots": everyone, "GET " + slotRoute: everyone,
+		"PUT /v1/products/{id}": managers, "PUT /v1/machines/{id}": managers, "PUT " + slotRoute: managers, "POST /v1/parked-messages/{id}/retry": managers,
+		"POST " + slotRoute + "/restocks": refillers, "POST " + slotRoute + "/counts": refillers, "POST " + slotRoute + "/disable": refillers, "POST " + slotRoute + "/enable": refillers,
 		"PATCH /v1/settings": "admin", "GET /v1/keys": "admin", "POST /v1/keys": "admin", "DELETE /v1/keys/{id}": "admin",
-		"POST /v1/orders/{id}/abort": manage, "POST /v1/orders/{id}/unlock": manage, "GET /v1/orders/{id}/voucher": buyers, "POST /v1/orders/{id}/redeem": buyers,
-		"GET /v1/findings": office, "GET /v1/findings/{id}": office, "POST /v1/findings/{id}/approve": money, "POST /v1/findings/{id}/dismiss": manage,
-		"GET /v1/tasks": office, "POST /v1/tasks/{id}/requeue": money, "GET /v1/rules": office, "PATCH /v1/rules/{check}": manage,
-		"GET /v1/reconciliation/reports": office, "GET /v1/reconciliation/slots": office, "POST /v1/reconciliation/full-pass": manage,
+		"POST /v1/orders/{id}/abort": managers, "POST /v1/orders/{id}/unlock": managers, "GET /v1/orders/{id}/voucher": buyers, "POST /v1/orders/{id}/redeem": buyers,
+		"GET /v1/findings": office, "GET /v1/findings/{id}": office, "POST /v1/findings/{id}/approve": cashiers, "POST /v1/findings/{id}/dismiss": managers,
+		"GET /v1/tasks": office, "POST /v1/tasks/{id}/requeue": cashiers, "GET /v1/rules": office, "PATCH /v1/rules/{check}": managers,
+		"GET /v1/reconciliation/reports": office, "GET /v1/reconciliation/slots": office, "POST /v1/reconciliation/full-pass": managers,
 		"GET /v1/trail/{id}": office, "GET /v1/backorders": office,
 		"GET /v1/webhooks": "admin", "POST /v1/webhooks": "admin", "DELETE /v1/webhooks/{id}": "admin",
-		"POST /v1/statements/{provider}": money, "DELETE /v1/statements/{provider}/{id}": money, "GET /v1/statements": office, "GET /v1/statement-differences": office,
+		"POST /v1/statements/{provider}": cashiers, "DELETE /v1/statements/{provider}/{id}": cashiers, "GET /v1/statements": office, "GET /v1/statement-differences": office,
 		"GET /v1/reports/money": office, "GET /v1/reports/money.csv": office, "GET /v1/reports/money.xlsx": office,
+	}
+	for _, more := range []map[string]string{refillRoutes, planogramRoutes, promotionRoutes, reportRoutes} {
+		maps.Copy(allowed, more)
 	}
 	keyless := []string{"GET /healthz", "GET /readyz", "POST /v1/callbacks/{provider}"}
 	clients := map[string]client{}

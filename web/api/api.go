@@ -5,7 +5,6 @@ package api
 import (
 	"context"
 	"embed"
-	"log/slog"
 	"net/http"
 	"time"
 
@@ -14,43 +13,11 @@ import (
 	"github.com/go-chi/chi/v5"
 	"golang.org/x/time/rate"
 
-	"vendloop/device"
-	"vendloop/order"
-	"vendloop/outbox"
-	"vendloop/outbox/webhook"
-	"vendloop/payment"
-	"vendloop/payment/statement"
-	"vendloop/platform/access"
-	"vendloop/platform/breaker"
-	"vendloop/platform/deployment"
-	"vendloop/platform/metrics"
-	"vendloop/platform/postgres"
-	"vendloop/platform/settings"
-	"vendloop/reconcile"
-	"vendloop/stock"
+	"vendloop/web"
 )
 
-// Config is what the API serves.
-type Config struct {
-	Postgres   *postgres.DB
-	Deployment *deployment.Deployment
-	Keys       *access.Keys
-	Settings   *settings.Store
-	Outbox     *outbox.Outbox
-	Stock      *stock.Store
-	Fleet      *device.Fleet
-	Payments   *payment.Service
-	Statements *statement.Books
-	Orders     *order.Service
-	Reconcile  *reconcile.Service
-	Hooks      *webhook.Hooks
-	Metrics    *metrics.Registry
-	Breakers   *breaker.Panel
-	Log        *slog.Logger
-}
-
 type server struct {
-	Config
+	web.Modules
 	router *chi.Mux
 	api    huma.API
 	counts counts
@@ -68,8 +35,8 @@ const description = `Orders, stock, payments and machines of one vendloop deploy
 Money is an integer in minor units of the deployment's currency, and times are RFC 3339.
 Errors are RFC 9457 problem documents with a stable ` + "`code`."
 
-// New returns the handler for every route.
-func New(config Config) http.Handler {
+// New returns a router with every route of the API.
+func New(modules web.Modules) chi.Router {
 	huma.NewError = problemFromHuma
 
 	spec := huma.DefaultConfig("vendloop", "1")
@@ -78,7 +45,7 @@ func New(config Config) http.Handler {
 	spec.DocsPath, spec.SchemasPath, spec.CreateHooks = "", "", nil
 	spec.Components.SecuritySchemes = map[string]*huma.SecurityScheme{keyScheme: {Type: "http", Scheme: "bearer"}}
 
-	s := &server{Config: config, router: chi.NewRouter(), work: config.Postgres.WithShare(context.Background(), poolSharePercent)}
+	s := &server{Modules: modules, router: chi.NewRouter(), work: modules.Postgres.WithShare(context.Background(), poolSharePercent)}
 	s.measure()
 	spec.Transformers = append(spec.Transformers, s.countHumasRefusals)
 	s.outages.Interval, s.forgeries.Interval = time.Second, time.Second
@@ -88,6 +55,10 @@ func New(config Config) http.Handler {
 	s.statementRoutes()
 	s.catalogRoutes()
 	s.slotRoutes()
+	s.refillRoutes()
+	s.planogramRoutes()
+	s.promotionRoutes()
+	s.reportRoutes()
 	s.findingRoutes()
 	s.reconcileRoutes()
 	s.webhookRoutes()

@@ -44,6 +44,7 @@ type Slot struct {
 	ProtectedAt          time.Time
 	ReopenedAt           time.Time
 	SafetyLevel          pgtype.Int8
+	Par                  pgtype.Int8
 }
 
 type Unit struct {

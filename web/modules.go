@@ -1,0 +1,50 @@
+// Package web holds what the API, the admin pages and the buyer's page have in common.
+package web
+
+import (
+	"log/slog"
+	"net/netip"
+
+	"vendloop/device"
+	"vendloop/order"
+	"vendloop/outbox"
+	"vendloop/outbox/webhook"
+	"vendloop/payment"
+	"vendloop/payment/statement"
+	"vendloop/platform/access"
+	"vendloop/platform/breaker"
+	"vendloop/platform/deployment"
+	"vendloop/platform/metrics"
+	"vendloop/platform/postgres"
+	"vendloop/platform/settings"
+	"vendloop/reconcile"
+	"vendloop/reconcile/report"
+	"vendloop/stock"
+	"vendloop/stock/planogram"
+)
+
+// Modules is what is served. The API and the pages call the same operations on it.
+type Modules struct {
+	Postgres   *postgres.DB
+	Deployment *deployment.Deployment
+	Keys       *access.Keys
+	Settings   *settings.Store
+	Outbox     *outbox.Outbox
+	Stock      *stock.Store
+	Fleet      *device.Fleet
+	Payments   *payment.Service
+	Statements *statement.Books
+	Orders     *order.Service
+	Reconcile  *reconcile.Service
+	Reports    *report.Service
+	Planograms *planogram.Service
+	Hooks      *webhook.Hooks
+	Metrics    *metrics.Registry
+	Breakers   *breaker.Panel
+	Log        *slog.Logger
+
+	// PublicURL is where browsers and providers reach this deployment.
+	PublicURL string
+	// TrustedProxies may say, in X-Forwarded-For, whom a request comes from.
+	TrustedProxies []netip.Prefix
+}
