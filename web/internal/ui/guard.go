@@ -1,0 +1,64 @@
+package ui
+
+import (
+	"net/http"
+	"net/netip"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/chi/v5/middleware"
+
+	"vendloop/platform/each"
+)
+
+// One subscriber is given at least this much of IPv6.
+const subscriberBits = 64
+
+// Guard says how a site's requests are checked.
+type Guard struct {
+	PublicURL      string
+	TrustedProxies []netip.Prefix
+	// FormTargets are the CSP sources, besides the site itself, that a form's answer may redirect to.
+	FormTargets []string
+}
+
+// Middleware sets the security headers, refuses changes that another site asks for, finds the
+// client's address, and remembers a language chosen with ?lang=. It needs GET to change nothing.
+func (g Guard) Middleware() chi.Middlewares {
+	address := middleware.ClientIPFromRemoteAddr
+	if len(g.TrustedProxies) > 0 {
+		address = middleware.ClientIPFromXFF(each.Map(g.TrustedProxies, netip.Prefix.String)...)
+	}
+	return chi.Middlewares{
+		middleware.SetHeader("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "+
+			"connect-src 'self'; base-uri 'none'; frame-ancestors 'none'; "+strings.Join(append([]string{"form-action 'self'"}, g.FormTargets...), " ")),
+		middleware.SetHeader("X-Content-Type-Options", "nosniff"),
+		middleware.SetHeader("Referrer-Policy", "same-origin"),
+		middleware.SetHeader("Cache-Control", "no-store"),
+		http.NewCrossOriginProtection().Handler,
+		address,
+		g.rememberLanguage,
+	}
+}
+
+// Address is whom a request comes from, for limits. All whose address is unknown share the empty one.
+func Address(r *http.Request) string {
+	address, err := netip.ParseAddr(middleware.GetClientIP(r.Context()))
+	switch {
+	case err != nil:
+		return ""
+	case address.Is6():
+		return netip.PrefixFrom(address, subscriberBits).Masked().String()
+	default:
+		return address.String()
+	}
+}
+
+// Cookie returns a cookie that no script reads, and that other sites' forms do not send.
+// A negative age removes it.
+func (g Guard) Cookie(name, value, path string, maxAgeSeconds int) *http.Cookie {
+	return &http.Cookie{
+		Name: name, Value: value, Path: path, MaxAge: maxAgeSeconds,
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(g.PublicURL, "https:"),
+	}
+}

@@ -1,0 +1,102 @@
+package ui
+
+import (
+	"errors"
+	"fmt"
+	"html/template"
+	"strings"
+	"time"
+
+	"golang.org/x/text/currency"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+	"golang.org/x/text/message/catalog"
+
+	"vendloop/platform/deployment"
+	"vendloop/platform/money"
+)
+
+// Voice is a site in one language.
+type Voice struct {
+	tag      language.Tag
+	printer  *message.Printer
+	terms    map[string]map[string]Term
+	pages    map[string]*template.Template
+	zone     *time.Location
+	symbol   string
+	decimals int
+}
+
+func newVoice(tag language.Tag, words Words, deployment *deployment.Deployment) (*Voice, error) {
+	unit, err := currency.ParseISO(deployment.Currency)
+	phrases := catalog.NewBuilder()
+	for english, chinese := range words.Phrases {
+		err = errors.Join(err, phrases.SetString(language.SimplifiedChinese, english, chinese))
+	}
+	v := &Voice{tag: tag, printer: message.NewPrinter(tag, message.Catalog(phrases)), terms: words.Terms, zone: deployment.TimeZone}
+	v.symbol = v.printer.Sprint(currency.NarrowSymbol(unit))
+	v.decimals, _ = money.Decimals(deployment.Currency)
+	return v, err
+}
+
+func (v *Voice) funcs() template.FuncMap {
+	return template.FuncMap{
+		"Lang": v.Lang, "T": v.T, "N": v.N, "Term": v.Term, "Number": v.Number,
+		"Money": v.Money, "Decimal": v.Decimal, "Time": v.Time, "Clock": v.Clock,
+	}
+}
+
+// Lang is the language's tag, for the html element.
+func (v *Voice) Lang() string { return v.tag.String() }
+
+// T translates a phrase and fills it in, as Sprintf does.
+func (v *Voice) T(phrase string, args ...any) string { return v.printer.Sprintf(phrase, args...) }
+
+// N is T for a count. Only the plural has a translation, since Chinese has one form.
+func (v *Voice) N(count int64, one, many string) string {
+	if count == 1 && v.tag == language.English {
+		return v.T(one, count)
+	}
+	return v.T(many, count)
+}
+
+// Term names one of a family of codes, such as an order's states. A code with no name stands for itself.
+func (v *Voice) Term(family string, code any) string {
+	text := fmt.Sprint(code)
+	switch term, named := v.terms[family][text]; {
+	case !named:
+		return text
+	case v.tag == language.English:
+		return term[0]
+	default:
+		return term[1]
+	}
+}
+
+// Number groups a number's digits.
+func (v *Voice) Number(n int64) string { return v.printer.Sprint(n) }
+
+// Money writes minor units for reading: "¥1,234.50".
+func (v *Voice) Money(amount int64) string {
+	if amount < 0 {
+		return "−" + v.Money(-amount)
+	}
+	major := amount
+	for range v.decimals {
+		major /= 10
+	}
+	text := v.symbol + v.Number(major)
+	if _, fraction, has := strings.Cut(v.Decimal(amount), "."); has {
+		text += "." + fraction
+	}
+	return text
+}
+
+// Decimal writes minor units for a form: "1234.50".
+func (v *Voice) Decimal(amount int64) string { return money.Format(amount, v.decimals) }
+
+// Time writes a moment in the deployment's time zone, to the minute.
+func (v *Voice) Time(t time.Time) string { return t.In(v.zone).Format("2006-01-02 15:04") }
+
+// Clock writes its time of day, to the second.
+func (v *Voice) Clock(t time.Time) string { return t.In(v.zone).Format(time.TimeOnly) }
