@@ -1,0 +1,81 @@
+package report
+
+import (
+	"context"
+	"time"
+
+	"vendloop/platform/ident"
+)
+
+// Kind is one reason that a person is needed.
+type Kind string
+
+// The kinds, worst first: money that is owed or unexplained, then lost sales, then doubts.
+const (
+	FailedRefund   Kind = "failed_refund"
+	StuckRefund    Kind = "stuck_refund"
+	LockedOrder    Kind = "locked_order"
+	StrayPayment   Kind = "stray_payment"
+	ParkedMessage  Kind = "parked_message"
+	MachineOffline Kind = "machine_offline"
+	MachineQuiet   Kind = "machine_quiet"
+	SlotFault      Kind = "slot_fault"
+	NeedsCount     Kind = "needs_count"
+)
+
+// Item is one thing that needs a person. Its kind says which fields are set.
+type Item struct {
+	Since       time.Time `json:"since,omitzero" doc:"When it began. For a quiet machine, its last sale. Absent for a machine that was never online, and for a fault with no time on record."`
+	Machine     string    `json:"machine,omitempty"`
+	MachineName string    `json:"machine_name,omitempty"`
+	Site        string    `json:"site,omitempty"`
+	Slot        string    `json:"slot,omitempty"`
+	ProductName string    `json:"product_name,omitempty"`
+	Order       ident.ID  `json:"order,omitzero"`
+	ID          ident.ID  `json:"id,omitzero" doc:"Of the refund or stray payment."`
+	Message     int64     `json:"message,omitempty" doc:"The parked message's id."`
+	Amount      int64     `json:"amount,omitempty"`
+	Currency    string    `json:"currency,omitempty" doc:"Of a stray payment, which need not be in the deployment's."`
+	Usual       int64     `json:"usual,omitempty" doc:"Orders that a quiet machine served in the same hours of earlier weeks."`
+	Cause       string    `json:"cause,omitempty" doc:"Of a slot fault: faults, empty or protected. Of a stray payment, its provider. Of a parked message, its topic."`
+	Detail      string    `json:"detail,omitempty" doc:"As recorded: the provider's word or number, the reason for a lock, or a message's last error."`
+}
+
+// Concern is all that is wrong of one kind.
+type Concern struct {
+	Kind  Kind   `json:"kind" doc:"failed_refund, stuck_refund, locked_order, stray_payment, parked_message, machine_offline, machine_quiet, slot_fault or needs_count."`
+	Total int64  `json:"total"`
+	Items []Item `json:"items" nullable:"false" doc:"The first 20."`
+}
+
+// Today is the local day so far.
+type Today struct {
+	Day string `json:"day"`
+	Figures
+	Machines int64     `json:"machines"`
+	Online   int64     `json:"online"`
+	AsOf     time.Time `json:"as_of,omitzero" doc:"Sales are counted up to this moment."`
+}
+
+// Minute is one point of the live chart.
+type Minute struct {
+	At      time.Time `json:"at"`
+	Units   int64     `json:"units"`
+	Revenue int64     `json:"revenue"`
+}
+
+// Morning is what an operator looks at first.
+type Morning struct {
+	Concerns []Concern `json:"concerns" nullable:"false" doc:"Worst first. A kind with nothing wrong is left out."`
+	Today    Today     `json:"today"`
+	LastHour []Minute  `json:"last_hour" nullable:"false"`
+}
+
+// Morning returns what needs a person, with the day's figures.
+func (s *Service) Morning(ctx context.Context) (Morning, error) { return Morning{}, nil }
+
+// Today returns the figures of the local day so far.
+func (s *Service) Today(ctx context.Context) (Today, error) { return Today{}, nil }
+
+// LastHour returns 60 minutes of sales, oldest first. The last is still running.
+func (s *Service) LastHour(ctx context.Context) ([]Minute, error) { return nil, nil }
