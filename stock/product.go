@@ -47,3 +47,13 @@ func (s *Store) Products(ctx context.Context, request page.Request) (page.Of[Pro
 		return each.Map(rows, func(row db.ListProductsRow) Product { return Product(row) }), err
 	})
 }
+
+// ProductNames returns, by id, the names of those of the products that exist.
+func (s *Store) ProductNames(ctx context.Context, ids []string) (map[string]string, error) {
+	rows, err := s.q.ProductsByID(ctx, s.pg, ids)
+	names := make(map[string]string, len(rows))
+	for _, row := range rows {
+		names[row.ID] = row.Name
+	}
+	return names, err
+}

@@ -15,9 +15,6 @@ INSERT INTO slots (machine_id, code, product_id, price, capacity)
 VALUES (@machine_id, @code, @product_id, @price, @capacity)
 ON CONFLICT (machine_id, code) DO NOTHING;
 
--- name: SetSafetyLevel :exec
-UPDATE slots SET safety_level = @level WHERE machine_id = @machine_id AND code = @code;
-
 -- name: GetSlot :one
 SELECT * FROM slots WHERE machine_id = @machine_id AND code = @code;
 

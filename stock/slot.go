@@ -7,10 +7,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"vendloop/platform/each"
-	"vendloop/platform/ident"
 	"vendloop/platform/page"
 	"vendloop/platform/postgres"
 	"vendloop/platform/refusal"
@@ -39,15 +37,6 @@ const (
 	byFaults   = "faults"
 	byEmpty    = "empty"
 )
-
-// Layout is what an operator decides about a slot.
-type Layout struct {
-	Product  string `json:"product"`
-	Price    int64  `json:"price" doc:"Minor units, 1 to 100,000,000."`
-	Capacity int64  `json:"capacity" doc:"1 to 1,000,000."`
-
-	SafetyLevel *int64 `json:"safety_level,omitempty" doc:"With fewer units available, an alert fires. If left out, the low_stock rule's threshold applies."`
-}
 
 // Slot is one spiral or column of a machine.
 type Slot struct {
@@ -79,13 +68,10 @@ func statusOf(row db.Slot) Status {
 func viewOf(row db.Slot) Slot {
 	view := Slot{
 		Machine: row.MachineID, Code: row.Code,
-		Layout: Layout{Product: row.ProductID, Price: row.Price, Capacity: row.Capacity},
+		Layout: layoutOf(row),
 		OnHand: row.OnHand, Held: row.Held, Available: max(0, row.OnHand-row.Held), Undispensed: row.Undispensed,
 		Status: statusOf(row), DisabledReason: row.DisabledReason, FaultsInARow: row.FaultsInARow,
 		NeedsCount: row.DoubtedAt.After(row.CountedAt),
-	}
-	if row.SafetyLevel.Valid {
-		view.SafetyLevel = &row.SafetyLevel.Int64
 	}
 	if row.CountedAt.Unix() != 0 {
 		view.CountedAt = row.CountedAt
@@ -120,17 +106,7 @@ func (s *Store) Slots(ctx context.Context, machine string, request page.Request)
 
 // PutSlot creates an empty slot, or changes one. Orders keep the price that they were quoted.
 func (s *Store) PutSlot(ctx context.Context, ref Ref, layout Layout) (view Slot, err error) {
-	var level pgtype.Int8
-	if layout.SafetyLevel != nil {
-		level = pgtype.Int8{Int64: *layout.SafetyLevel, Valid: true}
-	}
-	if err := cmp.Or(
-		ref.check(),
-		ident.CheckName("product", layout.Product),
-		refusal.Outside("price", layout.Price, 1, maxPrice),
-		refusal.Outside("capacity", layout.Capacity, 1, maxCapacity),
-		refusal.Outside("safety_level", level.Int64, 0, maxCapacity),
-	); err != nil {
+	if err := cmp.Or(ref.check(), layout.Check()); err != nil {
 		return Slot{}, err
 	}
 	err = s.pg.Tx(ctx, func(tx *postgres.Tx) error {
@@ -139,7 +115,7 @@ func (s *Store) PutSlot(ctx context.Context, ref Ref, layout Layout) (view Slot,
 		}); err != nil {
 			return err
 		}
-		if err := s.q.SetSafetyLevel(ctx, tx, level, ref.Machine, ref.Code); err != nil {
+		if err := s.q.SetLevels(ctx, tx, nullable(layout.Par), nullable(layout.SafetyLevel), ref.Machine, ref.Code); err != nil {
 			return err
 		}
 		view, err = s.editIn(ctx, tx, ref, func(slot *slot, now time.Time) error { return slot.lay(layout, now) })

@@ -15,10 +15,10 @@ import (
 	"golang.org/x/text/width"
 
 	"vendloop/payment/internal/gateway"
-	"vendloop/payment/internal/sheet"
 	"vendloop/payment/statement"
 	"vendloop/platform/ident"
 	"vendloop/platform/money"
+	"vendloop/platform/sheet"
 )
 
 // Statements is the format of the trade bill: its zip, or the detail file from inside it.

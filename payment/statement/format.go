@@ -11,7 +11,7 @@ import (
 	"io"
 	"time"
 
-	"vendloop/payment/internal/sheet"
+	"vendloop/platform/sheet"
 )
 
 // MaxBytes is the size of the largest statement.

@@ -11,9 +11,9 @@ import (
 	api "github.com/stripe/stripe-go/v85"
 	"golang.org/x/text/encoding/unicode"
 
-	"vendloop/payment/internal/sheet"
 	"vendloop/payment/statement"
 	"vendloop/platform/money"
+	"vendloop/platform/sheet"
 )
 
 // Statements is the format of the itemized report of balance changes from activity.

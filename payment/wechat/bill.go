@@ -14,9 +14,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"vendloop/payment/internal/gateway"
-	"vendloop/payment/internal/sheet"
 	"vendloop/payment/statement"
 	"vendloop/platform/money"
+	"vendloop/platform/sheet"
 )
 
 // Statements is the format of the trade bill of type ALL.

@@ -33,6 +33,8 @@ const (
 	VoucherInvalid  Code = "voucher_invalid"
 	Declined        Code = "payment_declined"
 	BadStatement    Code = "bad_statement"
+	BadPlanogram    Code = "bad_planogram"
+	PlanChanged     Code = "plan_changed"
 	TooLarge        Code = "too_large"
 	RateLimited     Code = "rate_limited"
 	Busy            Code = "busy"
@@ -43,6 +45,15 @@ type Error struct {
 	Code    Code
 	Field   string // the input at fault, if one is
 	Message string
+	// Flaws are the first of a file's faults, if a file is what is refused.
+	Flaws []Flaw
+}
+
+// Flaw is one fault of a file.
+type Flaw struct {
+	Row     int    `json:"row" doc:"As a spreadsheet or an editor counts, from 1."`
+	Column  string `json:"column,omitempty" doc:"Its heading in the file."`
+	Message string `json:"message"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -40,6 +40,8 @@ var statusOf = map[refusal.Code]int{
 	refusal.VoucherInvalid:  http.StatusUnprocessableEntity,
 	refusal.Declined:        http.StatusUnprocessableEntity,
 	refusal.BadStatement:    http.StatusUnprocessableEntity,
+	refusal.BadPlanogram:    http.StatusUnprocessableEntity,
+	refusal.PlanChanged:     http.StatusConflict,
 	refusal.TooLarge:        http.StatusRequestEntityTooLarge,
 	refusal.Invalid:         http.StatusUnprocessableEntity,
 	refusal.Unsupported:     http.StatusUnprocessableEntity,
@@ -68,6 +70,8 @@ type problem struct { // the name shows in the OpenAPI document
 	Code   refusal.Code `json:"code" doc:"Stable; branch on this."`
 	Detail string       `json:"detail" doc:"For a person; may change."`
 	Field  string       `json:"field,omitempty" doc:"The input at fault, if one is."`
+
+	Errors []refusal.Flaw `json:"errors,omitempty" doc:"The first faults of a file that is refused."`
 }
 
 func newProblem(status int, detail string) *problem {
@@ -92,7 +96,7 @@ func (p *problem) GetHeaders() http.Header {
 func (s *server) problemOf(operation string, err error) *problem {
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		status := statusOf[refused.Code]
-		return &problem{Title: http.StatusText(status), Status: status, Code: refused.Code, Detail: refused.Message, Field: refused.Field}
+		return &problem{Title: http.StatusText(status), Status: status, Code: refused.Code, Detail: refused.Message, Field: refused.Field, Errors: refused.Flaws}
 	}
 	if own, ok := errors.AsType[*problem](err); ok {
 		return own

@@ -533,15 +533,6 @@ func (q *Queries) PutProduct(ctx context.Context, db DBTX, iD string, name strin
 	return err
 }
 
-const setSafetyLevel = `-- name: SetSafetyLevel :exec
-UPDATE slots SET safety_level = $1 WHERE machine_id = $2 AND code = $3
-`
-
-func (q *Queries) SetSafetyLevel(ctx context.Context, db DBTX, level pgtype.Int8, machineID string, code string) error {
-	_, err := db.Exec(ctx, setSafetyLevel, level, machineID, code)
-	return err
-}
-
 const shelfChangeSince = `-- name: ShelfChangeSince :one
 SELECT (
     (SELECT coalesce(sum(quantity), 0) FROM ledger
