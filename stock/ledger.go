@@ -16,6 +16,9 @@ const (
 	kindRestock = "restock"
 	kindCount   = "count"
 	kindSale    = "sale"
+	// Units that a person took out: to throw away, or to sell elsewhere.
+	kindSpoiled   = "spoiled"
+	kindTakenBack = "taken_back"
 	// A unit that did not drop.
 	kindDeviceFault = "device_fault"
 	// A unit that the machine never tried to drop.
@@ -50,8 +53,8 @@ func (s *slot) gain(m movement) {
 // LedgerEntry is one row of a slot's ledger.
 type LedgerEntry struct {
 	Seq        int64     `json:"seq"`
-	Kind       string    `json:"kind" doc:"restock, count, sale, device_fault, unsent, count_correction, moved_out, moved_in or adjustment."`
-	Quantity   int64     `json:"quantity" doc:"Units added, seen, sold, returned, moved or corrected."`
+	Kind       string    `json:"kind" doc:"restock, count, sale, spoiled, taken_back, device_fault, unsent, count_correction, moved_out, moved_in or adjustment."`
+	Quantity   int64     `json:"quantity" doc:"Units added, seen, sold, taken out, returned, moved or corrected."`
 	Delta      int64     `json:"delta" doc:"What that did to on_hand."`
 	Balance    int64     `json:"balance" doc:"on_hand afterwards."`
 	OrderID    ident.ID  `json:"order,omitzero"`

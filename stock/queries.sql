@@ -69,12 +69,16 @@ SELECT fingerprint FROM ledger WHERE cause = @cause AND kind = @kind;
 SELECT seq, kind, quantity, delta, balance, order_id, actor, occurred_at FROM ledger
 WHERE slot_id = @slot_id AND seq < @before ORDER BY seq DESC LIMIT @page::bigint;
 
--- name: ShelfChangeSince :one
+-- name: ShelfChangeSince :many
+-- For each slot and moment, in the order asked: the units put on the shelf since, less those that left it.
 SELECT (
-    (SELECT coalesce(sum(quantity), 0) FROM ledger
-     WHERE ledger.slot_id = @slot_id AND kind = 'restock' AND occurred_at > @since::timestamptz)
-  - (SELECT count(*) FROM units WHERE units.slot_id = @slot_id AND left_at > @since::timestamptz)
-)::bigint;
+    (SELECT coalesce(sum(CASE WHEN kind = 'restock' THEN quantity ELSE -quantity END), 0) FROM ledger
+     WHERE ledger.slot_id = asked.slot_id AND kind IN ('restock', 'spoiled', 'taken_back') AND occurred_at > asked.since)
+  - (SELECT count(*) FROM units WHERE units.slot_id = asked.slot_id AND left_at > asked.since)
+)::bigint
+FROM (SELECT unnest(@slot_ids::bigint[]) AS slot_id, unnest(@moments::timestamptz[]) AS since,
+    generate_subscripts(@slot_ids::bigint[], 1) AS place) asked
+ORDER BY asked.place;
 
 -- name: InsertReservations :copyfrom
 INSERT INTO reservations (order_id, slot_id, quantity, price, status, holder, created_at)

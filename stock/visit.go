@@ -43,26 +43,30 @@ func (s *Store) Count(ctx context.Context, visit Visit, at time.Time) (Slot, err
 	if err := cmp.Or(ident.CheckKey(visit.Key), refusal.Outside("quantity", visit.Quantity, 0, maxCapacity)); err != nil {
 		return Slot{}, err
 	}
-	if at.After(s.pg.Now().Add(maxCountSkew)) {
-		return Slot{}, refusal.Of("counted_at", refusal.Invalid, "is in the future")
+	if err := s.checkMoment("counted_at", at); err != nil {
+		return Slot{}, err
 	}
 	return s.record(ctx, kindCount, visit, at.Truncate(time.Microsecond), func(slot *slot, m movement) error {
 		if m.OccurredAt.Before(slot.CountedAt) {
 			slot.book(0, m) // a later count knows better
 			return nil
 		}
-		since, err := s.q.ShelfChangeSince(ctx, slot.tx, slot.ID, m.OccurredAt)
+		since, err := s.q.ShelfChangeSince(ctx, slot.tx, []int64{slot.ID}, []time.Time{m.OccurredAt})
 		if err != nil {
 			return err
 		}
-		slot.recount(max(0, visit.Quantity+since), m)
+		slot.recount(max(0, visit.Quantity+since[0]), m)
 		return nil
 	})
 }
 
-// recount makes the books say that the shelf now has onShelf units, the sold ones among them.
 func (s *slot) recount(onShelf int64, m movement) {
 	s.CountedAt = m.OccurredAt
+	s.setShelf(onShelf, m)
+}
+
+// setShelf makes the books say that the shelf now has onShelf units, the sold ones among them.
+func (s *slot) setShelf(onShelf int64, m movement) {
 	s.Short = max(0, s.Undispensed-onShelf)
 	s.book(max(0, onShelf-s.Undispensed)-s.OnHand, m)
 }
@@ -84,14 +88,26 @@ func (s *Store) record(ctx context.Context, kind string, visit Visit, at time.Ti
 		case len(earlier) > 0:
 			return nil
 		}
-		m.OccurredAt = now
-		if !at.IsZero() && at.Before(now) {
-			m.OccurredAt = at
-		}
+		m.OccurredAt = noLaterThan(now, at)
 		return apply(slot, m)
 	})
 	if postgres.Violates(err, "ledger_once") { // the same key, at the same moment, for another slot
 		return Slot{}, ident.ErrKeyReused
 	}
 	return view, err
+}
+
+func (s *Store) checkMoment(field string, at time.Time) error {
+	if at.After(s.pg.Now().Add(maxCountSkew)) {
+		return refusal.Of(field, refusal.Invalid, "is in the future")
+	}
+	return nil
+}
+
+// noLaterThan returns a reported moment as the ledger keeps it. The zero moment is now.
+func noLaterThan(now, at time.Time) time.Time {
+	if at.IsZero() || at.After(now) {
+		return now
+	}
+	return at.Truncate(time.Microsecond)
 }

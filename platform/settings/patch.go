@@ -49,6 +49,8 @@ type Patch struct {
 	FaultThreshold *int64 `json:"fault_threshold,omitempty"`
 	VoucherPercent *int64 `json:"voucher_percent,omitempty"`
 	VoucherDays    *int64 `json:"voucher_days,omitempty"`
+
+	ShopEnabled *bool `json:"shop_enabled,omitempty"`
 }
 
 // NamedPatch sets the names that it has, removes those that are null, and leaves the rest.

@@ -42,6 +42,8 @@ type Values struct {
 	VoucherPercent int64 `json:"voucher_percent" doc:"A voucher's worth, of what a shortage refunded: 0 to 100. 0 issues none."`
 	VoucherDays    int64 `json:"voucher_days" doc:"How long a voucher is good for: 1 to 3,650."`
 
+	ShopEnabled bool `json:"shop_enabled" doc:"Whether the buyer's page shows products and takes orders."`
+
 	// SyncSwitches counts switches to and from sync, in which Redis goes stale. It lets a replica
 	// notice a switch away and back that it did not see.
 	SyncSwitches int64 `json:"-"`

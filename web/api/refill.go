@@ -1,3 +1,34 @@
 package api
 
-func (s *server) refillRoutes() {}
+import (
+	"context"
+	"time"
+
+	"vendloop/platform/access"
+	"vendloop/stock"
+)
+
+type refillRequest struct {
+	At    time.Time          `json:"at" required:"false" doc:"The moment of the lines that have none of their own; now if left out."`
+	Lines []stock.RefillLine `json:"lines" doc:"One per slot, 500 at most. A line with no figure changes nothing."`
+}
+
+type refilledSlots struct {
+	Slots []stock.Slot `json:"slots" doc:"The slots of the lines, as they now are."`
+}
+
+func (s *server) refillRoutes() {
+	type refillInput struct {
+		Machine string `path:"id"`
+		KeyInput
+		Body refillRequest
+	}
+	route(s, operation{"refill-machine", "POST /v1/machines/{id}/refills", "Slots", "Record a visit to a machine, whole or not at all", access.Refill, 0},
+		func(ctx context.Context, caller access.Caller, in *refillInput) (refilledSlots, error) {
+			s.Orders.CatchUp()
+			slots, err := s.Stock.Refill(ctx, stock.Refill{
+				Machine: in.Machine, At: in.Body.At, Lines: in.Body.Lines, Client: caller.Client, Key: in.Key,
+			})
+			return refilledSlots{slots}, err
+		})
+}

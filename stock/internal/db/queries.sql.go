@@ -533,19 +533,36 @@ func (q *Queries) PutProduct(ctx context.Context, db DBTX, iD string, name strin
 	return err
 }
 
-const shelfChangeSince = `-- name: ShelfChangeSince :one
+const shelfChangeSince = `-- name: ShelfChangeSince :many
 SELECT (
-    (SELECT coalesce(sum(quantity), 0) FROM ledger
-     WHERE ledger.slot_id = $1 AND kind = 'restock' AND occurred_at > $2::timestamptz)
-  - (SELECT count(*) FROM units WHERE units.slot_id = $1 AND left_at > $2::timestamptz)
+    (SELECT coalesce(sum(CASE WHEN kind = 'restock' THEN quantity ELSE -quantity END), 0) FROM ledger
+     WHERE ledger.slot_id = asked.slot_id AND kind IN ('restock', 'spoiled', 'taken_back') AND occurred_at > asked.since)
+  - (SELECT count(*) FROM units WHERE units.slot_id = asked.slot_id AND left_at > asked.since)
 )::bigint
+FROM (SELECT unnest($1::bigint[]) AS slot_id, unnest($2::timestamptz[]) AS since,
+    generate_subscripts($1::bigint[], 1) AS place) asked
+ORDER BY asked.place
 `
 
-func (q *Queries) ShelfChangeSince(ctx context.Context, db DBTX, slotID int64, since time.Time) (int64, error) {
-	row := db.QueryRow(ctx, shelfChangeSince, slotID, since)
-	var column_1 int64
-	err := row.Scan(&column_1)
-	return column_1, err
+// For each slot and moment, in the order asked: the units put on the shelf since, less those that left it.
+func (q *Queries) ShelfChangeSince(ctx context.Context, db DBTX, slotIds []int64, moments []time.Time) ([]int64, error) {
+	rows, err := db.Query(ctx, shelfChangeSince, slotIds, moments)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var column_1 int64
+		if err := rows.Scan(&column_1); err != nil {
+			return nil, err
+		}
+		items = append(items, column_1)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const slotTallies = `-- name: SlotTallies :one

@@ -1,0 +1,245 @@
+package stock
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+const maxRefillLines = 500
+
+// Refill is a person's report on one visit to a machine.
+type Refill struct {
+	Machine string
+	// At is the moment of the lines that have none of their own. Zero is now.
+	At    time.Time
+	Lines []RefillLine
+	// Client and Key make a repeat of the report harmless.
+	Client string
+	Key    string
+}
+
+// RefillLine is what happened at one slot at one moment: the person looked, took units out, and put units in.
+type RefillLine struct {
+	Slot      string    `json:"slot"`
+	Found     *int64    `json:"found,omitempty" doc:"Units seen before anything was moved, the sold and the spoiled ones among them."`
+	Added     int64     `json:"added,omitempty" doc:"Units put in."`
+	Spoiled   int64     `json:"spoiled,omitempty" doc:"Units taken out to be thrown away."`
+	TakenBack int64     `json:"taken_back,omitempty" doc:"Good units taken out."`
+	At        time.Time `json:"at,omitzero" doc:"When; the visit's moment if left out."`
+}
+
+func (l RefillLine) removed() int64 { return l.Spoiled + l.TakenBack }
+
+func (l RefillLine) movesUnits() bool { return l.Added != 0 || l.Spoiled != 0 || l.TakenBack != 0 }
+
+func (l RefillLine) isBlank() bool { return l.Found == nil && !l.movesUnits() }
+
+// Refill books a visit whole or not at all, and returns the slots of its lines as they now are. A
+// refusal of a line has a Field such as "lines[2].added", and names the slot in its message.
+func (s *Store) Refill(ctx context.Context, visit Refill) (slots []Slot, err error) {
+	if err := s.checkRefill(visit); err != nil {
+		return nil, err
+	}
+	id := s.deployment.RequestID("refill", visit.Client, visit.Key)
+	refs := each.Map(visit.Lines, func(line RefillLine) Ref { return Ref{visit.Machine, line.Slot} })
+	err = s.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		first, err := s.claimRefill(ctx, tx, id, visit)
+		if err != nil {
+			return err
+		}
+		shelf, err := s.Lock(ctx, tx, refs)
+		if err != nil {
+			return err
+		}
+		locked := each.Map(refs, func(ref Ref) *slot { return shelf.byRef[ref] })
+		if i := slices.Index(locked, nil); i >= 0 {
+			return inLine(i, visit.Lines[i], refusal.Of("slot", refusal.NotFound, "is not in machine %s", visit.Machine))
+		}
+		if first {
+			if err := shelf.refill(ctx, id, visit, locked); err != nil {
+				return err
+			}
+		}
+		slots = each.Map(locked, func(slot *slot) Slot { return viewOf(slot.Slot) })
+		return nil
+	})
+	return slots, err
+}
+
+func (s *Store) checkRefill(visit Refill) error {
+	if err := cmp.Or(ident.CheckKey(visit.Key), ident.CheckName("machine", visit.Machine), s.checkMoment("at", visit.At)); err != nil {
+		return err
+	}
+	if len(visit.Lines) > maxRefillLines {
+		return refusal.Of("lines", refusal.Invalid, "must be at most %d", maxRefillLines)
+	}
+	if !slices.ContainsFunc(visit.Lines, func(line RefillLine) bool { return !line.isBlank() }) {
+		return refusal.Of("lines", refusal.Invalid, "must have a figure for at least one slot")
+	}
+	seen := make(map[string]bool, len(visit.Lines))
+	for i, line := range visit.Lines {
+		if err := ident.CheckName(fmt.Sprintf("lines[%d].slot", i), line.Slot); err != nil {
+			return err
+		}
+		if seen[line.Slot] {
+			return inLine(i, line, refusal.Of("slot", refusal.Invalid, "has two lines"))
+		}
+		seen[line.Slot] = true
+		if err := cmp.Or(line.check(), s.checkMoment("at", line.At)); err != nil {
+			return inLine(i, line, err)
+		}
+	}
+	return nil
+}
+
+func (l RefillLine) check() error {
+	if err := cmp.Or(
+		refusal.Outside("found", *cmp.Or(l.Found, new(int64)), 0, maxCapacity),
+		refusal.Outside("added", l.Added, 0, maxCapacity),
+		refusal.Outside("spoiled", l.Spoiled, 0, maxCapacity),
+		refusal.Outside("taken_back", l.TakenBack, 0, maxCapacity),
+	); err != nil || l.Found == nil {
+		return err
+	}
+	if l.Spoiled > *l.Found {
+		return refusal.Of("spoiled", refusal.Invalid, "is more than the %d found", *l.Found)
+	}
+	if l.removed() > *l.Found {
+		return refusal.Of("taken_back", refusal.Invalid, "is more than the %d found and not spoiled", *l.Found-l.Spoiled)
+	}
+	return nil
+}
+
+// inLine says of which line a field was refused.
+func inLine(i int, line RefillLine, err error) error {
+	refused, ok := errors.AsType[*refusal.Error](err)
+	if !ok {
+		return err
+	}
+	return &refusal.Error{
+		Code: refused.Code, Field: fmt.Sprintf("lines[%d].%s", i, refused.Field),
+		Message: fmt.Sprintf("%s: %s", line.Slot, refused.Message),
+	}
+}
+
+// claimRefill reports whether this is the first that is heard of a visit.
+func (s *Store) claimRefill(ctx context.Context, tx *postgres.Tx, id ident.ID, visit Refill) (first bool, err error) {
+	fingerprint := visit.fingerprint()
+	claimed, err := s.q.ClaimRefill(ctx, tx, id, visit.Machine, visit.Client, fingerprint)
+	if err != nil || claimed == 1 {
+		return err == nil, err
+	}
+	earlier, err := s.q.RefillFingerprint(ctx, tx, id)
+	if err == nil && earlier != fingerprint {
+		err = ident.ErrKeyReused
+	}
+	return false, err
+}
+
+// fingerprint is the same for the same figures, in whatever order and with whatever blank lines.
+func (r Refill) fingerprint() ident.ID {
+	var parts []string
+	for _, line := range r.Lines {
+		if !line.isBlank() {
+			parts = append(parts, fmt.Sprintln(line.Slot, *cmp.Or(line.Found, new(int64(-1))),
+				line.Added, line.Spoiled, line.TakenBack, r.momentOf(line).UnixMicro()))
+		}
+	}
+	slices.Sort(parts)
+	return ident.Derive(append(parts, r.Machine)...)
+}
+
+func (r Refill) momentOf(line RefillLine) time.Time {
+	if line.At.IsZero() {
+		return r.At
+	}
+	return line.At
+}
+
+// refill books each line against the slot at its index.
+func (sh *Shelf) refill(ctx context.Context, id ident.ID, visit Refill, slots []*slot) error {
+	q := sh.store.q
+	now, err := q.Clock(ctx, sh.tx)
+	if err != nil {
+		return err
+	}
+	moments := each.Map(visit.Lines, func(line RefillLine) time.Time { return noLaterThan(now, visit.momentOf(line)) })
+	since, err := q.ShelfChangeSince(ctx, sh.tx, each.Map(slots, func(slot *slot) int64 { return slot.ID }), moments)
+	if err != nil {
+		return fmt.Errorf("read what happened since the visit: %w", err)
+	}
+	for i, line := range visit.Lines {
+		if line.isBlank() {
+			continue
+		}
+		m := movement{Cause: ident.Derive(id.String(), line.Slot), Actor: visit.Client, OccurredAt: moments[i]}
+		if err := slots[i].refill(line, m, since[i], now); err != nil {
+			return inLine(i, line, err)
+		}
+		sh.mirror(slots[i])
+	}
+	sh.mirrorAtOnce = true
+	return sh.Save(ctx)
+}
+
+// refill books one line, whose moment is m's. The shelf has changed by since from then until now.
+func (s *slot) refill(line RefillLine, m movement, since int64, now time.Time) error {
+	count, moves := line.movements(m)
+	if m.OccurredAt.Before(s.CountedAt) { // a later count knows better
+		for _, row := range slices.Concat(count, moves) {
+			s.book(0, row)
+		}
+		if line.movesUnits() {
+			s.DoubtedAt = now // unless it was made before the units were moved
+		}
+		return nil
+	}
+	// What the shelf would have now, had nothing been moved. It is below zero
+	// when more have dropped since than were there: some of the added ones.
+	level := s.onShelf()
+	switch {
+	case line.Found != nil:
+		level = *line.Found + since
+		s.recount(max(0, level), count[0])
+	case line.removed() > max(0, level-since): // there were more than the books knew, and nobody says how many
+		level, s.DoubtedAt = line.removed()+since, now
+	}
+	if left := level - line.removed(); line.Added > 0 && left+line.Added > s.Capacity {
+		return refusal.Of("added", refusal.OverCapacity,
+			"is more than the %d that fit: the slot has %d of %d", max(0, s.Capacity-left), max(0, left), s.Capacity)
+	}
+	for _, row := range moves {
+		if row.Kind == kindRestock {
+			level += row.Quantity
+			s.setShelf(max(0, level), row)
+		} else {
+			level -= row.Quantity
+			s.setShelf(min(s.onShelf(), max(0, level)), row)
+		}
+	}
+	return nil
+}
+
+// movements returns the line's ledger rows: its count, if it has one, and what was moved.
+func (l RefillLine) movements(m movement) (count, moves []movement) {
+	row := func(kind string, quantity int64) movement {
+		m.Kind, m.Quantity = kind, quantity
+		return m
+	}
+	if l.Found != nil {
+		count = append(count, row(kindCount, *l.Found))
+	}
+	// Just after the count, which did not see them.
+	m.OccurredAt = m.OccurredAt.Add(time.Microsecond)
+	moves = []movement{row(kindSpoiled, l.Spoiled), row(kindTakenBack, l.TakenBack), row(kindRestock, l.Added)}
+	return count, slices.DeleteFunc(moves, func(m movement) bool { return m.Quantity == 0 })
+}
