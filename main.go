@@ -21,6 +21,7 @@ type commandLine struct {
 	Demo     demoCommand     `cmd:"" help:"Start private servers and machines, narrate a sale, and stay up."`
 	Sandbox  sandboxCommand  `cmd:"" help:"Run a payment provider for trials."`
 	Simulate simulateCommand `cmd:"" help:"Run simulated machines against a broker."`
+	Invite   inviteCommand   `cmd:"" help:"Print a one-time link with which a user of the admin pages chooses a password. Makes the first admin."`
 	Audit    auditCommand    `cmd:"" help:"Check that stock, orders and money agree. Exits 0 if so, 1 if not, 2 if it cannot tell."`
 	Doctor   doctorCommand   `cmd:"" help:"Check serve's servers, clocks, public URL and provider keys, and say what to fix. Exits 1 if a check fails."`
 	Bench    benchCommand    `cmd:"" help:"Run load scenarios, audit the books after each, and report."`

@@ -171,6 +171,7 @@ func (r *replica) openDatabase(ctx context.Context, c *serveCommand) (err error)
 	if r.Keys, err = access.Load(ctx, r.Postgres, c.BootstrapKey); err != nil {
 		return err
 	}
+	r.Staff, r.Changes = access.NewStaff(r.Postgres), access.NewChanges(r.Postgres, r.Log)
 	return r.Postgres.SyncClock(ctx)
 }
 

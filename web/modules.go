@@ -28,6 +28,8 @@ type Modules struct {
 	Postgres   *postgres.DB
 	Deployment *deployment.Deployment
 	Keys       *access.Keys
+	Staff      *access.Staff
+	Changes    *access.Changes
 	Settings   *settings.Store
 	Outbox     *outbox.Outbox
 	Stock      *stock.Store

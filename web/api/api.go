@@ -63,6 +63,7 @@ func New(modules web.Modules) chi.Router {
 	s.reconcileRoutes()
 	s.webhookRoutes()
 	s.adminRoutes()
+	s.userRoutes()
 	s.healthRoutes()
 	s.callbackRoute()
 	s.observeRoutes()

@@ -3,8 +3,11 @@ package api
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"log/slog"
 	"net/http"
+	"net/url"
+	"reflect"
 	"strings"
 	"time"
 
@@ -34,7 +37,13 @@ type operation struct {
 	status  int // 200 if zero
 }
 
-type callerKey struct{}
+type callKey struct{}
+
+// call is what a route's guard knows and its handler's input does not.
+type call struct {
+	caller access.Caller
+	url    *url.URL
+}
 
 type answer[T any] struct{ Body T }
 
@@ -72,9 +81,9 @@ func routeWith[In, Out any](s *server, op operation, first shortcut, handler fun
 
 func register[In, Out any](s *server, op operation, how manner, handler func(context.Context, access.Caller, *In) (*Out, error)) {
 	method, path, _ := strings.Cut(op.pattern, " ")
-	// What staff change is worth a line each; what buyers do is on their orders' timelines.
-	level := slog.LevelDebug
-	if method != http.MethodGet && op.needs != access.Buy {
+	// What staff change goes on record; what buyers do is on their orders' timelines.
+	recorded, level := method != http.MethodGet && op.needs != access.Buy, slog.LevelDebug
+	if recorded {
 		level = slog.LevelInfo
 	}
 	timed := s.timer(op.id)
@@ -94,7 +103,7 @@ func register[In, Out any](s *server, op operation, how manner, handler func(con
 			status = how.first(w, r, caller)
 		}
 		if status == 0 {
-			ctx = huma.WithValue(ctx, callerKey{}, caller)
+			ctx = huma.WithValue(ctx, callKey{}, call{caller, r.URL})
 			next(ctx)
 			status = ctx.Status()
 		}
@@ -113,11 +122,20 @@ func register[In, Out any](s *server, op operation, how manner, handler func(con
 	if how.givesFile != "" {
 		described.Responses = map[string]*huma.Response{"200": {Description: "The file.", Content: fileOf(how.givesFile)}}
 	}
-	huma.Register(s.api, described, func(ctx context.Context, in *In) (*Out, error) {
-		caller, _ := ctx.Value(callerKey{}).(access.Caller)
+	huma.Register(s.api, described, func(ctx context.Context, in *In) (out *Out, err error) {
+		call, _ := ctx.Value(callKey{}).(call)
 		ctx, cancel := context.WithTimeout(s.work, cmp.Or(how.timeout, requestTimeout))
 		defer cancel()
-		out, err := handler(ctx, caller, in)
+		handle := func() (err error) {
+			out, err = handler(ctx, call.caller, in)
+			return err
+		}
+		if recorded {
+			target := strings.TrimPrefix(call.url.RequestURI(), "/v1")
+			err = s.Changes.Record(ctx, access.Change{Actor: call.caller.Client, Action: op.id, Target: target, Detail: bodyOf(in)}, handle)
+		} else {
+			err = handle()
+		}
 		if err != nil {
 			return nil, s.problemOf(op.id, err)
 		}
@@ -127,6 +145,16 @@ func register[In, Out any](s *server, op operation, how manner, handler func(con
 		// Added afterwards, or huma would read the body.
 		s.api.OpenAPI().Paths[path].Post.RequestBody = &huma.RequestBody{Required: true, Content: fileOf("application/octet-stream")}
 	}
+}
+
+// bodyOf returns an input's body, if it has one, as JSON.
+func bodyOf[In any](in *In) string {
+	body := reflect.ValueOf(in).Elem().FieldByName("Body")
+	if !body.IsValid() {
+		return ""
+	}
+	text, _ := json.Marshal(body.Interface()) // it was decoded from JSON
+	return string(text)
 }
 
 func fileOf(mediaType string) map[string]*huma.MediaType {

@@ -1,0 +1,16 @@
+-- name: InsertChange :one
+INSERT INTO changes (actor, action, target, detail) VALUES (@actor, @action, @target, @detail) RETURNING id;
+
+-- name: ConfirmChange :exec
+UPDATE changes SET confirmed = true WHERE id = @id;
+
+-- name: DropChange :exec
+DELETE FROM changes WHERE id = @id;
+
+-- name: PlanForValues :exec
+SET LOCAL plan_cache_mode = force_custom_plan;
+
+-- name: ListChanges :many
+SELECT * FROM changes
+WHERE id < @before AND (@actor::text = '' OR actor = @actor) AND (@action::text = '' OR action = @action)
+ORDER BY id DESC LIMIT @page::bigint;

@@ -1,0 +1,74 @@
+package access
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"time"
+
+	"vendloop/platform/access/internal/db"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+const invitationLifetime = 48 * time.Hour
+
+var errNoInvitation = refusal.New(refusal.NotFound, "this link has been used or has expired; ask an admin for a new one")
+
+// Invitation lets its holder choose a user's password, once.
+type Invitation struct {
+	User      User
+	Token     string
+	ExpiresAt time.Time
+}
+
+func hashOf(token string) []byte {
+	hash := sha256.Sum256([]byte(token))
+	return hash[:]
+}
+
+// Invite replaces a user's invitation. Their password stays good until it is accepted.
+func (s *Staff) Invite(ctx context.Context, user ident.ID) (invitation Invitation, err error) {
+	err = s.withUser(ctx, user, func(tx *postgres.Tx, row db.User) error {
+		if row.Disabled {
+			return refusal.New(refusal.WrongState, "the user is disabled; enable them first")
+		}
+		invitation, err = s.invite(ctx, tx, row)
+		return err
+	})
+	return invitation, err
+}
+
+func (s *Staff) invite(ctx context.Context, tx *postgres.Tx, user db.User) (Invitation, error) {
+	token := rand.Text()
+	expiresAt, err := s.q.PutInvitation(ctx, tx, user.ID, hashOf(token), invitationLifetime)
+	return Invitation{userOf(user), token, expiresAt}, err
+}
+
+// Invited returns whom an invitation is for, and does not use it up.
+func (s *Staff) Invited(ctx context.Context, token string) (User, error) {
+	rows, err := s.q.InvitedUser(ctx, s.pg, hashOf(token))
+	if err != nil {
+		return User{}, err
+	}
+	if len(rows) == 0 {
+		return User{}, errNoInvitation
+	}
+	return userOf(rows[0]), nil
+}
+
+// Accept uses up an invitation: it sets the password, ends the user's sessions, and returns a new one's token.
+func (s *Staff) Accept(ctx context.Context, token, password string, from Origin) (session string, err error) {
+	user, err := s.Invited(ctx, token)
+	if err != nil {
+		return "", err
+	}
+	return s.setPassword(ctx, user, password, from, func(tx *postgres.Tx, _ db.User) error {
+		used, err := s.q.UseInvitation(ctx, tx, hashOf(token))
+		if err == nil && used == 0 {
+			return errNoInvitation
+		}
+		return err
+	})
+}

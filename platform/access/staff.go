@@ -1,0 +1,169 @@
+package access
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"vendloop/platform/access/internal/db"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+const (
+	maxUsers = 2000
+	// No API client's name has a colon, so a user is never taken for one.
+	userPrefix = "user:"
+)
+
+// Staff is the people who log in, and their sessions. Every answer comes from Postgres, so a change
+// is in force on all replicas at once.
+type Staff struct {
+	pg      *postgres.DB
+	q       *db.Queries
+	hashing chan struct{}
+}
+
+// NewStaff returns the Staff.
+func NewStaff(pg *postgres.DB) *Staff {
+	return &Staff{pg: pg, q: db.New(), hashing: make(chan struct{}, hashesAtOnce)}
+}
+
+// User is one member of staff.
+type User struct {
+	ID         ident.ID   `json:"id"`
+	Name       string     `json:"name"`
+	Role       Role       `json:"role"`
+	Disabled   bool       `json:"disabled"`
+	Invited    bool       `json:"invited" doc:"Has yet to choose a password."`
+	LoggedInAt *time.Time `json:"logged_in_at,omitempty"`
+}
+
+func userOf(row db.User) User {
+	return User{row.ID, row.Name, Role(row.Role), row.Disabled, row.PasswordHash == "", row.LoggedInAt}
+}
+
+// Caller is the user as the operations know them.
+func (u User) Caller() Caller { return Caller{Client: userPrefix + u.Name, Role: u.Role} }
+
+// StaffRoles are the roles that a user can have.
+func StaffRoles() []Role { return []Role{Admin, Operator, Driver, Finance, Viewer} }
+
+func checkStaffRole(role Role) error {
+	if !slices.Contains(StaffRoles(), role) {
+		return refusal.Of("role", refusal.Invalid, "must be admin, operator, driver, finance or viewer")
+	}
+	return nil
+}
+
+var userName = regexp.MustCompile(`^[a-z0-9][a-z0-9._@+-]{0,63}$`)
+
+// Phones capitalise a first letter and add a space.
+func foldName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+// Add makes a user, who can log in once they have accepted the invitation.
+func (s *Staff) Add(ctx context.Context, name string, role Role) (invitation Invitation, err error) {
+	if name = foldName(name); !userName.MatchString(name) {
+		return invitation, refusal.Of("name", refusal.Invalid, "must be a short name or an email address: up to 64 ASCII letters, digits and . _ @ + -")
+	}
+	if err := checkStaffRole(role); err != nil {
+		return invitation, err
+	}
+	err = s.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		rows, err := s.q.InsertUser(ctx, tx, ident.Random(), name, string(role), maxUsers)
+		if err != nil {
+			return err
+		}
+		if len(rows) == 0 {
+			return refusal.New(refusal.OverCapacity, "there are already %d users", maxUsers)
+		}
+		invitation, err = s.invite(ctx, tx, rows[0])
+		return err
+	})
+	if postgres.Violates(err, "users_name") {
+		err = refusal.Of("name", refusal.WrongState, "is taken")
+	}
+	return invitation, err
+}
+
+// Users lists every user by name.
+func (s *Staff) Users(ctx context.Context) ([]User, error) {
+	rows, err := s.q.ListUsers(ctx, s.pg)
+	return each.Map(rows, userOf), err
+}
+
+// Named returns one user.
+func (s *Staff) Named(ctx context.Context, name string) (User, error) {
+	row, err := s.named(ctx, name)
+	if err == nil && row.ID.IsZero() {
+		err = refusal.New(refusal.NotFound, "there is no user %s", ident.Printable(name))
+	}
+	return userOf(row), err
+}
+
+// named returns the zero row for a name that nobody has.
+func (s *Staff) named(ctx context.Context, name string) (db.User, error) {
+	if name = foldName(name); !userName.MatchString(name) {
+		return db.User{}, nil
+	}
+	rows, err := s.q.UserByName(ctx, s.pg, name)
+	if len(rows) == 0 {
+		return db.User{}, err
+	}
+	return rows[0], err
+}
+
+// UserPatch changes the fields that it names.
+type UserPatch struct {
+	Role     *Role `json:"role,omitempty"`
+	Disabled *bool `json:"disabled,omitempty" doc:"true also ends the user's sessions and invitation."`
+}
+
+// Change changes a user other than the caller, so that the last admin cannot lock everyone out.
+func (s *Staff) Change(ctx context.Context, caller Caller, id ident.ID, patch UserPatch) (user User, err error) {
+	err = s.withUser(ctx, id, func(tx *postgres.Tx, row db.User) error {
+		if user = userOf(row); user.Caller().Client == caller.Client {
+			return refusal.New(refusal.WrongState, "you cannot change your own role or disable yourself; ask another admin")
+		}
+		if patch.Role != nil {
+			user.Role = *patch.Role
+		}
+		if patch.Disabled != nil {
+			user.Disabled = *patch.Disabled
+		}
+		if err := checkStaffRole(user.Role); err != nil {
+			return err
+		}
+		if err := s.q.UpdateUser(ctx, tx, string(user.Role), user.Disabled, id); err != nil || !user.Disabled {
+			return err
+		}
+		return s.shutOut(ctx, tx, id)
+	})
+	return user, err
+}
+
+// shutOut ends every way in but the password.
+func (s *Staff) shutOut(ctx context.Context, tx *postgres.Tx, user ident.ID) error {
+	if err := s.q.DropInvitation(ctx, tx, user); err != nil {
+		return err
+	}
+	return s.q.EndSessions(ctx, tx, user)
+}
+
+// withUser runs fn under the user's lock, which covers their password, invitation and sessions.
+func (s *Staff) withUser(ctx context.Context, id ident.ID, fn func(*postgres.Tx, db.User) error) error {
+	return s.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		rows, err := s.q.LockUser(ctx, tx, id)
+		if err != nil {
+			return err
+		}
+		if len(rows) == 0 {
+			return refusal.New(refusal.NotFound, "there is no user %s", id)
+		}
+		return fn(tx, rows[0])
+	})
+}

@@ -1,0 +1,69 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"vendloop/platform/access"
+	"vendloop/platform/page"
+	"vendloop/web"
+)
+
+type userRequest struct {
+	Name string      `json:"name" doc:"What they log in with, such as an email address."`
+	Role access.Role `json:"role" doc:"admin, operator, driver, finance or viewer."`
+}
+
+type invitedUser struct {
+	access.User
+	Link      string    `json:"link" doc:"With it they choose a password, once. Shown this once."`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+func (s *server) invited(invitation access.Invitation, err error) (invitedUser, error) {
+	return invitedUser{invitation.User, web.InvitationLink(s.PublicURL, invitation), invitation.ExpiresAt}, err
+}
+
+func (s *server) userRoutes() {
+	const tag = "Users"
+
+	type addInput struct{ Body userRequest }
+	route(s, operation{"add-user", "POST /v1/users", tag, "Add a user of the admin pages", access.Administer, http.StatusCreated},
+		func(ctx context.Context, _ access.Caller, in *addInput) (invitedUser, error) {
+			return s.invited(s.Staff.Add(ctx, in.Body.Name, in.Body.Role))
+		})
+
+	route(s, operation{"list-users", "GET /v1/users", tag, "List the users", access.Administer, 0},
+		func(ctx context.Context, _ access.Caller, _ *noInput) (list[access.User], error) {
+			return listOf(s.Staff.Users(ctx))
+		})
+
+	type patchInput struct {
+		IDInput
+		Body access.UserPatch
+	}
+	route(s, operation{"patch-user", "PATCH /v1/users/{id}", tag, "Change a user's role, or disable them", access.Administer, 0},
+		func(ctx context.Context, caller access.Caller, in *patchInput) (access.User, error) {
+			return s.Staff.Change(ctx, caller, in.id, in.Body)
+		})
+
+	route(s, operation{"invite-user", "POST /v1/users/{id}/invitation", tag, "Make a link with which a user chooses a new password", access.Administer, http.StatusCreated},
+		func(ctx context.Context, _ access.Caller, in *IDInput) (invitedUser, error) {
+			return s.invited(s.Staff.Invite(ctx, in.id))
+		})
+
+	route(s, operation{"end-sessions", "DELETE /v1/users/{id}/sessions", tag, "Log a user out everywhere", access.Administer, 0},
+		func(ctx context.Context, _ access.Caller, in *IDInput) (confirmed, error) {
+			return confirmed{}, s.Staff.EndSessions(ctx, in.id)
+		})
+
+	type changesInput struct {
+		access.ChangeFilter
+		page.Request
+	}
+	route(s, operation{"list-changes", "GET /v1/changes", tag, "List who changed what, newest first", access.Administer, 0},
+		func(ctx context.Context, _ access.Caller, in *changesInput) (page.Of[access.Change], error) {
+			return s.Changes.List(ctx, in.ChangeFilter, in.Request)
+		})
+}
