@@ -90,3 +90,8 @@ func (f *Fleet) Machines(ctx context.Context, filter Filter, request page.Reques
 		return each.Map(rows, f.viewOf), err
 	})
 }
+
+// MachinesAt names the machines at a site and on a route. An empty one matches all.
+func (f *Fleet) MachinesAt(ctx context.Context, site, route string) ([]string, error) {
+	return f.q.MachinesAt(ctx, f.pg, site, route)
+}

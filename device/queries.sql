@@ -161,3 +161,6 @@ WHERE commands.id = new.id AND commands.id = ANY(@ids::uuid[]);
 -- name: CountOpenCommands :one
 SELECT (SELECT count(*) FROM commands WHERE state = 'queued') AS queued, (SELECT count(*) FROM commands WHERE state = 'sent') AS sent,
     (SELECT count(*) FROM commands WHERE state = 'waiting') AS waiting;
+
+-- name: MachinesAt :many
+SELECT id FROM machines WHERE @site::text IN ('', site) AND @route::text IN ('', route);

@@ -27,6 +27,8 @@ type Line struct {
 	Quantity int64  `json:"quantity"`
 	Product  string `json:"product"`
 	Price    int64  `json:"price" doc:"Of one unit, in minor units."`
+
+	Promotion ident.ID `json:"promotion,omitzero" doc:"The promotion that gave this price, if one did."`
 }
 
 // Claim is what one order wants: every line, or none. No two lines share a slot.
@@ -37,6 +39,8 @@ type Claim struct {
 	// Holder stands for the buyer, whose holds are capped.
 	Holder ident.ID
 	At     time.Time
+	// PricedAt decides which promotions apply. A batch shares one, so that Redis and Postgres agree.
+	PricedAt time.Time
 }
 
 // Refs names the claim's slots.

@@ -37,6 +37,8 @@ const (
 	Missing Fate = "missing"
 	// Lost dropped after it had been given up as missing.
 	Lost Fate = "lost"
+	// Tested dropped in a test vend, and was not put back.
+	Tested Fate = "tested"
 )
 
 type turn struct {

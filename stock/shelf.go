@@ -34,6 +34,8 @@ type slot struct {
 	locked db.Slot
 	ledger []db.InsertLedgerParams
 	tx     *postgres.Tx
+
+	decodedOffers []offer
 }
 
 // Lock locks those of the slots that exist.

@@ -274,6 +274,30 @@ func (q *Queries) LockMachines(ctx context.Context, db DBTX, ids []string) error
 	return err
 }
 
+const machinesAt = `-- name: MachinesAt :many
+SELECT id FROM machines WHERE $1::text IN ('', site) AND $2::text IN ('', route)
+`
+
+func (q *Queries) MachinesAt(ctx context.Context, db DBTX, site string, route string) ([]string, error) {
+	rows, err := db.Query(ctx, machinesAt, site, route)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const machinesDue = `-- name: MachinesDue :many
 SELECT machine_id FROM (
     SELECT machine_id, turn FROM commands

@@ -30,6 +30,7 @@ type Order struct {
 	PickupCode     string
 	LockedReason   string
 	Placed         []byte
+	Promoted       bool
 }
 
 type Voucher struct {

@@ -167,7 +167,7 @@ func (q *Queries) IssueVoucher(ctx context.Context, db DBTX, arg IssueVoucherPar
 }
 
 const listOrders = `-- name: ListOrders :many
-SELECT id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at, pickup, waits, discount, pickup_code, locked_reason, placed FROM orders
+SELECT id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at, pickup, waits, discount, pickup_code, locked_reason, placed, promoted FROM orders
 WHERE (created_at, id) < ($1::timestamptz, $2::uuid)
   AND created_at >= $3::timestamptz AND created_at < $4::timestamptz
   AND ($5::text = '' OR state = $5) AND ($6::text = '' OR client = $6)
@@ -228,6 +228,7 @@ func (q *Queries) ListOrders(ctx context.Context, db DBTX, arg ListOrdersParams)
 			&i.PickupCode,
 			&i.LockedReason,
 			&i.Placed,
+			&i.Promoted,
 		); err != nil {
 			return nil, err
 		}
@@ -250,7 +251,7 @@ func (q *Queries) LockBuyers(ctx context.Context, db DBTX) error {
 }
 
 const lockForReview = `-- name: LockForReview :many
-UPDATE orders SET locked_reason = $1 WHERE id = $2 AND locked_reason = '' RETURNING id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at, pickup, waits, discount, pickup_code, locked_reason, placed
+UPDATE orders SET locked_reason = $1 WHERE id = $2 AND locked_reason = '' RETURNING id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at, pickup, waits, discount, pickup_code, locked_reason, placed, promoted
 `
 
 func (q *Queries) LockForReview(ctx context.Context, db DBTX, reason string, iD ident.ID) ([]Order, error) {
@@ -284,6 +285,7 @@ func (q *Queries) LockForReview(ctx context.Context, db DBTX, reason string, iD 
 			&i.PickupCode,
 			&i.LockedReason,
 			&i.Placed,
+			&i.Promoted,
 		); err != nil {
 			return nil, err
 		}
@@ -296,7 +298,7 @@ func (q *Queries) LockForReview(ctx context.Context, db DBTX, reason string, iD 
 }
 
 const lockOrders = `-- name: LockOrders :many
-SELECT orders.id, orders.fingerprint, orders.client, orders.buyer, orders.machine_id, orders.lines, orders.amount, orders.state, orders.payment_id, orders.units_open, orders.units_delivered, orders.refunded_amount, orders.created_at, orders.expires_at, orders.due_at, orders.pickup, orders.waits, orders.discount, orders.pickup_code, orders.locked_reason, orders.placed, statement_timestamp()::timestamptz AS now
+SELECT orders.id, orders.fingerprint, orders.client, orders.buyer, orders.machine_id, orders.lines, orders.amount, orders.state, orders.payment_id, orders.units_open, orders.units_delivered, orders.refunded_amount, orders.created_at, orders.expires_at, orders.due_at, orders.pickup, orders.waits, orders.discount, orders.pickup_code, orders.locked_reason, orders.placed, orders.promoted, statement_timestamp()::timestamptz AS now
 FROM orders WHERE id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE
 `
 
@@ -337,6 +339,7 @@ func (q *Queries) LockOrders(ctx context.Context, db DBTX, ids []ident.ID) ([]Lo
 			&i.Order.PickupCode,
 			&i.Order.LockedReason,
 			&i.Order.Placed,
+			&i.Order.Promoted,
 			&i.Now,
 		); err != nil {
 			return nil, err
@@ -381,7 +384,7 @@ func (q *Queries) MoveOrder(ctx context.Context, db DBTX, machineID string, line
 }
 
 const ordersByID = `-- name: OrdersByID :many
-SELECT id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at, pickup, waits, discount, pickup_code, locked_reason, placed FROM orders WHERE id = ANY($1::uuid[])
+SELECT id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at, pickup, waits, discount, pickup_code, locked_reason, placed, promoted FROM orders WHERE id = ANY($1::uuid[])
 `
 
 func (q *Queries) OrdersByID(ctx context.Context, db DBTX, ids []ident.ID) ([]Order, error) {
@@ -415,6 +418,7 @@ func (q *Queries) OrdersByID(ctx context.Context, db DBTX, ids []ident.ID) ([]Or
 			&i.PickupCode,
 			&i.LockedReason,
 			&i.Placed,
+			&i.Promoted,
 		); err != nil {
 			return nil, err
 		}
@@ -427,7 +431,7 @@ func (q *Queries) OrdersByID(ctx context.Context, db DBTX, ids []ident.ID) ([]Or
 }
 
 const ordersSince = `-- name: OrdersSince :many
-SELECT id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at, pickup, waits, discount, pickup_code, locked_reason, placed FROM orders WHERE (created_at, id) > ($1::timestamptz, $2::uuid)
+SELECT id, fingerprint, client, buyer, machine_id, lines, amount, state, payment_id, units_open, units_delivered, refunded_amount, created_at, expires_at, due_at, pickup, waits, discount, pickup_code, locked_reason, placed, promoted FROM orders WHERE (created_at, id) > ($1::timestamptz, $2::uuid)
 ORDER BY created_at, id LIMIT $3::bigint
 `
 
@@ -462,6 +466,7 @@ func (q *Queries) OrdersSince(ctx context.Context, db DBTX, after time.Time, aft
 			&i.PickupCode,
 			&i.LockedReason,
 			&i.Placed,
+			&i.Promoted,
 		); err != nil {
 			return nil, err
 		}

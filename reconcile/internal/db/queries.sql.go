@@ -823,7 +823,7 @@ SELECT s.id, s.machine_id, s.code, s.on_hand, s.held, s.undispensed, s.short, s.
     (CASE WHEN s.short > 0 OR s.disabled_reason <> '' THEN (SELECT count(*) FROM commands c
         WHERE c.machine_id = s.machine_id AND c.slot_code = s.code AND (c.state = 'waiting' OR c.state = 'queued') AND c.blocked = '')
     ELSE 0 END)::bigint AS unblocked
-FROM (SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par FROM slots WHERE slots.id > $1 ORDER BY slots.id LIMIT $2::bigint) s
+FROM (SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par, offers FROM slots WHERE slots.id > $1 ORDER BY slots.id LIMIT $2::bigint) s
 LEFT JOIN LATERAL (SELECT l.seq, l.balance FROM ledger l
     WHERE NOT ($3::boolean OR s.protected_at > s.reopened_at OR s.machine_id || '/' || s.code = ANY($4::text[]))
       AND l.slot_id = s.id AND (l.created_at < $5 OR l.kind = 'adjustment')

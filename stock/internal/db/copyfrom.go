@@ -121,3 +121,38 @@ func (r iteratorForInsertUnits) Err() error {
 func (q *Queries) InsertUnits(ctx context.Context, db DBTX, arg []InsertUnitsParams) (int64, error) {
 	return db.CopyFrom(ctx, []string{"units"}, []string{"id", "order_id", "slot_id", "price"}, &iteratorForInsertUnits{rows: arg})
 }
+
+// iteratorForInsertUses implements pgx.CopyFromSource.
+type iteratorForInsertUses struct {
+	rows                 []InsertUsesParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForInsertUses) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForInsertUses) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].OrderID,
+		r.rows[0].PromotionID,
+		r.rows[0].Holder,
+		r.rows[0].Quantity,
+	}, nil
+}
+
+func (r iteratorForInsertUses) Err() error {
+	return nil
+}
+
+func (q *Queries) InsertUses(ctx context.Context, db DBTX, arg []InsertUsesParams) (int64, error) {
+	return db.CopyFrom(ctx, []string{"promotion_uses"}, []string{"order_id", "promotion_id", "holder", "quantity"}, &iteratorForInsertUses{rows: arg})
+}

@@ -9,6 +9,30 @@ import (
 	"vendloop/platform/ident"
 )
 
+type Promotion struct {
+	ID          ident.ID
+	Fingerprint ident.ID
+	Name        string
+	Price       int64
+	Cap         int64
+	StartsAt    time.Time
+	EndsAt      time.Time
+	Slots       int64
+	UnitsSold   int64
+	Retired     bool
+	CreatedBy   string
+	EndedBy     string
+	CreatedAt   time.Time
+}
+
+type PromotionUse struct {
+	OrderID     ident.ID
+	PromotionID ident.ID
+	Holder      ident.ID
+	Quantity    int64
+	Status      string
+}
+
 type Reservation struct {
 	OrderID   ident.ID
 	SlotID    int64
@@ -45,6 +69,7 @@ type Slot struct {
 	ReopenedAt           time.Time
 	SafetyLevel          pgtype.Int8
 	Par                  pgtype.Int8
+	Offers               string
 }
 
 type Unit struct {

@@ -141,7 +141,7 @@ func (q *Queries) GetProduct(ctx context.Context, db DBTX, id string) (GetProduc
 }
 
 const getSlot = `-- name: GetSlot :one
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par FROM slots WHERE machine_id = $1 AND code = $2
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par, offers FROM slots WHERE machine_id = $1 AND code = $2
 `
 
 func (q *Queries) GetSlot(ctx context.Context, db DBTX, machineID string, code string) (Slot, error) {
@@ -172,6 +172,7 @@ func (q *Queries) GetSlot(ctx context.Context, db DBTX, machineID string, code s
 		&i.ReopenedAt,
 		&i.SafetyLevel,
 		&i.Par,
+		&i.Offers,
 	)
 	return i, err
 }
@@ -388,7 +389,7 @@ func (q *Queries) ListProducts(ctx context.Context, db DBTX, after string, page 
 }
 
 const lockSlots = `-- name: LockSlots :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par FROM slots WHERE id = ANY($1::bigint[]) ORDER BY id FOR NO KEY UPDATE
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par, offers FROM slots WHERE id = ANY($1::bigint[]) ORDER BY id FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockSlots(ctx context.Context, db DBTX, ids []int64) ([]Slot, error) {
@@ -425,6 +426,7 @@ func (q *Queries) LockSlots(ctx context.Context, db DBTX, ids []int64) ([]Slot, 
 			&i.ReopenedAt,
 			&i.SafetyLevel,
 			&i.Par,
+			&i.Offers,
 		); err != nil {
 			return nil, err
 		}
@@ -437,7 +439,7 @@ func (q *Queries) LockSlots(ctx context.Context, db DBTX, ids []int64) ([]Slot, 
 }
 
 const lockSlotsByRef = `-- name: LockSlotsByRef :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par FROM slots
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par, offers FROM slots
 WHERE (machine_id, code) IN (SELECT unnest($1::text[]), unnest($2::text[]))
 ORDER BY id FOR NO KEY UPDATE
 `
@@ -477,6 +479,7 @@ func (q *Queries) LockSlotsByRef(ctx context.Context, db DBTX, machines []string
 			&i.ReopenedAt,
 			&i.SafetyLevel,
 			&i.Par,
+			&i.Offers,
 		); err != nil {
 			return nil, err
 		}
@@ -583,7 +586,7 @@ func (q *Queries) SlotTallies(ctx context.Context, db DBTX, slotID int64) (SlotT
 }
 
 const slotsAfter = `-- name: SlotsAfter :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par FROM slots WHERE id > $1 ORDER BY id LIMIT $2::bigint
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par, offers FROM slots WHERE id > $1 ORDER BY id LIMIT $2::bigint
 `
 
 func (q *Queries) SlotsAfter(ctx context.Context, db DBTX, after int64, page int64) ([]Slot, error) {
@@ -620,6 +623,7 @@ func (q *Queries) SlotsAfter(ctx context.Context, db DBTX, after int64, page int
 			&i.ReopenedAt,
 			&i.SafetyLevel,
 			&i.Par,
+			&i.Offers,
 		); err != nil {
 			return nil, err
 		}
@@ -632,7 +636,7 @@ func (q *Queries) SlotsAfter(ctx context.Context, db DBTX, after int64, page int
 }
 
 const slotsByID = `-- name: SlotsByID :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par FROM slots WHERE id = ANY($1::bigint[])
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par, offers FROM slots WHERE id = ANY($1::bigint[])
 `
 
 func (q *Queries) SlotsByID(ctx context.Context, db DBTX, ids []int64) ([]Slot, error) {
@@ -669,6 +673,7 @@ func (q *Queries) SlotsByID(ctx context.Context, db DBTX, ids []int64) ([]Slot, 
 			&i.ReopenedAt,
 			&i.SafetyLevel,
 			&i.Par,
+			&i.Offers,
 		); err != nil {
 			return nil, err
 		}
@@ -681,7 +686,7 @@ func (q *Queries) SlotsByID(ctx context.Context, db DBTX, ids []int64) ([]Slot, 
 }
 
 const slotsOfMachine = `-- name: SlotsOfMachine :many
-SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par FROM slots WHERE machine_id = $1 AND code > $2 ORDER BY code LIMIT $3::bigint
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par, offers FROM slots WHERE machine_id = $1 AND code > $2 ORDER BY code LIMIT $3::bigint
 `
 
 func (q *Queries) SlotsOfMachine(ctx context.Context, db DBTX, machineID string, after string, page int64) ([]Slot, error) {
@@ -718,6 +723,7 @@ func (q *Queries) SlotsOfMachine(ctx context.Context, db DBTX, machineID string,
 			&i.ReopenedAt,
 			&i.SafetyLevel,
 			&i.Par,
+			&i.Offers,
 		); err != nil {
 			return nil, err
 		}

@@ -1,0 +1,144 @@
+package order
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"vendloop/device"
+	"vendloop/platform/access"
+	"vendloop/platform/ident"
+	"vendloop/platform/pace"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+	"vendloop/platform/settings"
+	"vendloop/stock"
+)
+
+// TestVendRequest is how staff want a slot tested.
+type TestVendRequest struct {
+	PutBack bool `json:"put_back,omitempty" doc:"The tester returns the unit to the slot, so that it stays in stock."`
+}
+
+// TestVend is one unit that staff had a machine drop, with no order and no money.
+type TestVend struct {
+	ID        ident.ID     `json:"id"`
+	Machine   string       `json:"machine"`
+	Slot      string       `json:"slot"`
+	PutBack   bool         `json:"put_back"`
+	State     device.State `json:"state" doc:"queued, sent, succeeded, failed, unknown or withdrawn. Unknown can still become succeeded or failed."`
+	Fault     string       `json:"fault,omitempty"`
+	Done      bool         `json:"done" doc:"It has an outcome, and the slot's figures show it."`
+	Actor     string       `json:"actor"`
+	CreatedAt time.Time    `json:"created_at"`
+}
+
+// StartTestVend has a machine drop one free unit of a slot, also of a disabled one, once per key.
+// It returns when the command is queued; poll TestVend until it is Done.
+func (s *Service) StartTestVend(ctx context.Context, caller access.Caller, key string, slot stock.Ref, r TestVendRequest) (TestVend, error) {
+	if err := ident.CheckKey(key); err != nil {
+		return TestVend{}, err
+	}
+	if _, err := s.stock.Slot(ctx, slot); err != nil {
+		return TestVend{}, err
+	}
+	wanted := stock.TestUnit{
+		ID: s.deployment.RequestID("test vend", caller.Client, key), Fingerprint: ident.Derive(slot.String(), strconv.FormatBool(r.PutBack)),
+		Slot: slot, PutBack: r.PutBack, Actor: caller.Client,
+	}
+	unit, err := s.stock.TestUnit(ctx, wanted.ID)
+	if refusal.Is(err, refusal.NotFound) {
+		// A twin of this request may be what took the last unit, so a test that now exists outranks a refusal.
+		failure := s.queueTest(ctx, wanted)
+		if unit, err = s.stock.TestUnit(ctx, wanted.ID); err != nil && failure != nil {
+			err = failure
+		}
+	}
+	if err != nil {
+		return TestVend{}, err
+	}
+	if unit.Fingerprint != wanted.Fingerprint {
+		return TestVend{}, ident.ErrKeyReused
+	}
+	return s.viewOfTest(ctx, unit)
+}
+
+// TestVend returns a test vend as it stands.
+func (s *Service) TestVend(ctx context.Context, id ident.ID) (TestVend, error) {
+	unit, err := s.stock.TestUnit(ctx, id)
+	if err != nil {
+		return TestVend{}, err
+	}
+	return s.viewOfTest(ctx, unit)
+}
+
+func (s *Service) viewOfTest(ctx context.Context, unit stock.TestUnit) (TestVend, error) {
+	command, err := s.fleet.Record(ctx, unit.ID)
+	awaitsBooking := unit.Fate == stock.Sold || unit.Fate == stock.Missing && command.State != device.Unknown
+	return TestVend{
+		ID: unit.ID, Machine: unit.Slot.Machine, Slot: unit.Slot.Code, PutBack: unit.PutBack,
+		State: command.State, Fault: command.Fault, Done: !awaitsBooking, Actor: unit.Actor, CreatedAt: unit.CreatedAt,
+	}, err
+}
+
+func (s *Service) queueTest(ctx context.Context, test stock.TestUnit) error {
+	if !s.fleet.Online(test.Slot.Machine) {
+		return refusal.New(refusal.MachineOffline, "machine %s is offline", test.Slot.Machine)
+	}
+	claim := stock.Claim{Order: test.ID, Holder: test.ID, Machine: test.Slot.Machine, Lines: []stock.Line{{Slot: test.Slot.Code, Quantity: 1}}}
+	held, err := s.holdForTest(ctx, claim, test.Fingerprint)
+	if err != nil {
+		return err
+	}
+	if held {
+		defer func() {
+			if err := s.undoHolds(context.WithoutCancel(ctx), []stock.Claim{claim}); err != nil {
+				s.leaveRedis(err)
+			}
+		}()
+	} else {
+		s.CatchUp() // so that Postgres knows of every unit that a buyer holds
+	}
+	return s.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		if taken, err := s.stock.TakeTestUnit(ctx, tx, test); err != nil || !taken {
+			return err
+		}
+		_, err := s.fleet.Enqueue(ctx, tx, []device.Command{{ID: test.ID, Machine: test.Slot.Machine, Slot: test.Slot.Code}}, nil)
+		return err
+	})
+}
+
+// holdForTest takes the unit in Redis first, where buyers take theirs, or Redis could give it to one
+// of them while Postgres gives it to the test. It holds nothing where Redis takes no orders.
+func (s *Service) holdForTest(ctx context.Context, claim stock.Claim, fingerprint ident.ID) (held bool, err error) {
+	for range maxPlacementTries {
+		if s.Deciding() == settings.Sync {
+			return false, nil
+		}
+		claim.PricedAt = s.pg.Now()
+		attempt := &stock.Attempt{Claim: claim, Fingerprint: fingerprint}
+		if err := s.cache.Rehearse(ctx, []*stock.Attempt{attempt}); err != nil {
+			s.leaveRedis(err)
+			continue
+		}
+		switch {
+		case attempt.Verdict == stock.Accepted || attempt.Verdict == stock.Known:
+			return true, nil
+		case attempt.Verdict == stock.Unloaded:
+			err = s.cache.Load(ctx, claim)
+		case attempt.Verdict == stock.Early:
+			err = pace.Sleep(ctx, attempt.Wait)
+		case refusal.Is(attempt.Refusal, refusal.SlotUnavailable):
+			return false, nil
+		case errors.Is(attempt.Refusal, ident.ErrKeyReused):
+			err = attempt.Refusal
+		default:
+			err = stock.ErrNothingToTest
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return false, refusal.New(refusal.Busy, "the test could not be decided; try again shortly with the same key")
+}

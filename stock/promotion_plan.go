@@ -1,0 +1,243 @@
+package stock
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+	"vendloop/stock/internal/db"
+)
+
+const (
+	// A promotion's slots are locked together and reach Redis in one script.
+	maxPromotedSlots = 10_000
+	// Each batch of orders for a slot reads all of its offers.
+	maxOffersPerSlot = 32
+	maxCapPerBuyer   = 10_000
+	// Redis keeps what each buyer has used until the promotion ends.
+	maxPromotionDays = 366
+	// Further off than this, a year was mistyped.
+	maxPromotionLead = 5 * maxPromotionDays * 24 * time.Hour
+)
+
+// PromotionPlan is what an operator decides about a promotion. It names either Slots or a Product.
+type PromotionPlan struct {
+	Name        string    `json:"name"`
+	Price       int64     `json:"price" doc:"Of one unit, in minor units; not above a slot's own."`
+	CapPerBuyer int64     `json:"cap_per_buyer,omitempty" doc:"Units per buyer over all of its slots, up to 10,000. No cap if 0 or left out."`
+	StartsAt    time.Time `json:"starts_at,omitzero" required:"false" doc:"Now, if left out or past."`
+	EndsAt      time.Time `json:"ends_at" doc:"At most 366 days after the start."`
+
+	Slots    []Ref    `json:"slots,omitempty" doc:"Each as MACHINE/SLOT. Give these or a product."`
+	Product  string   `json:"product,omitempty" doc:"Chooses the slots that now sell it at the promotion's price or more."`
+	Machines []string `json:"machines,omitempty" doc:"With a product: only in these machines."`
+	Site     string   `json:"site,omitempty" doc:"With a product: only at this site."`
+	Route    string   `json:"route,omitempty" doc:"With a product: only on this route."`
+}
+
+// MachineFinder is all that a promotion needs of the fleet.
+type MachineFinder interface {
+	// MachinesAt names the machines at a site and on a route. An empty one matches all.
+	MachinesAt(ctx context.Context, site, route string) ([]string, error)
+}
+
+func (p PromotionPlan) narrowed() bool { return len(p.Machines) > 0 || p.Site != "" || p.Route != "" }
+
+func (p PromotionPlan) check() error {
+	err := cmp.Or(
+		ident.CheckText("name", p.Name),
+		refusal.Outside("price", p.Price, 1, maxPrice),
+		refusal.Outside("cap_per_buyer", p.CapPerBuyer, 0, maxCapPerBuyer),
+		ident.CheckOptionalText("site", p.Site),
+		ident.CheckOptionalText("route", p.Route),
+	)
+	switch {
+	case err != nil:
+		return err
+	case (len(p.Slots) > 0) == (p.Product != ""):
+		return refusal.Of("slots", refusal.Invalid, "or product must be given, and not both")
+	case len(p.Slots) > 0 && p.narrowed():
+		return refusal.Of("slots", refusal.Invalid, "cannot be narrowed by machines, site or route; those go with a product")
+	case len(p.Slots) > maxPromotedSlots:
+		return refusal.Of("slots", refusal.Invalid, "must be at most %d, not %d", maxPromotedSlots, len(p.Slots))
+	case len(p.Machines) > maxPromotedSlots:
+		return refusal.Of("machines", refusal.Invalid, "must be at most %d, not %d", maxPromotedSlots, len(p.Machines))
+	case p.Product != "":
+		err = ident.CheckName("product", p.Product)
+	}
+	for _, machine := range p.Machines {
+		err = cmp.Or(err, ident.CheckName("machines", machine))
+	}
+	for _, ref := range p.Slots {
+		if ref.check() != nil {
+			return refusal.Of("slots", refusal.Invalid, "names %q, which is no MACHINE/SLOT", ident.Printable(ref.String()))
+		}
+	}
+	return err
+}
+
+// tidied gives plans that mean the same one spelling. Times are cut to the milliseconds that Redis counts.
+func (p PromotionPlan) tidied() PromotionPlan {
+	p.StartsAt, p.EndsAt = p.StartsAt.UTC().Truncate(time.Millisecond), p.EndsAt.UTC().Truncate(time.Millisecond)
+	p.Machines = slices.Compact(slices.Sorted(slices.Values(p.Machines)))
+	p.Slots = slices.Compact(slices.SortedFunc(slices.Values(p.Slots), func(a, b Ref) int {
+		return cmp.Or(cmp.Compare(a.Machine, b.Machine), cmp.Compare(a.Code, b.Code))
+	}))
+	return p
+}
+
+// start is when the plan takes effect, if it is made now.
+func (p PromotionPlan) start(now time.Time) (time.Time, error) {
+	start := now.Truncate(time.Millisecond)
+	if p.StartsAt.After(start) {
+		start = p.StartsAt
+	}
+	switch {
+	case start.Sub(now) > maxPromotionLead:
+		return start, refusal.Of("starts_at", refusal.Invalid, "is more than five years away")
+	case !p.EndsAt.After(start):
+		return start, refusal.Of("ends_at", refusal.Invalid, "must be in the future, and after the start")
+	case p.EndsAt.Sub(start) > maxPromotionDays*24*time.Hour:
+		return start, refusal.Of("ends_at", refusal.Invalid, "must be at most %d days after the start", maxPromotionDays)
+	}
+	return start, nil
+}
+
+// CreatePromotion makes a promotion, once per client and key. Its slots are chosen now and stay.
+// It is refused whole if it overlaps another on any of them.
+func (s *Store) CreatePromotion(ctx context.Context, client, key string, plan PromotionPlan, fleet MachineFinder) (Promotion, error) {
+	if err := cmp.Or(ident.CheckKey(key), plan.check()); err != nil {
+		return Promotion{}, err
+	}
+	plan = plan.tidied()
+	meaning, err := json.Marshal(plan)
+	if err != nil { // only a time can fail
+		return Promotion{}, refusal.Of("ends_at", refusal.Invalid, "and starts_at must be in the years 0 to 9999")
+	}
+	row := db.InsertPromotionParams{
+		ID: s.deployment.RequestID("promotion", client, key), Fingerprint: ident.Derive(string(meaning)),
+		Name: plan.Name, Price: plan.Price, Cap: plan.CapPerBuyer, EndsAt: plan.EndsAt, CreatedBy: client,
+	}
+	// A retry may find its times past or its slots changed, so what stands under the key outranks a refusal.
+	failure := s.insertPromotion(ctx, row, plan, fleet)
+	stored, err := s.q.GetPromotion(ctx, s.pg, row.ID)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return Promotion{}, cmp.Or(failure, err)
+	case err != nil:
+		return Promotion{}, err
+	case stored.Promotion.Fingerprint != row.Fingerprint:
+		return Promotion{}, ident.ErrKeyReused
+	}
+	return promotionOf(stored.Promotion, stored.Now), nil
+}
+
+func (s *Store) insertPromotion(ctx context.Context, row db.InsertPromotionParams, plan PromotionPlan, fleet MachineFinder) error {
+	refs, err := s.chooseSlots(ctx, plan, fleet)
+	if err != nil {
+		return err
+	}
+	return s.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		shelf, err := s.Lock(ctx, tx, refs)
+		if err != nil {
+			return err
+		}
+		now, err := s.q.Clock(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if row.StartsAt, err = plan.start(now); err != nil {
+			return err
+		}
+		for _, ref := range refs {
+			if err := shelf.checkRoom(ctx, ref, plan, row.StartsAt); err != nil {
+				return err
+			}
+		}
+		row.Slots = int64(len(refs))
+		if inserted, err := s.q.InsertPromotion(ctx, tx, row); err != nil || inserted == 0 {
+			return err
+		}
+		if err := s.q.InsertPromotionSlots(ctx, tx, row.ID, shelf.ids()); err != nil {
+			return fmt.Errorf("add the promotion's slots: %w", err)
+		}
+		return shelf.saveOffers(ctx)
+	})
+}
+
+func (s *Store) chooseSlots(ctx context.Context, plan PromotionPlan, fleet MachineFinder) ([]Ref, error) {
+	if plan.Product == "" {
+		return plan.Slots, nil
+	}
+	machines, err := plan.machinesIn(ctx, fleet)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := s.q.SlotsSelling(ctx, s.pg, db.SlotsSellingParams{
+		Product: plan.Product, Price: plan.Price, Anywhere: !plan.narrowed(), Machines: machines, Page: maxPromotedSlots + 1,
+	})
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("choose slots: %w", err)
+	case len(rows) == 0:
+		return nil, refusal.Of("product", refusal.Invalid, "%s is in no slot of the chosen machines at the promotion's price or more", plan.Product)
+	case len(rows) > maxPromotedSlots:
+		return nil, refusal.Of("product", refusal.Invalid, "%s is in more than %d slots; narrow it by machines, site or route", plan.Product, maxPromotedSlots)
+	}
+	return each.Map(rows, func(r db.SlotsSellingRow) Ref { return Ref{r.MachineID, r.Code} }), nil
+}
+
+// machinesIn refuses a named machine that is not there, which would otherwise be left out unnoticed.
+func (p PromotionPlan) machinesIn(ctx context.Context, fleet MachineFinder) ([]string, error) {
+	if !p.narrowed() {
+		return nil, nil
+	}
+	found, err := fleet.MachinesAt(ctx, p.Site, p.Route)
+	if err != nil || len(p.Machines) == 0 {
+		return found, err
+	}
+	slices.Sort(found)
+	for _, machine := range p.Machines {
+		if _, there := slices.BinarySearch(found, machine); !there {
+			return nil, refusal.Of("machines", refusal.Invalid, "names %s, which does not exist or is not at that site and on that route", machine)
+		}
+	}
+	return p.Machines, nil
+}
+
+// checkRoom refuses a plan that one of its slots cannot take.
+func (sh *Shelf) checkRoom(ctx context.Context, ref Ref, plan PromotionPlan, start time.Time) error {
+	slot := sh.byRef[ref]
+	switch {
+	case slot == nil:
+		return refusal.Of("slots", refusal.Invalid, "names %s, which does not exist", ref)
+	case plan.Product != "" && slot.ProductID != plan.Product:
+		return refusal.New(refusal.Busy, "slot %s has just changed its product; try again", ref)
+	case slot.Price < plan.Price:
+		return refusal.Of("price", refusal.Invalid, "is above the usual price of slot %s", ref)
+	}
+	offers, err := slot.offers()
+	if err != nil {
+		return err
+	}
+	for _, o := range offers {
+		if o.Product == slot.ProductID && o.Starts < plan.EndsAt.UnixMilli() && start.UnixMilli() < o.Ends {
+			other, err := sh.store.q.GetPromotion(ctx, sh.tx, o.Promotion)
+			return cmp.Or(err, refusal.New(refusal.SlotInUse, "slot %s has the promotion %q for some of that time", ref, other.Promotion.Name))
+		}
+	}
+	if len(offers) >= maxOffersPerSlot {
+		return refusal.New(refusal.SlotInUse, "slot %s already has %d promotions running or to come", ref, len(offers))
+	}
+	return nil
+}
