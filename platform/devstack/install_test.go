@@ -18,7 +18,7 @@ case "$*" in *update) exit "${UPDATE_STATUS:-0}" ;; esac
 echo "policy $?" >>"$root/calls"
 grep ^create "$root"/etc/postgresql-common/createcluster.d/* >>"$root/calls"
 eval "${DURING_INSTALL:-}"
-for name in initdb postgres redis-server mosquitto promtool prometheus-alertmanager amtool; do
+for name in initdb postgres redis-server mosquitto promtool prometheus-alertmanager amtool chromium; do
 	: >"$root/usr/sbin/$name" && chmod +x "$root/usr/sbin/$name"
 done`
 
@@ -167,14 +167,14 @@ func TestInstallSaysWhatToRunWhereItCannot(t *testing.T) {
 	}
 }
 
-func TestInstallForTestsAddsTheMonitoringToolsAndStartsNothing(t *testing.T) {
+func TestInstallForTestsAddsTheirToolsAndStartsNothing(t *testing.T) {
 	h := newHost(t)
 	h.addDemoServers()
 
 	output, status := h.installForTests()
 	require.Zero(t, status, output)
 	require.Equal(t, `apt-get noninteractive -qq update
-apt-get noninteractive -qq -y -o DPkg::Lock::Timeout=120 --no-install-recommends install prometheus prometheus-alertmanager
+apt-get noninteractive -qq -y -o DPkg::Lock::Timeout=120 --no-install-recommends install prometheus prometheus-alertmanager chromium
 policy 101
 create_main_cluster = false
 update-rc.d prometheus disable
@@ -182,11 +182,12 @@ update-rc.d prometheus-alertmanager disable
 `, h.read("calls"))
 }
 
-func TestInstallForTestsKnowsAlertmanagerByEitherName(t *testing.T) {
-	for _, name := range []string{"prometheus-alertmanager", "alertmanager"} {
+func TestInstallForTestsKnowsProgramsByTheirOtherNames(t *testing.T) {
+	for _, names := range [][2]string{{"prometheus-alertmanager", "chromium"}, {"alertmanager", "chromium-browser"}, {"alertmanager", "google-chrome"}} {
+		name, browser := names[0], names[1]
 		h := newHost(t)
 		h.addDemoServers()
-		for _, program := range []string{name, "amtool", "promtool"} {
+		for _, program := range []string{name, browser, "amtool", "promtool"} {
 			h.add("usr/local/bin/"+program, "")
 		}
 
@@ -197,12 +198,15 @@ func TestInstallForTestsKnowsAlertmanagerByEitherName(t *testing.T) {
 		found, err := newSearchPath(h.searchPath(), h.root).findAlertmanager()
 		require.NoError(t, err)
 		require.Equal(t, h.path("usr/local/bin/"+name), found)
+		found, err = newSearchPath(h.searchPath(), h.root).findChromium()
+		require.NoError(t, err)
+		require.Equal(t, h.path("usr/local/bin/"+browser), found)
 	}
 }
 
 func TestInstallForTestsSaysWhatToRunWhereItCannot(t *testing.T) {
 	const (
-		demo             = "initdb postgres redis-server mosquitto "
+		demo             = "initdb postgres redis-server mosquitto chromium "
 		download         = "Or put alertmanager, amtool and promtool from https://prometheus.io/download/ on the PATH\n"
 		onlyAlertmanager = "Could not install: prometheus-alertmanager. Run one of:\n" + alertmanagerHelp + "\n"
 	)
@@ -213,11 +217,11 @@ func TestInstallForTestsSaysWhatToRunWhereItCannot(t *testing.T) {
   apt:          sudo apt-get install prometheus
   Homebrew:     brew install prometheus
 ` + download,
-		"": `Could not install: postgresql redis-server mosquitto prometheus prometheus-alertmanager. Run one of:
-  apt:          sudo apt-get install postgresql redis-server mosquitto prometheus prometheus-alertmanager
+		"": `Could not install: postgresql redis-server mosquitto prometheus prometheus-alertmanager chromium. Run one of:
+  apt:          sudo apt-get install postgresql redis-server mosquitto prometheus prometheus-alertmanager chromium
   Homebrew:     brew install postgresql@17 redis mosquitto prometheus
   conda-forge:  conda install -c conda-forge postgresql redis-server mosquitto
-` + download,
+` + download + "Or put chromium or google-chrome on the PATH\n",
 	} {
 		h := newHost(t)
 		for name := range strings.FieldsSeq(present) {

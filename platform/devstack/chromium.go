@@ -1,0 +1,16 @@
+package devstack
+
+import "errors"
+
+// FindChromium returns the path of the browser that the pages are tested in.
+func FindChromium() (string, error) { return systemPath().findChromium() }
+
+// findChromium tries Debian's name for the program, Fedora's, and then Chrome.
+func (s searchPath) findChromium() (string, error) {
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+		if path, err := s.find(name); err == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New("chromium was not found; run .ci/install-servers --for-tests, or put chromium or google-chrome on the PATH")
+}
