@@ -10,6 +10,9 @@ import (
 	"vendloop/stock/internal/db"
 )
 
+// MaxPrice is the highest price, in minor units.
+const MaxPrice = maxPrice
+
 // Layout is what an operator decides about a slot.
 type Layout struct {
 	Product  string `json:"product"`

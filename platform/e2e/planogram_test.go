@@ -1,3 +1,140 @@
 package e2e
 
-var planogramRoutes = map[string]string{}
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const importPath = "/v1/imports/planogram"
+
+var planogramRoutes = map[string]string{
+	"POST " + importPath: managers, "POST " + importPath + "/outline": managers,
+	"GET /v1/exports/planogram.csv": office, "GET /v1/exports/planogram.xlsx": office,
+}
+
+type changeCounts struct{ New, Changed, Unchanged int }
+
+type planView struct {
+	Machines, Slots, Capacity int
+	Applied                   bool
+	Digest                    string
+	MachineChanges            changeCounts `json:"machine_changes"`
+	ProductChanges            changeCounts `json:"product_changes"`
+	SlotChanges               changeCounts `json:"slot_changes"`
+}
+
+func (c client) importPlanogram(query, file string) planView {
+	c.w.t.Helper()
+	return decode[planView](c.w, c.call("POST", importPath+query, file))
+}
+
+// flawsIn returns where a refusal says that a file's faults are, as "3 price".
+func flawsIn(w *world, r reply) (places []string) {
+	w.t.Helper()
+	require.Equal(w.t, "422 bad_planogram", r.verdict(), r.Body)
+	var refused struct {
+		Errors []struct {
+			Row    int
+			Column string
+		}
+	}
+	require.NoError(w.t, json.Unmarshal([]byte(r.Body), &refused))
+	for _, flaw := range refused.Errors {
+		places = append(places, fmt.Sprint(flaw.Row, " ", flaw.Column))
+	}
+	return places
+}
+
+func TestAPlanogramIsPreviewedAppliedAndExported(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 5)
+	w.buy("m1/A1")
+	w.must("PUT", "/v1/machines/m1", `{"name": "Machine", "test": true}`)
+	const file = "Spring layout\n\nAsset;Route;Lane no;Product Name;Price;Capacity;Par\n" +
+		"m1;North;A1;cola;4,20 €;20;15\nm1;North;010;=1+1;3;8;\n大厅 1;;011;农夫山泉;2,5;12;\n"
+	const mapped = "?column=slot:Lane+no&column=site:-"
+	require.Equal(t, []string{"3 slot"}, flawsIn(w, w.call("POST", importPath, file)))
+	require.Equal(t, []string{"slot"}, decode[struct{ Missing []string }](w, w.call("POST", importPath+"/outline", file)).Missing)
+
+	preview := w.importPlanogram(mapped+"&dry_run=true", file)
+	want := planView{2, 3, 40, false, preview.Digest, changeCounts{1, 1, 0}, changeCounts{2, 0, 1}, changeCounts{2, 1, 0}}
+	require.Equal(t, want, preview)
+	require.Equal(t, 1, w.count("slots"))
+
+	w.must("PUT", slotPath("m1/A1"), `{"product": "cola", "price": 360, "capacity": 100}`)
+	require.Equal(t, "409 plan_changed", w.call("POST", importPath+mapped+"&digest="+preview.Digest, file).verdict())
+	w.stock("m1/A1", 0)
+	resume := w.delayTopic("stock.mirror")
+	want.Applied = true
+	require.Equal(t, want, w.importPlanogram(mapped+"&digest="+preview.Digest, file))
+	require.Equal(t, 420, decode[struct{ Amount int }](w, w.try(wish{slot: "m1/A1"})).Amount, "in force when the request returns")
+	resume()
+	require.Equal(t, 1, w.count("machines WHERE test AND route = 'North'"))
+	require.Equal(t, 15, decode[struct{ Par int }](w, w.must("GET", slotPath("m1/A1"), "")).Par)
+	require.Equal(t, "par", w.call("PUT", slotPath("m1/A1"), `{"product": "cola", "price": 420, "capacity": 20, "par": 21}`).fields().Field)
+
+	require.Regexp(t, "^machine,machine_name,site,route,slot,product,product_name,price,capacity,par,safety_level\n"+
+		`m1,Machine,,North,010,1-1-\w+,'=1\+1,3.00,8,,\nm1,Machine,,North,A1,cola,Cola,4.20,20,15,\n$`,
+		w.must("GET", "/v1/exports/planogram.csv?route=North", "").Body)
+	require.Equal(t, "404 not_found", w.call("GET", "/v1/exports/planogram.csv?machine=m9", "").verdict())
+	release := w.hold("SELECT FROM slots, machines, products FOR UPDATE")
+	for _, kind := range []string{"csv", "xlsx"} {
+		again := w.importPlanogram("", w.must("GET", "/v1/exports/planogram."+kind, "").Body)
+		require.Equal(t, planView{2, 3, 40, true, again.Digest, changeCounts{0, 0, 2}, changeCounts{0, 0, 3}, changeCounts{0, 0, 3}}, again, "and locks nothing")
+	}
+	release()
+
+	w.importPlanogram("", "machine,slot,product\nm1,010,cola\n")
+	require.Equal(t, 1, w.count("slots WHERE code = '010' AND price = 300 AND counted_at > 'epoch'"), "a new product starts from a count of none")
+	w.finish()
+}
+
+func TestAPlanogramIsAppliedWholeOrNotAtAll(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 5)
+	w.stock("m1/A2", 5)
+	w.stock("m1/A3", 0)
+	const header = "machine,slot,product,price,capacity\nm9,B1,Tea,2,10\n"
+	untouched := func() {
+		t.Helper()
+		require.Equal(t, []int{3, 3, 1}, []int{w.count("slots"), w.count("machines"), w.count("products")})
+	}
+	require.Equal(t, []string{"3 product", "4 capacity", "5 price"},
+		flawsIn(w, w.call("POST", importPath, header+"m1,A1,Tea,2,10\nm1,A2,cola,2,4\nm1,A3,cola,free,10\n")))
+	untouched()
+
+	// during lets an import be planned, and holds it back until something else has changed.
+	during := func(query, file string, change func()) reply {
+		release, answer := w.hold("INSERT INTO machines (id, name) VALUES ('m9', '')"), make(chan reply)
+		go func() { answer <- w.call("POST", importPath+query, file) }()
+		w.waitCount(1, "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
+		change()
+		release()
+		return <-answer
+	}
+	require.Equal(t, []string{"3 product"}, flawsIn(w, during("", header+"m1,A3,Tea,2,10\n", func() { w.stock("m1/A3", 1) })))
+	untouched()
+
+	for file, change := range map[string][2]string{
+		header + "m1,A3,cola,2,10\n": {slotPath("m1/A3"), `{"product": "cola", "price": 1, "capacity": 50}`},
+		header + "m1,A4,cola,2,10\n": {slotPath("m1/A4"), `{"product": "cola", "price": 1, "capacity": 50}`},
+		header + "m1,A5,Gum,2,10\n":  {"/v1/products/Gum", `{"name": "Gum"}`},
+		"machine,slot,product,product name,price,capacity\nm9,B1,cola,Cola Zero,2,10\n":       {"/v1/products/cola", `{"name": "Cola Light"}`},
+		"machine,route,slot,product,price,capacity\nm9,,B1,cola,2,10\nm2,East,B1,cola,2,10\n": {"/v1/machines/m2", `{"name": "Renamed"}`},
+		header + "ma,A1,cola,2,10\n": {"/v1/machines/ma", `{"name": "New"}`},
+	} {
+		digest := w.importPlanogram("?dry_run=true", file).Digest
+		require.Equal(t, "409 plan_changed", during("?digest="+digest, file, func() { w.must("PUT", change[0], change[1]) }).verdict(), file)
+		require.Zero(t, w.count("machines WHERE id = 'm9'"))
+	}
+
+	r := during("", "machine,slot,product,price,capacity\nm9,B1,Tea,2,10\nm1,A3,cola,2,10\n", func() {
+		w.must("PUT", slotPath("m1/A3"), `{"product": "cola", "price": 1, "capacity": 50, "par": 7}`)
+	})
+	require.True(t, decode[planView](w, r).Applied, "with no digest, it is planned again")
+	require.Equal(t, 1, w.count("slots WHERE code = 'A3' AND price = 200 AND par = 7"))
+	w.finish()
+}

@@ -70,6 +70,9 @@ func Parse(text string, decimals int) (int64, error) {
 
 var (
 	ornaments = strings.NewReplacer("¥", "", "￥", "", "$", "", "€", "", "£", "", "元", "", "+", "", "−", "-", " ", "", "\u00a0", "", "\u202f", "", "'", "")
+	// Between digits, only a space or an apostrophe before three of them is an ornament: 3€50 is not 350.
+	parted = regexp.MustCompile(`\d[^\d.,]+\d`)
+	spaced = regexp.MustCompile(`[ \x{a0}\x{202f}'](\d{3})\b`)
 	// A lone comma before three digits marks thousands in one country and decimals in the next.
 	ambiguous    = regexp.MustCompile(`^-?[1-9]\d{0,2},\d{3}$`)
 	groupedComma = regexp.MustCompile(`^-?\d{1,3}(,\d{3})+(\.\d*)?$`)
@@ -80,6 +83,9 @@ var (
 func ParseTyped(text string, decimals int) (int64, error) {
 	if amount, err := Parse(text, decimals); !errors.Is(err, errNotDecimal) {
 		return amount, err
+	}
+	if parted.MatchString(spaced.ReplaceAllString(text, "$1")) {
+		return 0, errNotDecimal
 	}
 	text = ornaments.Replace(text)
 	if strings.HasPrefix(text, "(") && strings.HasSuffix(text, ")") {

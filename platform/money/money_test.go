@@ -21,7 +21,7 @@ func TestParseReadsWhatFormatWrites(t *testing.T) {
 func TestTypedAmounts(t *testing.T) {
 	for text, want := range map[string]int64{
 		"0.01000": 1, "45.0": 4500, ".5": 50, "3": 300, "¥3.50": 350, "3,50 €": 350, "0,01000": 1, "0,010": 1, "(3.50)": -350, "−3.50": -350,
-		"1,234.50": 123450, "1.234,50": 123450, "1 234,50": 123450, "1,234,567": 123456700, "+3.5": 350,
+		"1,234.50": 123450, "1.234,50": 123450, "1 234,50": 123450, "1,234,567": 123456700, "+3.5": 350, "1'234'567.5": 123456750,
 	} {
 		got, err := ParseTyped(text, 2)
 		require.NoError(t, err, text)
@@ -29,6 +29,7 @@ func TestTypedAmounts(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"": "not an amount", "-": "not an amount", "1e3": "not an amount", "1.2.3": "not an amount", "1x1": "not an amount", "--1": "not an amount",
+		"3€50": "not an amount", "3 50": "not an amount", "3元5": "not an amount", "3+1": "not an amount",
 		"1,234": "comma", "1.234": "decimals", "99999999999999999999": "too large",
 	} {
 		_, err := ParseTyped(text, 2)

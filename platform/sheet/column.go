@@ -26,7 +26,7 @@ type Column struct {
 
 // Column finds a column by its name, in any case and punctuation.
 func (s *Sheet) Column(name string) Column {
-	index := slices.Index(s.header, plainName(name))
+	index := slices.Index(s.header, PlainName(name))
 	if index >= 0 && slices.Contains(s.header[index+1:], s.header[index]) {
 		s.Fail("the header has two columns %s", name)
 	}
@@ -49,13 +49,16 @@ func (c Column) Fail(reason string) { c.sheet.Fail("%s %s %s", c.name, quoted(c.
 
 var rounded = regexp.MustCompile(`^\d([.,]\d+)?[Ee]\+\d+$`)
 
+// Rounded reports whether a spreadsheet has cut a long number short, to such as 1.23457E+15.
+func Rounded(text string) bool { return strings.Contains(text, "+") && rounded.MatchString(text) }
+
 // Number reads the number of a payment or a refund.
 func (c Column) Number() string {
 	text := c.Text()
 	switch {
 	case text == "" || len(text) > maxNumberBytes || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl):
 		c.Fail("is not the number of a payment or refund")
-	case strings.Contains(text, "+") && rounded.MatchString(text):
+	case Rounded(text):
 		c.Fail("has been rounded by a spreadsheet; send the file as it was downloaded")
 	}
 	return text

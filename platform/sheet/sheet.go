@@ -1,4 +1,5 @@
-// Package sheet reads a statement's table row by row, as its provider wrote it or as a person saved it.
+// Package sheet reads a table row by row, as a program wrote it or as a person saved it, and writes
+// one as CSV or XLSX.
 package sheet
 
 import (
@@ -36,6 +37,9 @@ type Layout struct {
 	Columns []string
 	// PassOver, if set, says which files of an archive are not the table.
 	PassOver func(name string) bool
+
+	// Set for a table that people keep by hand, and not a provider's.
+	handMade bool
 }
 
 // Sheet is a table, at one of its rows. The first fault stays in Err and ends the reading.
@@ -45,11 +49,14 @@ type Sheet struct {
 	// Close frees the file's reader.
 	Close func()
 
+	code      refusal.Code
+	handMade  bool
 	rows      source
 	separator string
 	header    []string
 	named     int // columns, up to the last that has a name
 	cells     []string
+	width     int // of the current row, with the blanks at its end
 	line      int // of the current row
 	read      int // lines in all
 	err       error
@@ -61,7 +68,7 @@ func Open(file *io.SectionReader, layout Layout) (*Sheet, error) {
 	if err != nil {
 		return nil, refusal.New(refusal.BadStatement, "%s", err)
 	}
-	s := &Sheet{rows: rows, Close: closer}
+	s := &Sheet{rows: rows, Close: closer, code: refusal.BadStatement}
 	if s.findHeader(layout); s.err != nil {
 		closer()
 		return nil, s.err
@@ -94,7 +101,7 @@ func (s *Sheet) findHeader(layout Layout) {
 	if s.line = nearest; nearest > 0 {
 		s.Fail("the header has no column %s; expected %s", strings.Join(lacking, ", "), layout.What)
 	} else if s.err == nil {
-		s.err = refusal.New(refusal.BadStatement, "unknown layout: none of lines 1 to %d is the header of %s", max(s.read, 1), layout.What)
+		s.err = refusal.New(s.code, "unknown layout: none of lines 1 to %d is the header of %s", max(s.read, 1), layout.What)
 	}
 }
 
@@ -102,14 +109,14 @@ func (s *Sheet) findHeader(layout Layout) {
 func (s *Sheet) TakeAsHeader() {
 	s.header = make([]string, len(s.cells))
 	for i, cell := range s.cells {
-		if s.header[i] = plainName(cell); s.header[i] != "" {
+		if s.header[i] = PlainName(cell); s.header[i] != "" {
 			s.named = i + 1
 		}
 	}
 }
 
-// plainName drops what two spellings of one column differ in.
-func plainName(name string) string {
+// PlainName drops what two spellings of one column differ in.
+func PlainName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)
@@ -146,9 +153,12 @@ func (s *Sheet) Next() bool {
 			cells = s.split(text)
 		}
 		for i, cell := range cells {
-			// Providers pad a value with a back-tick or a tab, so that spreadsheets keep it as text.
-			cells[i] = strings.TrimSpace(strings.TrimLeft(strings.TrimSpace(cell), "`"))
+			if cells[i] = strings.TrimSpace(cell); !s.handMade {
+				// Providers pad a value with a back-tick or a tab, so that spreadsheets keep it as text.
+				cells[i] = strings.TrimSpace(strings.TrimLeft(cells[i], "`"))
+			}
 		}
+		s.width = len(cells)
 		for len(cells) > 0 && cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
@@ -160,7 +170,7 @@ func (s *Sheet) Next() bool {
 
 func (s *Sheet) split(text string) []string {
 	// WeChat escapes nothing, and puts a back-tick before each value.
-	if strings.HasPrefix(text, "`") {
+	if !s.handMade && strings.HasPrefix(text, "`") {
 		if cells := strings.Split(strings.TrimRight(text, s.separator), s.separator+"`"); len(cells) == s.named {
 			return cells
 		}
@@ -170,6 +180,9 @@ func (s *Sheet) split(text string) []string {
 	for {
 		cells, open := splitQuoted(text, s.separator)
 		if !open {
+			if s.read > first && s.handMade && slices.ContainsFunc(cells, s.hasSwallowedRow) {
+				s.Fail("a quote is opened, and closed only in a later row")
+			}
 			return cells
 		}
 		// Each further line is looked at once, until one can close the quote.
@@ -228,7 +241,8 @@ func (s *Sheet) CheckWidth() {
 // Fail refuses the file because of the current row.
 func (s *Sheet) Fail(format string, args ...any) {
 	if s.err == nil {
-		s.err = refusal.New(refusal.BadStatement, "line %d: %s", s.line, fmt.Sprintf(format, args...))
+		flaw := refusal.Flaw{Row: s.line, Message: fmt.Sprintf(format, args...)}
+		s.err = &refusal.Error{Code: s.code, Message: fmt.Sprintf("line %d: %s", flaw.Row, flaw.Message), Flaws: []refusal.Flaw{flaw}}
 	}
 }
 

@@ -44,7 +44,10 @@ func open(file *io.SectionReader, layout Layout) (rows source, closer func(), er
 	}
 	index.left = 2 * MaxBytes
 	if slices.ContainsFunc(archive.File, func(f *zip.File) bool { return f.Name == "xl/workbook.xml" }) {
-		return workbook(file, archive)
+		return workbook(file, archive, layout.handMade)
+	}
+	if layout.handMade {
+		return nil, nil, errors.New("this is a zip, and no .xlsx workbook; save the table as .xlsx or CSV")
 	}
 	tables := slices.DeleteFunc(archive.File, func(f *zip.File) bool {
 		name := strings.ToLower(f.Name)

@@ -16,6 +16,8 @@ const (
 	// A workbook is read into memory.
 	maxWorkbookBytes = 4 << 20
 	maxUnpackedBook  = 32 << 20
+	// The sheets of a hand-made one may be larger. They are unpacked to disk, and read as a stream.
+	maxUnpackedSheets = 256 << 20
 	// A few bytes can repeat a long text, or name a cell that is thousands of columns away.
 	maxColumns    = 256
 	maxSharedText = 4 << 10
@@ -26,21 +28,24 @@ const (
 
 var errTooWide = fmt.Errorf("a workbook may have up to %d columns", maxColumns)
 
-func workbook(file *io.SectionReader, archive *zip.Reader) (source, func(), error) {
-	if err := checkShape(file, archive); err != nil {
+func workbook(file *io.SectionReader, archive *zip.Reader, handMade bool) (source, func(), error) {
+	if err := checkShape(file, archive, handMade); err != nil {
 		return nil, nil, err
 	}
 	book, err := excelize.OpenReader(io.NewSectionReader(file, 0, file.Size()),
-		excelize.Options{UnzipSizeLimit: maxUnpackedBook, UnzipXMLSizeLimit: maxUnpackedBook})
+		excelize.Options{UnzipSizeLimit: maxUnpackedBook + maxUnpackedSheets, UnzipXMLSizeLimit: maxUnpackedBook})
 	if err != nil {
-		return nil, nil, fmt.Errorf("the workbook cannot be read; send the statement as CSV: %w", err)
+		return nil, nil, fmt.Errorf("the workbook cannot be read; send it as CSV: %w", err)
 	}
-	closer := func() { _ = book.Close() }
-	rows, err := book.Rows(book.GetSheetName(0))
+	if handMade {
+		keepTellingFormats(book)
+	}
+	rows, err := book.Rows(firstVisible(book))
 	if err != nil {
-		closer()
+		_ = book.Close()
 		return nil, nil, fmt.Errorf("the workbook's first sheet cannot be read: %w", err)
 	}
+	closer := func() { _, _ = rows.Close(), book.Close() }
 	bookText := 0
 	return func() (string, []string, error) {
 		if !rows.Next() {
@@ -49,11 +54,12 @@ func workbook(file *io.SectionReader, archive *zip.Reader) (source, func(), erro
 			}
 			return "", nil, io.EOF
 		}
-		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
+		cells, err := rows.Columns(excelize.Options{RawCellValue: !handMade})
 		rowText := 0
 		for i, cell := range cells {
-			rowText += len(cell)
-			cells[i] = asTyped(cell)
+			if rowText += len(cell); !handMade {
+				cells[i] = asTyped(cell)
+			}
 		}
 		switch bookText += rowText; {
 		case len(cells) > maxColumns:
@@ -61,7 +67,7 @@ func workbook(file *io.SectionReader, archive *zip.Reader) (source, func(), erro
 		case rowText > maxRowBytes:
 			err = errRowTooLong
 		case bookText > maxBookText:
-			err = errBookTooLarge
+			err = errors.New("a workbook may have up to 64 MiB of text")
 		}
 		return "", append([]string{}, cells...), err
 	}, closer, nil
@@ -77,15 +83,37 @@ func asTyped(cell string) string {
 	return cell
 }
 
-var errBookTooLarge = errors.New("a workbook may have up to 4 MiB, and 32 MiB unzipped; send a larger statement as CSV")
+func firstVisible(book *excelize.File) string {
+	for _, name := range book.GetSheetList() {
+		if visible, _ := book.GetSheetVisible(name); visible { // the name is the book's own
+			return name
+		}
+	}
+	return book.GetSheetName(0)
+}
+
+var (
+	errBookTooLarge   = errors.New("a workbook may have up to 4 MiB, and 32 MiB unzipped; send a larger statement as CSV")
+	errSheetsTooLarge = errors.New("a workbook may unzip to 256 MiB of sheets and 32 MiB of the rest; send it as CSV")
+)
 
 // checkShape bounds a row before the library builds it, with a copy of its text for every cell.
-func checkShape(file *io.SectionReader, archive *zip.Reader) error {
-	var unpacked uint64
+func checkShape(file *io.SectionReader, archive *zip.Reader, handMade bool) error {
+	var sheets, rest uint64
 	for _, part := range archive.File {
-		if unpacked += min(part.UncompressedSize64, MaxBytes); unpacked > maxUnpackedBook || file.Size() > maxWorkbookBytes {
-			return errBookTooLarge
+		if size := min(part.UncompressedSize64, MaxBytes); strings.HasPrefix(part.Name, "xl/worksheets/sheet") {
+			sheets += size
+		} else {
+			rest += size
 		}
+	}
+	switch {
+	case !handMade && (sheets+rest > maxUnpackedBook || file.Size() > maxWorkbookBytes):
+		return errBookTooLarge
+	case sheets > maxUnpackedSheets || rest > maxUnpackedBook:
+		return errSheetsTooLarge
+	}
+	for _, part := range archive.File {
 		content, err := part.Open()
 		if err != nil {
 			return fmt.Errorf("the workbook is damaged: %w", err)
@@ -97,17 +125,22 @@ func checkShape(file *io.SectionReader, archive *zip.Reader) error {
 	return nil
 }
 
-// checkPart reads as far as a part is XML. The library reads no further.
+// checkPart reads as far as a part is XML. The library reads no further, and would take that for the end.
 func checkPart(content io.Reader) error {
 	decoder := xml.NewDecoder(content)
 	decoder.CharsetReader = func(_ string, same io.Reader) (io.Reader, error) { return same, nil }
-	cells, inRow, sharedFrom := 0, false, int64(-1)
+	cells, inRow, inSheet, sharedFrom := 0, false, false, int64(-1)
 	for token, err := decoder.RawToken(); err == nil; token, err = decoder.RawToken() {
 		if sharedFrom >= 0 && decoder.InputOffset()-sharedFrom > maxSharedText {
 			return errors.New("a workbook's cell may have up to 4 KiB")
 		}
+		if end, is := token.(xml.EndElement); is && end.Name.Local == "sheetData" {
+			inSheet = false
+		}
 		if start, is := token.(xml.StartElement); is {
 			switch start.Name.Local {
+			case "sheetData":
+				inSheet = true
 			case "row":
 				cells, inRow = 0, true
 			case "c":
@@ -119,6 +152,9 @@ func checkPart(content io.Reader) error {
 				sharedFrom = decoder.InputOffset()
 			}
 		}
+	}
+	if inSheet {
+		return errors.New("the workbook is damaged: a sheet is cut short")
 	}
 	return nil
 }

@@ -6,11 +6,13 @@ package planogram
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"vendloop/platform/postgres"
 	"vendloop/platform/refusal"
-	"vendloop/platform/sheet"
 	"vendloop/stock"
 )
 
@@ -19,13 +21,29 @@ const (
 	MaxBytes = 64 << 20
 	// LongestImport is how long a caller should allow an import, a preview or an export.
 	LongestImport = 5 * time.Minute
+
+	// A whole fleet takes some hundreds of megabytes, so a replica works on this many files at once.
+	maxAtOnce   = 2
+	longestWait = 30 * time.Second
+	// An import that another change overtakes is planned again.
+	maxAttempts = 3
 )
 
 // ErrTooLarge refuses a file of more than MaxBytes.
 var ErrTooLarge = refusal.New(refusal.TooLarge, "a planogram may have up to 64 MiB; split it by route")
 
+// Machine is what a planogram knows of one. It is an alias, so that the fleet can spell the same type.
+type Machine = struct{ ID, Name, Site, Route string }
+
 // Machines is all that a planogram needs of the fleet.
-type Machines interface{}
+type Machines interface {
+	// Listings returns every machine, by id.
+	Listings(ctx context.Context, tx pgx.Tx) ([]Machine, error)
+	// Register adds machines, and reports whether all were new.
+	Register(ctx context.Context, tx *postgres.Tx, machines []Machine) (bool, error)
+	// Relist changes machines, and reports whether they were still as before, which is sorted by id.
+	Relist(ctx context.Context, tx *postgres.Tx, before, after []Machine) (bool, error)
+}
 
 // Config is what a Service is built from.
 type Config struct {
@@ -36,26 +54,124 @@ type Config struct {
 }
 
 // Service imports and exports planograms.
-type Service struct{ config Config }
+type Service struct {
+	config Config
+	turns  chan struct{}
+}
 
 // New returns a Service.
-func New(config Config) *Service { return &Service{config} }
+func New(config Config) *Service { return &Service{config, make(chan struct{}, maxAtOnce)} }
 
-var errUnbuilt = refusal.New(refusal.Unsupported, "planograms are not available yet")
+func (s *Service) takeTurn(ctx context.Context) (done func(), err error) {
+	select {
+	case s.turns <- struct{}{}:
+		return func() { <-s.turns }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-time.After(longestWait):
+		return nil, refusal.New(refusal.Busy, "other planograms are being worked on; try again shortly")
+	}
+}
 
 // Outline reads a file's headings, first rows and mapping, also if it lacks columns that an import needs.
-func (s *Service) Outline(context.Context, File) (Outline, error) { return Outline{}, errUnbuilt }
+func (s *Service) Outline(ctx context.Context, file File) (Outline, error) {
+	done, err := s.takeTurn(ctx)
+	if err != nil {
+		return Outline{}, err
+	}
+	defer done()
+	return outline(file)
+}
 
 // Preview says what Apply would change, or why it would refuse.
-func (s *Service) Preview(context.Context, File) (Plan, error) { return Plan{}, errUnbuilt }
+func (s *Service) Preview(ctx context.Context, file File) (Plan, error) {
+	done, err := s.takeTurn(ctx)
+	if err != nil {
+		return Plan{}, err
+	}
+	defer done()
+	rows, err := read(ctx, file, s.config.Currency)
+	if err != nil {
+		return Plan{}, err
+	}
+	plan, _, err := s.plan(ctx, *rows)
+	return plan, err
+}
+
+var errNotAsPreviewed = refusal.New(refusal.PlanChanged, "the changes are no longer those of the preview, and none was made; preview the file again")
 
 // Apply makes a file's changes in one transaction. Given a preview's digest, it refuses with
 // PlanChanged unless they are still those that the preview showed.
-func (s *Service) Apply(_ context.Context, _ File, digest string) (Plan, error) {
-	return Plan{Digest: digest}, errUnbuilt
+func (s *Service) Apply(ctx context.Context, file File, digest string) (Plan, error) {
+	done, err := s.takeTurn(ctx)
+	if err != nil {
+		return Plan{}, err
+	}
+	defer done()
+	rows, err := read(ctx, file, s.config.Currency)
+	if err != nil {
+		return Plan{}, err
+	}
+	for range maxAttempts {
+		plan, all, err := s.plan(ctx, *rows)
+		if err != nil {
+			return Plan{}, err
+		}
+		if digest != "" && digest != plan.Digest {
+			return Plan{}, errNotAsPreviewed
+		}
+		err = s.config.Postgres.Tx(ctx, func(tx *postgres.Tx) error { return s.write(ctx, tx, all) })
+		if !errors.Is(err, stock.ErrOvertaken) {
+			plan.Applied = err == nil
+			return plan, err
+		}
+	}
+	return Plan{}, stock.ErrOvertaken
 }
 
-// Export returns the slots in a scope, as a table to write as CSV or XLSX. Importing it changes nothing.
-func (s *Service) Export(context.Context, Scope) (sheet.Table, error) {
-	return sheet.Table{}, errUnbuilt
+// plan reads one snapshot, and locks nothing.
+func (s *Service) plan(ctx context.Context, rows reading) (Plan, changes, error) {
+	var (
+		p      *planner
+		stored []stock.Laid
+	)
+	if err := s.config.Postgres.Snapshot(ctx, func(tx pgx.Tx) error {
+		machines, products, err := s.catalogs(ctx, tx)
+		if err != nil {
+			return err
+		}
+		p = newPlanner(&rows, s.config.Currency, machines, products)
+		stored, err = s.config.Stock.Layouts(ctx, tx, p.findMachines())
+		return err
+	}); err != nil {
+		return Plan{}, changes{}, err
+	}
+	return p.plan(stored)
+}
+
+func (s *Service) catalogs(ctx context.Context, tx pgx.Tx) ([]Machine, []stock.Product, error) {
+	machines, err := s.config.Machines.Listings(ctx, tx)
+	if err != nil {
+		return nil, nil, err
+	}
+	products, err := s.config.Stock.AllProducts(ctx, tx)
+	return machines, products, err
+}
+
+// write changes machines last, since slots are locked before machines.
+func (s *Service) write(ctx context.Context, tx *postgres.Tx, all changes) error {
+	if err := unlessOvertaken(s.config.Machines.Register(ctx, tx, all.newMachines)); err != nil {
+		return err
+	}
+	if err := s.config.Stock.Relay(ctx, tx, all.Relayout); err != nil {
+		return err
+	}
+	return unlessOvertaken(s.config.Machines.Relist(ctx, tx, all.machinesBefore, all.machinesAfter))
+}
+
+func unlessOvertaken(asPlanned bool, err error) error {
+	if err == nil && !asPlanned {
+		return stock.ErrOvertaken
+	}
+	return err
 }

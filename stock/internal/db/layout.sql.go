@@ -9,6 +9,187 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
+const addProducts = `-- name: AddProducts :execrows
+INSERT INTO products (id, name) SELECT unnest($1::text[]), unnest($2::text[]) ON CONFLICT DO NOTHING
+`
+
+func (q *Queries) AddProducts(ctx context.Context, db DBTX, ids []string, names []string) (int64, error) {
+	result, err := db.Exec(ctx, addProducts, ids, names)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const addSlots = `-- name: AddSlots :execrows
+INSERT INTO slots (machine_id, code, product_id, price, capacity, par, safety_level)
+SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::bigint[]),
+    unnest($5::bigint[]), nullif(unnest($6::bigint[]), -1), nullif(unnest($7::bigint[]), -1)
+ON CONFLICT (machine_id, code) DO NOTHING
+`
+
+type AddSlotsParams struct {
+	Machines     []string
+	Codes        []string
+	Products     []string
+	Prices       []int64
+	Capacities   []int64
+	Pars         []int64
+	SafetyLevels []int64
+}
+
+// Here and below, a level of -1 is none.
+func (q *Queries) AddSlots(ctx context.Context, db DBTX, arg AddSlotsParams) (int64, error) {
+	result, err := db.Exec(ctx, addSlots,
+		arg.Machines,
+		arg.Codes,
+		arg.Products,
+		arg.Prices,
+		arg.Capacities,
+		arg.Pars,
+		arg.SafetyLevels,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const allProducts = `-- name: AllProducts :many
+SELECT id, name FROM products ORDER BY id
+`
+
+type AllProductsRow struct {
+	ID   string
+	Name string
+}
+
+func (q *Queries) AllProducts(ctx context.Context, db DBTX) ([]AllProductsRow, error) {
+	rows, err := db.Query(ctx, allProducts)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []AllProductsRow
+	for rows.Next() {
+		var i AllProductsRow
+		if err := rows.Scan(&i.ID, &i.Name); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const layoutsOfMachines = `-- name: LayoutsOfMachines :many
+SELECT id, machine_id, code, product_id, price, capacity, par, safety_level, on_hand, held, undispensed, short
+FROM slots WHERE machine_id = ANY($1::text[]) ORDER BY machine_id, code
+`
+
+type LayoutsOfMachinesRow struct {
+	ID          int64
+	MachineID   string
+	Code        string
+	ProductID   string
+	Price       int64
+	Capacity    int64
+	Par         pgtype.Int8
+	SafetyLevel pgtype.Int8
+	OnHand      int64
+	Held        int64
+	Undispensed int64
+	Short       int64
+}
+
+func (q *Queries) LayoutsOfMachines(ctx context.Context, db DBTX, machines []string) ([]LayoutsOfMachinesRow, error) {
+	rows, err := db.Query(ctx, layoutsOfMachines, machines)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []LayoutsOfMachinesRow
+	for rows.Next() {
+		var i LayoutsOfMachinesRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.MachineID,
+			&i.Code,
+			&i.ProductID,
+			&i.Price,
+			&i.Capacity,
+			&i.Par,
+			&i.SafetyLevel,
+			&i.OnHand,
+			&i.Held,
+			&i.Undispensed,
+			&i.Short,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const lockLayouts = `-- name: LockLayouts :many
+SELECT id, machine_id, code, product_id, price, capacity, par, safety_level, on_hand, held, undispensed, short
+FROM slots WHERE id = ANY($1::bigint[]) ORDER BY id FOR NO KEY UPDATE
+`
+
+type LockLayoutsRow struct {
+	ID          int64
+	MachineID   string
+	Code        string
+	ProductID   string
+	Price       int64
+	Capacity    int64
+	Par         pgtype.Int8
+	SafetyLevel pgtype.Int8
+	OnHand      int64
+	Held        int64
+	Undispensed int64
+	Short       int64
+}
+
+func (q *Queries) LockLayouts(ctx context.Context, db DBTX, ids []int64) ([]LockLayoutsRow, error) {
+	rows, err := db.Query(ctx, lockLayouts, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []LockLayoutsRow
+	for rows.Next() {
+		var i LockLayoutsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.MachineID,
+			&i.Code,
+			&i.ProductID,
+			&i.Price,
+			&i.Capacity,
+			&i.Par,
+			&i.SafetyLevel,
+			&i.OnHand,
+			&i.Held,
+			&i.Undispensed,
+			&i.Short,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const productsByID = `-- name: ProductsByID :many
 SELECT id, name FROM products WHERE id = ANY($1::text[])
 `
@@ -38,6 +219,20 @@ func (q *Queries) ProductsByID(ctx context.Context, db DBTX, ids []string) ([]Pr
 	return items, nil
 }
 
+const renameProducts = `-- name: RenameProducts :execrows
+UPDATE products SET name = new.name
+FROM (SELECT unnest($1::text[]) AS id, unnest($2::text[]) AS name, unnest($3::text[]) AS old_name) new
+WHERE products.id = new.id AND products.name = new.old_name
+`
+
+func (q *Queries) RenameProducts(ctx context.Context, db DBTX, ids []string, names []string, oldNames []string) (int64, error) {
+	result, err := db.Exec(ctx, renameProducts, ids, names, oldNames)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const setLevels = `-- name: SetLevels :exec
 UPDATE slots SET par = $1, safety_level = $2 WHERE machine_id = $3 AND code = $4
 `
@@ -48,6 +243,38 @@ func (q *Queries) SetLevels(ctx context.Context, db DBTX, par pgtype.Int8, safet
 		safetyLevel,
 		machineID,
 		code,
+	)
+	return err
+}
+
+const updateLayouts = `-- name: UpdateLayouts :exec
+UPDATE slots SET
+    product_id = new.product_id, price = new.price, capacity = new.capacity,
+    par = nullif(new.par, -1), safety_level = nullif(new.safety_level, -1), version = version + 1,
+    counted_at = CASE WHEN slots.product_id = new.product_id THEN counted_at ELSE clock_timestamp() END
+FROM (SELECT unnest($1::bigint[]) AS id, unnest($2::text[]) AS product_id, unnest($3::bigint[]) AS price,
+    unnest($4::bigint[]) AS capacity, unnest($5::bigint[]) AS par, unnest($6::bigint[]) AS safety_level) new
+WHERE slots.id = new.id AND slots.id = ANY($1::bigint[])
+`
+
+type UpdateLayoutsParams struct {
+	Ids          []int64
+	Products     []string
+	Prices       []int64
+	Capacities   []int64
+	Pars         []int64
+	SafetyLevels []int64
+}
+
+// A change of product is as good as a count of none, as in lay.
+func (q *Queries) UpdateLayouts(ctx context.Context, db DBTX, arg UpdateLayoutsParams) error {
+	_, err := db.Exec(ctx, updateLayouts,
+		arg.Ids,
+		arg.Products,
+		arg.Prices,
+		arg.Capacities,
+		arg.Pars,
+		arg.SafetyLevels,
 	)
 	return err
 }

@@ -1,0 +1,210 @@
+package sheet
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/xuri/excelize/v2"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
+	"vendloop/platform/refusal"
+)
+
+// A heading may wrap over this many lines of a text file.
+const maxHeaderLines = 12
+
+// HandMade is a kind of table that people keep, under headings of their own.
+type HandMade struct {
+	// Refusal is the code for a file that cannot be read.
+	Refusal refusal.Code
+	// Encoding is that of a text file with no byte order mark.
+	Encoding encoding.Encoding
+	// Known reports whether a cell is a heading that the reader expects.
+	Known func(cell string) bool
+}
+
+// OpenHandMade reads up to the header: of the first rows, the one with the most known headings, or
+// else the fullest. A workbook's numbers come as they are stored, but keep the zeros of a format such as 000.
+func OpenHandMade(file []byte, kind HandMade) (*Sheet, error) {
+	if bytes.HasPrefix(file, []byte("\xd0\xcf\x11\xe0")) {
+		return nil, refusal.New(kind.Refusal, "this is an old .xls workbook, or has a password; save it as .xlsx or CSV")
+	}
+	decoded := kind.Encoding != unicode.UTF8
+	if !decoded {
+		kind.Encoding = encoding.Nop // so that a bad byte can be told from a U+FFFD that was meant
+	}
+	rows, closer, err := open(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))), Layout{Encoding: kind.Encoding, handMade: true})
+	if err != nil {
+		return nil, refusal.New(kind.Refusal, "%s", err)
+	}
+	s := &Sheet{rows: wellEncoded(rows, decoded), Close: closer, code: kind.Refusal, handMade: true}
+	if s.guessHeader(kind.Known); s.err != nil {
+		closer()
+		return nil, s.err
+	}
+	return s, nil
+}
+
+var errEncoding = errors.New("the text is not in the chosen encoding; save the file as UTF-8, or choose its encoding, such as GB18030 or windows-1252")
+
+func wellEncoded(rows source, decoded bool) source {
+	return func() (string, []string, error) {
+		text, cells, err := rows()
+		if !utf8.ValidString(text) || strings.Contains(text, "\x00") || decoded && strings.Contains(text, "\ufffd") {
+			err = errEncoding
+		}
+		return text, cells, err
+	}
+}
+
+// line is what a source gave once.
+type line struct {
+	text  string
+	cells []string
+	err   error
+}
+
+// lookAhead returns the first lines, which the sheet will then read again.
+func (s *Sheet) lookAhead() (first []line) {
+	rest := s.rows
+	for len(first) < maxPreamble && (first == nil || first[len(first)-1].err == nil) {
+		text, cells, err := rest()
+		first = append(first, line{text, cells, err})
+	}
+	again := first
+	s.rows = func() (string, []string, error) {
+		if len(again) == 0 {
+			return rest()
+		}
+		next := again[0]
+		again = again[1:]
+		return next.text, next.cells, next.err
+	}
+	return first
+}
+
+func (s *Sheet) guessHeader(known func(string) bool) {
+	first := s.lookAhead()
+	best, bestRank := 0, []int{0, 0}
+	for i := range first {
+		for _, separator := range separators {
+			if rank := rankAsHeader(cellsAt(first[i:], separator), known); slices.Compare(rank, bestRank) > 0 {
+				best, bestRank, s.separator = i, rank, separator
+			}
+		}
+	}
+	// The header may lie beyond a line that cannot be read, which is then the fault to tell.
+	if last := first[len(first)-1]; bestRank[0] == 0 && last.err != nil && !errors.Is(last.err, io.EOF) {
+		best = len(first)
+	}
+	for range best {
+		s.nextLine()
+	}
+	if bestRank[1] == 0 || !s.Next() {
+		s.Stop(refusal.New(s.code, "the file is empty"))
+		return
+	}
+	if first[best].cells != nil {
+		s.separator = ""
+	}
+	s.cells = append(s.cells, make([]string, s.width-len(s.cells))...)
+	s.TakeAsHeader()
+}
+
+func cellsAt(lines []line, separator string) []string {
+	if lines[0].cells != nil {
+		return lines[0].cells
+	}
+	text := ""
+	for _, next := range lines[:min(len(lines), maxHeaderLines)] {
+		text += next.text
+		if cells, open := splitQuoted(text, separator); !open {
+			return cells[:min(len(cells), maxColumns)]
+		}
+		text += "\n"
+	}
+	return nil
+}
+
+// rankAsHeader counts known and filled cells. One known cell is chance: a machine may be named Machine.
+func rankAsHeader(cells []string, known func(string) bool) []int {
+	headings, filled := 0, 0
+	for _, cell := range cells {
+		if strings.TrimSpace(cell) == "" {
+			continue
+		}
+		if filled++; known(cell) {
+			headings++
+		}
+	}
+	if headings < 2 {
+		return []int{0, filled}
+	}
+	return []int{headings, 1} // of two such rows the first wins, however full
+}
+
+// hasSwallowedRow reports whether a cell of several lines has as many separators as a row.
+func (s *Sheet) hasSwallowedRow(cell string) bool {
+	return s.named > 1 && strings.Contains(cell, "\n") && strings.Count(cell, s.separator) >= s.named-1
+}
+
+// Cells are those of the current row, which at first is the header. A row lacks the blanks at its end.
+func (s *Sheet) Cells() []string { return s.cells }
+
+// Width is the number of cells in the current row, blank or not.
+func (s *Sheet) Width() int { return s.width }
+
+// Line is the number of the current row, from 1.
+func (s *Sheet) Line() int { return s.line }
+
+// Separator is what parts a text file's cells. A hand-made workbook has none.
+func (s *Sheet) Separator() string { return s.separator }
+
+// Number formats, by the ids that ECMA-376 gives them.
+const (
+	dateAndTime = 22
+	noFormat    = 163 // the last id that is reserved, and that has no format
+)
+
+var (
+	literals  = regexp.MustCompile(`"[^"]*"|\\.|\[[^\]]*\]|[_*].|(?i:general)`)
+	padded    = regexp.MustCompile(`^[^#.,?%/]*00[^#.,?%/]*$`)
+	shownDate = regexp.MustCompile(`^\d+/\d+/\d+ \d+:\d\d$`)
+)
+
+// keepTellingFormats drops the formats that only round or adorn a number, and has all dates look alike.
+func keepTellingFormats(book *excelize.File) {
+	if book.Styles == nil || book.Styles.CellXfs == nil {
+		return
+	}
+	custom := map[int]string{}
+	if book.Styles.NumFmts != nil {
+		for _, format := range book.Styles.NumFmts.NumFmt {
+			custom[format.NumFmtID] = literals.ReplaceAllString(format.FormatCode, "")
+		}
+	}
+	for _, style := range book.Styles.CellXfs.Xf {
+		if style.NumFmtID == nil {
+			continue
+		}
+		switch code, isCustom := custom[*style.NumFmtID]; {
+		case strings.ContainsAny(code, "ymdhsYMDHS") || !isCustom && isDateFormat(*style.NumFmtID):
+			*style.NumFmtID = dateAndTime
+		case !padded.MatchString(code):
+			*style.NumFmtID = noFormat
+		}
+	}
+}
+
+func isDateFormat(id int) bool {
+	return 14 <= id && id <= 22 || 27 <= id && id <= 36 || 45 <= id && id <= 47 || 50 <= id && id <= 58
+}
+
+// IsDate reports whether a hand-made workbook has a date in a cell, as it does once 1-2 is typed there.
+func IsDate(cell string) bool { return strings.Contains(cell, ":") && shownDate.MatchString(cell) }

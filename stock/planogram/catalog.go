@@ -1,0 +1,169 @@
+package planogram
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"vendloop/platform/ident"
+	"vendloop/platform/sheet"
+)
+
+var (
+	straightQuotes = strings.NewReplacer("’", "'", "‘", "'", "“", `"`, "”", `"`)
+	unsafeInID     = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+// fold drops what two spellings of one name differ in.
+func fold(name string) string {
+	return strings.ToLower(straightQuotes.Replace(tidy(norm.NFKC.String(name))))
+}
+
+// safeID is the text if that can be an id. Otherwise it is made from the text, the same every time.
+func safeID(text string) string {
+	const maxStem, hashBytes = 40, 6
+	if narrow := norm.NFKC.String(text); ident.CheckName("", narrow) == nil {
+		return narrow
+	}
+	folded := fold(text)
+	stem := strings.TrimLeft(unsafeInID.ReplaceAllString(folded, "-"), "-")
+	stem = strings.TrimRight(stem[:min(len(stem), maxStem)], "-")
+	hash := sha256.Sum256([]byte(folded))
+	return strings.TrimLeft(stem+"-"+hex.EncodeToString(hash[:hashBytes]), "-")
+}
+
+// unpadded is what a spreadsheet leaves of an id that is all digits.
+func unpadded(id string) (number string, is bool) {
+	return strings.TrimLeft(id, "0"), strings.Trim(id, "0123456789") == ""
+}
+
+// entry is a machine or a product.
+type entry struct {
+	id                string
+	isNew             bool
+	firstRow          int // 0 while the file has not named it
+	name, site, route attribute
+}
+
+// attribute is one text of an entry: as it is stored, and as the file gives it.
+type attribute struct {
+	stored, given string
+	row           int
+}
+
+// after is the stored text unless the file's differs in more than spacing, or than the guard
+// that a CSV export has kept on its way through a spreadsheet.
+func (a attribute) after() string {
+	if stored := tidy(a.stored); a.row == 0 || a.given == stored || sheet.Unguard(a.given) == stored {
+		return a.stored
+	}
+	return a.given
+}
+
+// catalog is the machines or the products, and what the file calls them.
+type catalog struct {
+	*flaws
+	idField, nameField Field
+	byID               map[string]*entry
+	byLowerID, byName  map[string][]*entry
+	stored, named      []*entry
+	found              map[[2]string]*entry
+}
+
+func newCatalog(f *flaws, idField, nameField Field, stored []*entry) *catalog {
+	c := &catalog{
+		flaws: f, idField: idField, nameField: nameField, stored: stored,
+		byID: map[string]*entry{}, byLowerID: map[string][]*entry{}, byName: map[string][]*entry{}, found: map[[2]string]*entry{},
+	}
+	for _, e := range stored {
+		c.index(e, e.name.stored)
+	}
+	return c
+}
+
+func (c *catalog) index(e *entry, name string) {
+	lower, folded := strings.ToLower(e.id), fold(name)
+	c.byID[e.id], c.byLowerID[lower], c.byName[folded] = e, append(c.byLowerID[lower], e), append(c.byName[folded], e)
+}
+
+// resolve finds or makes what a row names by id, by name or by both, and is nil after a fault. Of
+// several that the row could mean, it means the one that is current.
+func (c *catalog) resolve(row int, id, name, current string) *entry {
+	key := [2]string{id, name}
+	if e := c.found[key]; e != nil {
+		return e
+	}
+	candidates := c.candidates(id, name)
+	switch len(candidates) {
+	case 0:
+		text := cmp.Or(name, id)
+		candidates = []*entry{{id: safeID(cmp.Or(id, name)), isNew: true, name: attribute{stored: text}}}
+		c.index(candidates[0], text)
+		fallthrough
+	case 1:
+		c.found[key] = candidates[0]
+	default:
+		if !slices.Contains(candidates, c.byID[current]) {
+			c.add(row, c.idField, "%s could be %s or %s; give the id", quoted(cmp.Or(id, name)), candidates[0].id, candidates[1].id)
+			return nil
+		}
+		candidates = []*entry{c.byID[current]}
+	}
+	e := candidates[0]
+	if e.firstRow == 0 {
+		e.firstRow, c.named = row, append(c.named, e)
+	}
+	if id != "" {
+		c.give(row, c.nameField, e, &e.name, name)
+	}
+	return e
+}
+
+func (c *catalog) candidates(id, name string) []*entry {
+	if id == "" {
+		if named := c.byName[fold(name)]; named != nil {
+			return named
+		}
+	}
+	safe := safeID(cmp.Or(id, name))
+	if e := c.byID[safe]; e != nil {
+		return []*entry{e}
+	}
+	if alike := c.byLowerID[strings.ToLower(safe)]; alike != nil || name != "" {
+		return alike
+	}
+	return c.byName[fold(id)]
+}
+
+// give takes a text from the first row that has one, and refuses a later row that disagrees.
+func (c *catalog) give(row int, field Field, e *entry, a *attribute, text string) {
+	switch {
+	case text == "" || text == a.given:
+	case a.row == 0:
+		a.given, a.row = text, row
+	case fold(text) != fold(a.given):
+		c.add(row, field, "%s differs from %s, which row %d gives for %s; make them the same", quoted(text), quoted(a.given), a.row, e.id)
+	}
+}
+
+// checkZeros refuses a new 42 beside a 0042 that the file does not name.
+func (c *catalog) checkZeros() {
+	passedOver := map[string]string{}
+	for _, e := range c.stored {
+		if number, is := unpadded(e.id); is && e.firstRow == 0 {
+			passedOver[number] = e.id
+		}
+	}
+	for _, e := range c.named {
+		if number, is := unpadded(e.id); is && e.isNew && passedOver[number] != "" {
+			c.add(e.firstRow, c.idField, lostZeros, e.id, passedOver[number])
+		}
+	}
+}
+
+const lostZeros = "%s is new, and differs from %s only in leading zeros, which spreadsheets drop; format the column as text, or list both"

@@ -1,0 +1,189 @@
+package planogram
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/width"
+
+	"vendloop/platform/ident"
+	"vendloop/platform/money"
+	"vendloop/platform/sheet"
+)
+
+// cells reads the values of whichever row a table is at, and notes each fault.
+type cells struct {
+	*reading
+	table         *sheet.Sheet
+	currency      *strings.Replacer
+	priceDecimals int
+}
+
+func newCells(r *reading, table *sheet.Sheet, currency string) *cells {
+	names := []string{currency, "", strings.ToLower(currency), ""}
+	if currency == "CNY" {
+		names = append(names, "RMB", "", "CN¥", "")
+	}
+	c := &cells{reading: r, table: table, currency: strings.NewReplacer(append(names, "円", "")...)}
+	if !minorUnit.MatchString(r.name(Price)) {
+		c.priceDecimals, _ = money.Decimals(currency)
+	}
+	return c
+}
+
+func (c *cells) at(i int) string {
+	if all := c.table.Cells(); i < len(all) {
+		return all[i]
+	}
+	return ""
+}
+
+func (c *cells) raw(field Field) string {
+	if i, has := c.index[field]; has {
+		return c.at(i)
+	}
+	return ""
+}
+
+func (c *cells) fail(field Field, reason string) {
+	if text := c.raw(field); text != "" {
+		reason = quoted(text) + " " + reason
+	}
+	c.add(c.table.Line(), field, "%s", reason)
+}
+
+func (c *cells) row() (r row, ok bool) {
+	if c.isShifted() {
+		c.add(c.table.Line(), "", "the row has more cells than the header; put quotes around a value with %s in it", quoted(c.table.Separator()))
+		return r, false
+	}
+	faults := len(c.list)
+	r = row{
+		number: c.table.Line(), machine: c.id(MachineID), machineName: c.text(MachineName), site: c.text(Site), route: c.text(Route),
+		code: c.code(), product: c.id(ProductID), productName: c.text(ProductName),
+	}
+	if c.raw(MachineID)+c.raw(MachineName) == "" {
+		c.fail(MachineID, "is blank; name the machine in every row")
+	}
+	if c.has(ProductID, ProductName) && c.raw(ProductID)+c.raw(ProductName) == "" {
+		if r.vacant = !strings.ContainsAny(c.raw(Price), "123456789"); r.vacant {
+			return r, len(c.list) == faults
+		}
+		c.fail(ProductID, "is blank, and the row has a price")
+	}
+	r.price, r.capacity = c.number(Price, c.priceDecimals), c.number(Capacity, 0)
+	r.par, r.safetyLevel = c.level(Par), c.level(SafetyLevel)
+	return r, len(c.list) == faults
+}
+
+var splitPrice = regexp.MustCompile(`^\D*\d+,\d\d?\D*$`)
+
+// isShifted reports whether a separator inside a value has pushed a text file's cells from under their headings.
+func (c *cells) isShifted() bool {
+	separator := c.table.Separator()
+	if separator == "" || c.table.Width() <= len(c.headings) {
+		return false
+	}
+	// If the row ends in blanks, they are all that 3,50 pushes out.
+	return len(c.table.Cells()) > len(c.headings) ||
+		c.has(Price) && c.at(len(c.headings)-1) == "" && splitPrice.MatchString(c.raw(Price)+separator+c.at(c.index[Price]+1))
+}
+
+var (
+	formulaErrors = []string{"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
+	invisible     = strings.NewReplacer("\u200b", "", "\ufeff", "", "\u200e", "", "\u200f", "")
+	// How exports keep a spreadsheet from taking 010 for a number.
+	keptAsText = regexp.MustCompile("^(?:=\"([^\"]*)\"|['`](\\d.*))$")
+)
+
+// tidy drops the spacing that no one can see in a cell.
+func tidy(text string) string { return strings.Join(strings.Fields(invisible.Replace(text)), " ") }
+
+func (c *cells) text(field Field) string {
+	text := c.raw(field)
+	if c.table.Separator() != "" {
+		text = sheet.Unguard(text)
+	}
+	text = tidy(text)
+	if slices.Contains(formulaErrors, text) {
+		c.fail(field, "is a formula's error; mend the formula")
+	} else if err := ident.CheckOptionalText("", text); err != nil {
+		c.fail(field, strings.TrimSpace(err.Error()))
+	}
+	return text
+}
+
+func (c *cells) id(field Field) string {
+	text := c.text(field)
+	if text != "" && strings.ContainsAny(text[:1], "='`") {
+		text = keptAsText.ReplaceAllString(text, "$1$2")
+	}
+	switch {
+	case sheet.Rounded(text):
+		c.fail(field, "has been rounded by a spreadsheet; format the column as text, and enter it again")
+	case sheet.IsDate(text):
+		c.fail(field, "has been made a date by a spreadsheet; format the column as text, and enter it again")
+	case text == "" && c.raw(field) != "":
+		c.fail(field, "has nothing in it to see; clear the cell")
+	}
+	return text
+}
+
+// code is the slot's, after that of its cabinet. A machine must know it, so none is made up.
+func (c *cells) code() string {
+	faults := len(c.list)
+	code, cabinet := width.Fold.String(c.id(SlotCode)), width.Fold.String(c.id(Cabinet))
+	if code != "" && cabinet != "" {
+		code = safeID(cabinet) + "-" + code
+	}
+	switch err := ident.CheckName("", code); {
+	case len(c.list) > faults:
+	case code == "":
+		c.fail(SlotCode, "is blank")
+	case err != nil:
+		c.fail(SlotCode, strings.TrimSpace(err.Error()))
+	}
+	return code
+}
+
+func (c *cells) level(field Field) *int64 {
+	if c.raw(field) == "" {
+		return nil
+	}
+	return new(c.number(field, 0))
+}
+
+func (c *cells) number(field Field, decimals int) int64 {
+	if !c.has(field) {
+		return 0
+	}
+	n, err := parseNumber(c.currency.Replace(width.Fold.String(c.raw(field))), decimals)
+	switch {
+	case c.raw(field) == "":
+		c.fail(field, "is blank")
+	case err != nil && decimals == 0 && !errors.Is(err, errPoint):
+		c.fail(field, "is not a whole number such as 10")
+	case err != nil:
+		c.fail(field, err.Error())
+	}
+	return n
+}
+
+var (
+	pointBeforeThree = regexp.MustCompile(`^[^\d.,]*[1-9]\d{0,2}\.\d{3}\D*$`)
+	commaBeforeThree = regexp.MustCompile(`^[^\d.,]*[1-9]\d{0,2},\d{3}\D*$`)
+	errPoint         = errors.New("could have a thousands or a decimal point; write it with no thousands mark and no spare decimals")
+)
+
+func parseNumber(text string, decimals int) (int64, error) {
+	switch {
+	case len(text) < len("1,000"):
+	case decimals < 3 && pointBeforeThree.MatchString(text):
+		return 0, errPoint
+	case decimals == 0 && commaBeforeThree.MatchString(text):
+		text = strings.Replace(text, ",", "", 1)
+	}
+	return money.ParseTyped(text, decimals)
+}

@@ -1,0 +1,86 @@
+package planogram
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/money"
+	"vendloop/platform/refusal"
+	"vendloop/platform/sheet"
+	"vendloop/stock"
+)
+
+// Export returns the slots in a scope, as a table to write as CSV or XLSX. Importing it changes nothing.
+func (s *Service) Export(ctx context.Context, scope Scope) (table sheet.Table, err error) {
+	done, err := s.takeTurn(ctx)
+	if err != nil {
+		return table, err
+	}
+	defer done()
+	err = s.config.Postgres.Snapshot(ctx, func(tx pgx.Tx) error {
+		machines, products, err := s.catalogs(ctx, tx)
+		if err != nil {
+			return err
+		}
+		machines = slices.DeleteFunc(machines, func(m Machine) bool {
+			return scope.Route != "" && m.Route != scope.Route || scope.Machine != "" && m.ID != scope.Machine
+		})
+		if len(machines) == 0 && scope != (Scope{}) {
+			return scope.notFound()
+		}
+		slots, err := s.config.Stock.Layouts(ctx, tx, each.Map(machines, func(m Machine) string { return m.ID }))
+		table = tableOf(machines, products, slots, s.config.Currency)
+		return err
+	})
+	return table, err
+}
+
+func (s Scope) notFound() error {
+	message := "there is no machine"
+	if s.Machine != "" {
+		message += " " + ident.Printable(s.Machine)
+	}
+	if s.Route != "" {
+		message += " on route " + quoted(s.Route)
+	}
+	return refusal.New(refusal.NotFound, "%s", message)
+}
+
+func tableOf(machines []Machine, products []stock.Product, slots []stock.Laid, currency string) sheet.Table {
+	const wide = 28
+	decimals, _ := money.Decimals(currency)
+	machineOf := each.Index(machines, func(m Machine) string { return m.ID })
+	productOf := each.Index(products, func(p stock.Product) string { return p.ID })
+	return sheet.Table{
+		Name: "Planogram",
+		Columns: []sheet.Heading{
+			{Name: string(MachineID)}, {Name: string(MachineName), Width: wide}, {Name: string(Site), Width: wide}, {Name: string(Route)},
+			{Name: string(SlotCode)}, {Name: string(ProductID), Width: wide}, {Name: string(ProductName), Width: wide},
+			{Name: string(Price), Numeric: true}, {Name: string(Capacity), Numeric: true},
+			{Name: string(Par), Numeric: true}, {Name: string(SafetyLevel), Numeric: true},
+		},
+		Rows: func(yield func([]sheet.Cell) bool) {
+			for _, slot := range slots {
+				m := machineOf[slot.Ref.Machine]
+				if !yield([]sheet.Cell{
+					sheet.Text(m.ID), sheet.Text(m.Name), sheet.Text(m.Site), sheet.Text(m.Route),
+					sheet.Text(slot.Ref.Code), sheet.Text(slot.Product), sheet.Text(productOf[slot.Product].Name),
+					sheet.Amount(slot.Price, decimals), sheet.Int(slot.Capacity), levelCell(slot.Par), levelCell(slot.SafetyLevel),
+				}) {
+					return
+				}
+			}
+		},
+	}
+}
+
+func levelCell(level *int64) sheet.Cell {
+	if level == nil {
+		return sheet.Cell{}
+	}
+	return sheet.Int(*level)
+}

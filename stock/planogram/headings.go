@@ -1,0 +1,188 @@
+package planogram
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"vendloop/platform/ident"
+	"vendloop/platform/refusal"
+	"vendloop/platform/sheet"
+)
+
+// usualHeadings has what systems call each field, the surest first. A bare "machine" or "product"
+// is the id, unless a surer heading is; then it is the name.
+var usualHeadings = map[Field][]string{
+	MachineID: strings.Fields(`machineid assetid asset assetnumber assetno assettag machinenumber machineno machinecode vmid
+		机器编号 设备编号 售货机编号 资产编号 机器id 设备id 机器号 设备号 設備編號 機器編號 machine vendingmachine 机器 设备 售货机 automat
+		deviceid device terminalid machineserial serialnumber`),
+	MachineName: strings.Fields(`machinename assetname devicename 机器名称 设备名称 售货机名称 設備名稱 機器名稱 machine vendingmachine 机器 设备 售货机`),
+	Site:        strings.Fields(`site sitename location locationname 点位 点位名称 站点 地点 场地 standort`),
+	Route:       strings.Fields(`route routename routecode routeid 线路 线路名称 路线 补货线路 tour`),
+	Cabinet:     strings.Fields(`cabinet cabinetindex cabinetnumber cabinetno cabinetid 柜号 货柜 货柜号 货柜编号 柜子 机柜 柜体`),
+	SlotCode: strings.Fields(`slot slotcode slotnumber slotno slotposition selection selectioncode selectionnumber selectionno
+		货道 货道号 货道编号 货道编码 貨道 貨道編號 coil coilnumber spiral position slotid selectionid lane column bin fach mdbcode`),
+	ProductID: strings.Fields(`productid productcode sku itemid itemcode itemnumber productnumber productno
+		商品编号 商品编码 商品id 产品编号 产品编码 商品編號 product item 商品 产品 produkt`),
+	ProductName: strings.Fields(`productname itemname 商品名称 产品名称 商品名 品名 商品名稱 product item 商品 产品 produkt
+		productdescription itemdescription description`),
+	Price: strings.Fields(`price vendprice sellingprice saleprice salesprice retailprice unitprice cashprice machineprice
+		售价 价格 销售价 销售价格 零售价 单价 售價 價格 preis prix precio pricecents priceincents`),
+	Capacity: strings.Fields(`capacity maxcapacity slotcapacity maxquantity maxqty maxstock max
+		容量 货道容量 最大容量 最大库存 kapazität`),
+	Par:         strings.Fields(`par parlevel parqty parquantity 标准库存 目标库存 补货目标 补货上限`),
+	SafetyLevel: strings.Fields(`safetylevel safetystock minstock minlevel reorderpoint reorderlevel 安全库存 预警库存 库存预警`),
+}
+
+var (
+	// A unit or a remark after a heading, as in "Price (EUR)".
+	remark    = regexp.MustCompile(`\s*[(（\[].*[)）\]]\W*$`)
+	minorUnit = regexp.MustCompile(`(?i)cents\b|\b(cent|ct|pence|fen|minor)\b|[(（]分[)）]`)
+)
+
+func plainHeading(heading string) string {
+	return sheet.PlainName(remark.ReplaceAllString(strings.Join(strings.Fields(heading), " "), ""))
+}
+
+// knows reports whether a cell is a usual heading, or one that the mapping names.
+func (m Mapping) knows(cell string) bool {
+	plain := plainHeading(cell)
+	for field, usual := range usualHeadings {
+		if slices.Contains(usual, plain) || isHeading(m[field]) && sheet.PlainName(m[field]) == sheet.PlainName(cell) {
+			return true
+		}
+	}
+	return false
+}
+
+var place = regexp.MustCompile(`^#\d+$`)
+
+func isHeading(choice string) bool {
+	return choice != "" && choice != NoColumn && !place.MatchString(choice)
+}
+
+func placeOf(index int) string { return "#" + strconv.Itoa(index+1) }
+
+// header is a file's headings, and the column of each field that it has.
+type header struct {
+	row      int
+	headings []string
+	index    map[Field]int
+	// Fields that two columns could be, of which neither is taken.
+	twice []Field
+}
+
+func mapHeader(row int, headings []string, mapping Mapping) (*header, error) {
+	h := &header{row: row, headings: headings, index: map[Field]int{}}
+	for field := range mapping {
+		if usualHeadings[field] == nil {
+			return nil, refusal.Of("column", refusal.Invalid, "maps %s, which is none of %s", quoted(string(field)), listed(Fields()))
+		}
+	}
+	free := make([]string, len(headings))
+	for i, heading := range headings {
+		free[i] = plainHeading(heading)
+	}
+	for _, field := range Fields() {
+		if choice := mapping[field]; choice != "" && choice != NoColumn {
+			found := h.find(choice)
+			if len(found) != 1 {
+				return nil, refusal.Of("column", refusal.Invalid, "maps %s to %s, and row %d has %d such columns; give a heading that it has once, or a place such as #3",
+					field, quoted(choice), row, len(found))
+			}
+			h.index[field], free[found[0]] = found[0], ""
+		}
+	}
+	for _, field := range Fields() {
+		if mapping[field] == "" {
+			h.guess(field, free)
+		}
+	}
+	return h, nil
+}
+
+func (h *header) find(choice string) (found []int) {
+	for i, heading := range h.headings {
+		if choice == placeOf(i) || isHeading(choice) && heading != "" && sheet.PlainName(choice) == sheet.PlainName(heading) {
+			found = append(found, i)
+		}
+	}
+	return found
+}
+
+// guess takes a field's column from those that are still free.
+func (h *header) guess(field Field, free []string) {
+	for _, usual := range usualHeadings[field] {
+		switch i := slices.Index(free, usual); {
+		case i < 0:
+		case slices.Contains(free[i+1:], usual):
+			h.twice = append(h.twice, field)
+			return
+		default:
+			h.index[field], free[i] = i, ""
+			return
+		}
+	}
+}
+
+// has reports whether the file has any of the fields.
+func (h *header) has(fields ...Field) bool {
+	return slices.ContainsFunc(fields, func(field Field) bool { _, has := h.index[field]; return has })
+}
+
+// name is what a message calls a field's column.
+func (h *header) name(field Field) string {
+	i, has := h.index[field]
+	switch {
+	case !has && field == MachineID && h.has(MachineName):
+		return h.name(MachineName)
+	case !has && field == ProductID && h.has(ProductName):
+		return h.name(ProductName)
+	case !has:
+		return string(field)
+	case h.headings[i] == "":
+		return placeOf(i)
+	}
+	return ident.Printable(h.headings[i])
+}
+
+func (h *header) missing() []Field {
+	return slices.DeleteFunc([]Field{MachineID, SlotCode}, func(field Field) bool {
+		return h.has(field) || field == MachineID && h.has(MachineName)
+	})
+}
+
+func (h *header) missingForNew() []Field {
+	return slices.DeleteFunc([]Field{ProductName, Price, Capacity}, func(field Field) bool {
+		return h.has(field) || field == ProductName && h.has(ProductID)
+	})
+}
+
+// check refuses a header that no import can go by.
+func (h *header) check(flaws *flaws) {
+	for _, field := range h.twice {
+		flaws.add(h.row, field, "two columns could be this one; remove one, or map it")
+	}
+	for _, field := range h.missing() {
+		if !slices.Contains(h.twice, field) {
+			flaws.add(h.row, field, "no column has this; name one so, or map it")
+		}
+	}
+	if !h.has(ProductID, ProductName, Price, Capacity, Par, SafetyLevel) {
+		flaws.add(h.row, "", "no column has a product, a price, a capacity or a level; name one so, or map it")
+	}
+}
+
+func (h *header) columns() []Column {
+	columns := make([]Column, len(h.headings))
+	for i, heading := range h.headings {
+		columns[i] = Column{Place: placeOf(i), Heading: ident.Printable(heading)}
+	}
+	for _, field := range slices.Backward(Fields()) {
+		if i, has := h.index[field]; has {
+			columns[i].Field = field
+		}
+	}
+	return columns
+}

@@ -1,0 +1,133 @@
+package planogram
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+
+	"vendloop/platform/ident"
+	"vendloop/platform/refusal"
+	"vendloop/platform/sheet"
+)
+
+const (
+	maxRows     = 500_000
+	maxColumns  = 256
+	outlineRows = 5
+)
+
+// row is one slot as the file has it. What the file has no column for is zero.
+type row struct {
+	number                            int
+	machine, machineName, site, route string
+	code, product, productName        string
+	price, capacity                   int64
+	par, safetyLevel                  *int64
+	// The position sells nothing: its product is blank, and its price blank or zero.
+	vacant bool
+}
+
+// reading is a file's rows that can be read, and the faults of the others.
+type reading struct {
+	*header
+	flaws
+	rows    []row
+	skipped []int
+}
+
+func open(file File) (*sheet.Sheet, *header, error) {
+	if len(file.Content) > MaxBytes {
+		return nil, nil, ErrTooLarge
+	}
+	unmarked, err := htmlindex.Get(cmp.Or(file.Encoding, "utf-8"))
+	if err != nil || unmarked == encoding.Replacement {
+		return nil, nil, refusal.Of("encoding", refusal.Invalid, "%s is unknown; the usual ones are %s", quoted(file.Encoding), strings.Join(Encodings(), ", "))
+	}
+	table, err := sheet.OpenHandMade(file.Content, sheet.HandMade{Refusal: refusal.BadPlanogram, Encoding: unmarked, Known: file.Mapping.knows})
+	if err != nil {
+		return nil, nil, err
+	}
+	if table.Width() > maxColumns {
+		table.Fail("a planogram may have up to %d columns", maxColumns)
+	}
+	h, err := mapHeader(table.Line(), table.Cells(), file.Mapping)
+	if err := cmp.Or(table.Err(), err); err != nil {
+		table.Close()
+		return nil, nil, err
+	}
+	return table, h, nil
+}
+
+func outline(file File) (Outline, error) {
+	table, h, err := open(file)
+	if err != nil {
+		return Outline{}, err
+	}
+	defer table.Close()
+	o := Outline{HeaderRow: h.row, Columns: h.columns(), Rows: [][]string{}, Missing: h.missing(), MissingForNew: h.missingForNew()}
+	for len(o.Rows) < outlineRows && table.Next() {
+		cells := make([]string, len(h.headings))
+		copy(cells, table.Cells())
+		for i, cell := range cells {
+			cells[i] = ident.Printable(cell)
+		}
+		o.Rows = append(o.Rows, cells)
+	}
+	return o, table.Err()
+}
+
+func read(ctx context.Context, file File, currency string) (*reading, error) {
+	table, h, err := open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer table.Close()
+	r := &reading{header: h, flaws: flaws{header: h}}
+	if h.check(&r.flaws); len(r.list) > 0 {
+		return nil, r.refusal()
+	}
+	cells := newCells(r, table, currency)
+	for !r.full() && table.Next() {
+		if len(r.rows)+len(r.skipped) == maxRows {
+			return nil, refusal.New(refusal.TooLarge, "a planogram may have up to %d rows; split it by route", maxRows)
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if cells.isAside() {
+			r.skipped = append(r.skipped, table.Line())
+		} else if row, ok := cells.row(); ok {
+			r.rows = append(r.rows, row)
+		}
+	}
+	if refused, is := errors.AsType[*refusal.Error](table.Err()); is {
+		r.list = append(r.list, refused.Flaws...)
+	}
+	if len(r.rows) == 0 && len(r.list) == 0 && len(r.skipped) > 0 {
+		r.add(r.skipped[0], SlotCode, "is blank, and no row names a slot")
+	}
+	return r, nil
+}
+
+var total = regexp.MustCompile(`(?i)^((sub|grand )?totals?|sum|summe|gesamt)\b|^(合计|总计|小计|合計|總計)`)
+
+// isAside reports whether the current row is a note, a total, or the header again.
+func (c *cells) isAside() bool {
+	all := c.table.Cells()
+	if code := c.raw(SlotCode); code != "" && !total.MatchString(code) {
+		if code == c.headings[c.index[SlotCode]] && slices.Equal(all, c.headings[:min(len(all), len(c.headings))]) {
+			return true
+		}
+		// A note stands in the first column, whichever that is.
+		return len(all) == 1 && ident.CheckName("", code) != nil
+	}
+	_, isNote := c.table.Note()
+	return isNote || c.raw(ProductID)+c.raw(ProductName) == "" && slices.ContainsFunc(all, total.MatchString) ||
+		c.raw(MachineID)+c.raw(MachineName) == "" && total.MatchString(cmp.Or(all...))
+}
