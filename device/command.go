@@ -33,7 +33,7 @@ const (
 // Command tells a machine to drop one unit.
 type Command struct {
 	ID      ident.ID
-	Order   ident.ID
+	Order   ident.ID // zero for a test
 	Machine string
 	Slot    string
 	// State is given as Waiting for a pickup, and is otherwise left out.
@@ -50,7 +50,7 @@ const TopicSettled outbox.Topic[Settled] = "device.settled"
 // Settled is a message on TopicSettled.
 type Settled struct {
 	Command ident.ID `json:"command"`
-	Order   ident.ID `json:"order"`
+	Order   ident.ID `json:"order,omitzero"`
 	State   State    `json:"state"`
 }
 

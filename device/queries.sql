@@ -89,7 +89,14 @@ RETURNING *;
 
 -- name: WithdrawQueued :many
 UPDATE commands SET state = 'withdrawn', fault = 'slot_unavailable', settled_at = statement_timestamp()
-WHERE machine_id = @machine AND slot_code = @slot AND state = 'queued'
+WHERE machine_id = @machine AND slot_code = @slot AND state = 'queued' AND order_id IS NOT NULL
+RETURNING *;
+
+-- name: WithdrawTestsBeyond :many
+UPDATE commands SET state = 'withdrawn', fault = 'shortage', settled_at = statement_timestamp()
+WHERE commands.machine_id = @machine AND commands.slot_code = @slot AND commands.state = 'queued' AND commands.order_id IS NULL
+  AND (SELECT count(*) FROM commands open WHERE open.machine_id = @machine AND open.slot_code = @slot
+       AND (open.state = 'waiting' OR open.state = 'queued' OR open.state = 'sent')) > @allowance::bigint
 RETURNING *;
 
 -- name: Withdraw :many
@@ -104,7 +111,7 @@ FROM (SELECT open.id, open.state, open.blocked AS was,
         CASE WHEN row_number() OVER (ORDER BY open.state <> 'sent', open.turn) > @allowance::bigint THEN 'shortage' ELSE '' END AS blocked
     FROM commands open
     WHERE open.machine_id = @machine AND open.slot_code = @slot AND (open.state = 'waiting' OR open.state = 'queued' OR open.state = 'sent')) ranked
-WHERE commands.id = ranked.id AND ranked.state <> 'sent' AND ranked.was NOT IN ('locked', ranked.blocked)
+WHERE commands.id = ranked.id AND commands.order_id IS NOT NULL AND ranked.state <> 'sent' AND ranked.was NOT IN ('locked', ranked.blocked)
 RETURNING commands.order_id, commands.state, commands.code, commands.blocked;
 
 -- name: SetBlocked :exec

@@ -34,7 +34,7 @@ type Freed struct {
 // Key implements outbox.Message.
 func (f Freed) Key() string { return f.ID.String() }
 
-// Allowance is how many more units a slot can drop.
+// Allowance is how many more units a slot can drop. A disabled one drops them only for a test.
 type Allowance struct {
 	Machine  string
 	Slot     string
@@ -67,13 +67,19 @@ func (f *Fleet) restrict(ctx context.Context, tx *postgres.Tx, allowances []Allo
 		restocked []ident.ID
 	)
 	for _, a := range allowances {
+		// A test gives way to every buyer, and nobody would compensate it.
+		tests, err := f.q.WithdrawTestsBeyond(ctx, tx, a.Machine, a.Slot, a.Units)
+		if err != nil {
+			return fmt.Errorf("withdraw tests of %s/%s: %w", a.Machine, a.Slot, err)
+		}
+		withdrawn = append(withdrawn, tests...)
 		// A second look could not doubt that a slot is disabled, and these buyers stand at the machine.
 		if a.Disabled {
 			rows, err := f.q.WithdrawQueued(ctx, tx, a.Machine, a.Slot)
 			if err != nil {
 				return fmt.Errorf("withdraw commands for %s/%s: %w", a.Machine, a.Slot, err)
 			}
-			withdrawn = append(withdrawn, rows...)
+			withdrawn, a.Units = append(withdrawn, rows...), 0
 		}
 		changed, err := f.q.BlockBeyond(ctx, tx, a.Units, a.Machine, a.Slot)
 		if err != nil {

@@ -35,6 +35,15 @@ func (s *Service) admit(ctx context.Context, tx *postgres.Tx, drafts []draft, de
 	if err != nil {
 		return err
 	}
+	var promoted []stock.Claim
+	for _, d := range drafts {
+		if shelf.MayBePromoted(d.Machine, d.Lines) {
+			promoted = append(promoted, d.claim())
+		}
+	}
+	if err := shelf.LockCaps(ctx, promoted); err != nil {
+		return fmt.Errorf("read the caps of promotions: %w", err)
+	}
 	// After the locks: whoever else was admitting the same order has committed by now.
 	known, err := s.q.OrdersByID(ctx, tx, each.Map(drafts, func(d draft) ident.ID { return d.ID }))
 	if err != nil {
@@ -62,7 +71,7 @@ func (a *admission) insert(d draft, state State) error {
 	a.orders = append(a.orders, db.InsertOrdersParams{
 		ID: d.ID, Fingerprint: d.Fingerprint, Client: d.Client, Buyer: d.Buyer, MachineID: d.Machine, Lines: lines,
 		Amount: d.amount(), State: string(state), CreatedAt: d.CreatedAt, ExpiresAt: d.ExpiresAt, DueAt: d.ExpiresAt,
-		Pickup: d.Pickup, Waits: d.Waits,
+		Pickup: d.Pickup, Waits: d.Waits, Promoted: stock.Promoted(d.Lines),
 	})
 	return err
 }
@@ -101,7 +110,7 @@ func (a *admission) honour(d draft) error {
 	claim := d.claim()
 	if first, known := a.known[d.ID]; known {
 		// Redis may have forgotten the first order and taken holds for it anew.
-		if State(first.State) != Held || first.Fingerprint != d.Fingerprint {
+		if State(first.State) != Held || first.Fingerprint != d.Fingerprint || stock.Promoted(d.Lines) {
 			a.shelf.Recheck(claim)
 		}
 		return nil
@@ -139,7 +148,7 @@ func (s *Service) admitRequests(ctx context.Context, batch []*placement) (unknow
 				if err := a.insert(p.draft, Held); err != nil {
 					return err
 				}
-				if !p.heldInRedis {
+				if !p.heldInRedis || stock.Promoted(p.Lines) { // a rehearsal counts nothing against a cap
 					unknownToRedis = append(unknownToRedis, p.ID)
 				}
 			}
@@ -163,9 +172,11 @@ func (a *admission) judge(claim stock.Claim, fingerprint ident.ID, unlessKnown e
 	if err := cmp.Or(a.shelf.Quote(claim), unlessKnown, a.shelf.Check(claim), buyers.check(claim.Holder)); err != nil {
 		return stock.Refused, err
 	}
+	if _, err := a.shelf.Reserve(claim); err != nil {
+		return stock.Refused, err
+	}
 	buyers.holds[claim.Holder]++
-	_, err := a.shelf.Reserve(claim)
-	return stock.Accepted, err
+	return stock.Accepted, nil
 }
 
 // buyerHolds is the cap on holds per buyer, and what each buyer of a batch has against it.

@@ -228,7 +228,10 @@ func (s *Service) save(ctx context.Context, tx *postgres.Tx, b *book) error {
 	if err := webhook.Publish(ctx, s.hooks, tx, b.news...); err != nil {
 		return err
 	}
-	return b.till.Save(ctx)
+	if err := b.till.Save(ctx); err != nil {
+		return err
+	}
+	return s.stock.SetStandings(ctx, tx, b.standings())
 }
 
 func idsOf(orders []*locked) []ident.ID {

@@ -151,19 +151,21 @@ func (r *rescue) rewriteLines(ctx context.Context, moves []stock.Move) error {
 	return r.q.MoveOrder(ctx, r.tx, o.MachineID, o.Lines, o.ID)
 }
 
-// movedLines gives each moved unit its new slot. It keeps its product and price.
+// movedLines gives each moved unit its new slot. It keeps its product, price and promotion.
 func movedLines(lines []stock.Line, moves []stock.Move) []stock.Line {
 	var arrived []stock.Line
 	for _, move := range moves {
 		if i := slices.IndexFunc(lines, func(l stock.Line) bool { return l.Slot == move.From.Code && l.Quantity > 0 }); i >= 0 {
 			lines[i].Quantity--
-			arrived = append(arrived, stock.Line{Slot: move.To.Code, Quantity: 1, Product: lines[i].Product, Price: lines[i].Price})
+			unit := lines[i]
+			unit.Slot, unit.Quantity = move.To.Code, 1
+			arrived = append(arrived, unit)
 		}
 	}
 	var merged []stock.Line
 	for _, line := range slices.Concat(lines, arrived) {
 		i := slices.IndexFunc(merged, func(l stock.Line) bool {
-			return l.Slot == line.Slot && l.Product == line.Product && l.Price == line.Price
+			return l.Slot == line.Slot && l.Product == line.Product && l.Price == line.Price && l.Promotion == line.Promotion
 		})
 		if i >= 0 {
 			merged[i].Quantity += line.Quantity

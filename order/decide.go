@@ -36,6 +36,10 @@ func (s *Service) probePostgres(ctx context.Context) error {
 // decide answers a batch in the mode that is set, or from Postgres alone if Redis is not ready.
 // Only one runs at a time, so on one replica two modes never decide side by side.
 func (s *Service) decide(ctx context.Context, batch []*placement) error {
+	now := s.pg.Now()
+	for _, p := range batch {
+		p.PricedAt, p.attempt.PricedAt = now, now
+	}
 	switch s.Deciding() {
 	case settings.Async:
 		return s.decideInRedis(ctx, batch)

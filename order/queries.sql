@@ -1,6 +1,6 @@
 -- name: InsertOrders :copyfrom
-INSERT INTO orders (id, fingerprint, client, buyer, machine_id, lines, amount, state, created_at, expires_at, due_at, pickup, waits)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13);
+INSERT INTO orders (id, fingerprint, client, buyer, machine_id, lines, amount, state, created_at, expires_at, due_at, pickup, waits, promoted)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14);
 
 -- name: OrdersByID :many
 SELECT * FROM orders WHERE id = ANY(@ids::uuid[]);

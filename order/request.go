@@ -91,6 +91,8 @@ type draft struct {
 	Client, Buyer, Machine string
 	Lines                  []stock.Line
 	CreatedAt, ExpiresAt   time.Time
+	// Set while a request is decided; one from the stream has its prices.
+	PricedAt time.Time
 	options
 }
 
@@ -123,7 +125,7 @@ func mergeLines(asked []RequestLine) []stock.Line {
 func holderOf(client, buyer string) ident.ID { return ident.Derive(client, buyer) }
 
 func (d *draft) claim() stock.Claim {
-	return stock.Claim{Order: d.ID, Machine: d.Machine, Lines: d.Lines, Holder: holderOf(d.Client, d.Buyer), At: d.CreatedAt}
+	return stock.Claim{Order: d.ID, Machine: d.Machine, Lines: d.Lines, Holder: holderOf(d.Client, d.Buyer), At: d.CreatedAt, PricedAt: d.PricedAt}
 }
 
 func (d *draft) refs() []stock.Ref { return stock.Claim{Machine: d.Machine, Lines: d.Lines}.Refs() }

@@ -135,7 +135,8 @@ func (s *Service) remember(ctx context.Context, rows []db.Order) ([]stock.Claim,
 			return nil, err
 		}
 		admitted[i] = stock.Admitted{
-			Claim: stock.Claim{Order: o.ID, Machine: o.Machine, Lines: o.Lines, At: o.CreatedAt}, Fingerprint: row.Fingerprint,
+			Claim:       stock.Claim{Order: o.ID, Machine: o.Machine, Lines: o.Lines, Holder: holderOf(o.Client, o.Buyer), At: o.CreatedAt},
+			Fingerprint: row.Fingerprint,
 		}
 	}
 	return each.Map(admitted, func(a stock.Admitted) stock.Claim { return a.Claim }), outbox.Outage(s.cache.Remember(ctx, admitted))

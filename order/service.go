@@ -1,7 +1,7 @@
 // Package order owns intake and its limits, the order state machine, and what follows each event.
 //
 // It opens the transactions that span stock, payment and device, and takes their locks in one
-// order: orders, payments, slots, machines.
+// order: orders, payments, slots, machines, promotions.
 package order
 
 import (
@@ -109,6 +109,7 @@ func (s *Service) Run(ctx context.Context) {
 		{Name: "Redis refill", Every: routeCheckEvery, Wake: s.route.changed, Timeout: longestRefill, Pass: s.keepWarm},
 		{Name: "Postgres probe", Every: time.Second, Timeout: time.Second, Pass: s.probePostgres},
 		{Name: "expiry", Every: expireEvery, Wake: s.expiryDue, Pass: s.expireDue},
+		{Name: "ended promotions", Every: retirePromotionsEvery, Pass: s.stock.RetirePromotions},
 	} {
 		loops.Go(func() { l.Run(ctx, s.log) })
 	}

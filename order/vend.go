@@ -3,6 +3,7 @@ package order
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"vendloop/device"
 	"vendloop/payment"
@@ -21,7 +22,9 @@ var eventOfFate = map[stock.Fate]eventType{
 
 // onCommandsSettled books each command's outcome, as it stands now, against stock and money.
 func (s *Service) onCommandsSettled(ctx context.Context, tx *postgres.Tx, messages []device.Settled) error {
-	return s.change(ctx, tx, each.Map(messages, func(m device.Settled) ident.ID { return m.Order }), func(b *book) error {
+	// A test vend has no order, and moves stock alone.
+	orders := slices.DeleteFunc(each.Map(messages, func(m device.Settled) ident.ID { return m.Order }), ident.ID.IsZero)
+	return s.change(ctx, tx, orders, func(b *book) error {
 		commands, err := s.fleet.Commands(ctx, tx, each.Map(messages, func(m device.Settled) ident.ID { return m.Command }))
 		if err != nil {
 			return err
@@ -67,7 +70,7 @@ func outcomeOf(c device.Command) stock.Outcome {
 func (b *book) settle(unit stock.Settlement, command device.Command) {
 	o := b.byID[unit.Order]
 	if o == nil {
-		return // its row is gone, which reconciliation reports
+		return // it is a test, or its row is gone, which reconciliation reports
 	}
 	b.note(o, Event{Type: eventOfFate[unit.To], Subject: unit.ID, Slot: unit.Slot.Code, Amount: unit.Price, Detail: command.Fault})
 	if unit.From != stock.Sold {

@@ -54,6 +54,7 @@ func checks(q *db.Queries) []check {
 		{"refund_totals", q.RefundTotals},
 		{"order_totals", q.OrderTotals},
 		{"vouchers", q.Vouchers},
+		{"promotions", q.Promotions},
 		{"overdue", within(patience, q.Overdue)},
 		{"needs_person", within(slowestRefund, q.NeedsPerson)},
 	}

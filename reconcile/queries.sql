@@ -77,7 +77,8 @@ SELECT s.id, s.machine_id, s.code, s.on_hand, s.held, s.undispensed, s.short, s.
     holds.units::bigint AS reserved, holds.recent::bigint AS reserved_recently,
     (SELECT count(*) FROM units u WHERE u.slot_id = s.id AND u.fate = 'sold') AS sold,
     (CASE WHEN s.short > 0 OR s.disabled_reason <> '' THEN (SELECT count(*) FROM commands c
-        WHERE c.machine_id = s.machine_id AND c.slot_code = s.code AND (c.state = 'waiting' OR c.state = 'queued') AND c.blocked = '')
+        WHERE c.machine_id = s.machine_id AND c.slot_code = s.code AND (c.state = 'waiting' OR c.state = 'queued') AND c.blocked = ''
+          AND c.order_id IS NOT NULL)
     ELSE 0 END)::bigint AS unblocked
 FROM (SELECT * FROM slots WHERE slots.id > @after ORDER BY slots.id LIMIT @page::bigint) s
 LEFT JOIN LATERAL (SELECT l.seq, l.balance FROM ledger l
@@ -131,7 +132,7 @@ GROUP BY 1, 2, 3;
 -- name: RecentOutflow :many
 SELECT s.machine_id, s.code, l.step::bigint AS step, l.units::bigint AS units
 FROM (SELECT slot_id, floor(extract(epoch FROM now() - created_at) / @step_seconds::float8) AS step, sum(-delta) AS units
-      FROM ledger WHERE created_at > now() - @span::interval AND delta < 0 GROUP BY 1, 2) l
+      FROM ledger WHERE created_at > now() - @span::interval AND delta < 0 AND kind <> 'test_vend' GROUP BY 1, 2) l
 JOIN slots s ON s.id = l.slot_id;
 
 -- name: ProtectedSlots :many

@@ -64,8 +64,8 @@ func (k keys) mark() string { return string(k) + "mark" }
 func (k keys) stream() string { return string(k) + "intake" }
 func (k keys) writer() string { return string(k) + "writer" }
 
-// slot is a hash: version, on_hand, product, price, status; held, the sum of its holds; won, a stamp
-// of its latest winner; and quiet, until when it takes no order.
+// slot is a hash: version, on_hand, product, price, status, offers; held, the sum of its holds; won, a
+// stamp of its latest winner; and quiet, until when it takes no order.
 func (k keys) slot(r Ref) string { return string(k) + "slot:" + r.Machine + "/" + r.Code }
 
 // holds maps an order's id to "QUANTITY ENTRY", where ENTRY is its id in the stream.
@@ -81,6 +81,10 @@ func (k keys) order(id ident.ID) string { return string(k) + "order:" + id.Strin
 
 // holder is a sorted set of a buyer's orders, by when their holds end.
 func (k keys) holder(id ident.ID) string { return string(k) + "holder:" + id.String() }
+
+// ration maps each of a buyer's orders under a capped promotion to its units, and "used" to their
+// sum. hold.lua makes this name too, since only there is it known which promotion applies.
+func (k keys) ration(r ration) string { return k.holder(r.Holder) + ":" + r.Promotion.String() }
 
 // noEntry stands for the stream entry of an order that came from Postgres.
 const noEntry = "0-0"
@@ -109,8 +113,8 @@ func (c *Cache) Check(ctx context.Context) error {
 	return err
 }
 
-// Refill calibrates every slot, has rememberOrders copy the retry window's orders back, and then
-// lets Hold take orders, unless Redis lost something meanwhile.
+// Refill calibrates every slot, restores what buyers have used of promotions, has rememberOrders copy
+// the retry window's orders back, and then lets Hold take orders, unless Redis lost something meanwhile.
 func (c *Cache) Refill(ctx context.Context, rememberOrders func(context.Context) error) error {
 	mark := c.keys.filling(ident.Random())
 	if err := markScript.Run(ctx, c.redis, []string{mark}).Err(); err != nil {
@@ -118,6 +122,9 @@ func (c *Cache) Refill(ctx context.Context, rememberOrders func(context.Context)
 	}
 	err := c.eachSlotPage(ctx, func(rows []db.Slot) error { return c.calibrateRows(ctx, rows) })
 	if err != nil {
+		return err
+	}
+	if err := c.restoreUses(ctx); err != nil {
 		return err
 	}
 	if err := rememberOrders(ctx); err != nil {

@@ -22,13 +22,18 @@ type figures struct {
 	Price   int64  `redis:"price"`
 	Product string `redis:"product"`
 	Status  string `redis:"status"`
+	Offers  string `redis:"offers"`
 }
 
 func (f figures) String() string {
 	if f == (figures{}) {
 		return "no such slot"
 	}
-	return fmt.Sprintf("%d on hand and %d held of %s at %d, %s, version %d", f.OnHand, f.Held, ident.Printable(f.Product), f.Price, ident.Printable(f.Status), f.Version)
+	text := fmt.Sprintf("%d on hand and %d held of %s at %d, %s, version %d", f.OnHand, f.Held, ident.Printable(f.Product), f.Price, ident.Printable(f.Status), f.Version)
+	if f.Offers != "" {
+		text += ", with the offers " + ident.Printable(f.Offers)
+	}
+	return text
 }
 
 type look struct {
@@ -64,7 +69,7 @@ func (c *Cache) disagreements(ctx context.Context, rows []db.Slot) ([]look, erro
 	var looks []look
 	for i, mirror := range mirrors {
 		row := rows[i]
-		if truth := (figures{row.Version, row.OnHand, row.Held, row.Price, row.ProductID, string(statusOf(row))}); truth != mirror {
+		if truth := (figures{row.Version, row.OnHand, row.Held, row.Price, row.ProductID, string(statusOf(row)), row.Offers}); truth != mirror {
 			looks = append(looks, look{row: row, postgres: truth, redis: mirror})
 		}
 	}

@@ -91,7 +91,7 @@ func (c *Cache) hold(ctx context.Context, attempts []*Attempt, streamCap int64) 
 }
 
 func (c *Cache) holdArguments(attempts []*Attempt, streamCap int64) (keys []string, args []any) {
-	in, now := c.settings.Now(), c.pg.Now()
+	in, now := c.settings.Now(), attempts[0].PricedAt
 	keys = append(make([]string, 0, 2+4*len(attempts)), c.keys.ready(), c.keys.stream())
 	args = append(make([]any, 0, 8+6*len(attempts)), 0, in.Limit(in.HoldsPerBuyer), streamCap, c.retryWindow.Milliseconds(),
 		now.UnixMilli(), c.holdTTL.Milliseconds(), now.Add(c.holdTTL).UnixMilli(), quietTime.Milliseconds())
@@ -143,6 +143,12 @@ func (c *Cache) take(a *Attempt, answer string) error {
 		return err
 	case 'B':
 		a.Refusal = ErrBuyerLimit
+	case 'C':
+		var line, limit int64
+		if _, err := fmt.Sscan(rest, &line, &limit); err != nil {
+			return err
+		}
+		a.Refusal = errOverCap(a.Lines[line].Slot, limit)
 	case 'F':
 		a.Refusal = errBacklog
 	case 'S', 'U':
@@ -160,18 +166,22 @@ func (c *Cache) take(a *Attempt, answer string) error {
 	return nil
 }
 
-// Quote is the price and product that Redis gave each of an order's lines.
+// Quote is the price, product and promotion that Redis gave each of an order's lines.
 type Quote string
 
 // Fill writes the quote into the lines that it was given for.
 func (q Quote) Fill(lines []Line) error {
 	rest := string(q)
 	for i := range lines {
-		var quote, price string
+		var quote, price, promotion string
 		quote, rest, _ = strings.Cut(rest, " ")
-		price, lines[i].Product, _ = strings.Cut(quote, ":")
+		price, quote, _ = strings.Cut(quote, ":")
+		lines[i].Product, promotion, _ = strings.Cut(quote, ":")
 		var err error
-		if lines[i].Price, err = strconv.ParseInt(price, 10, 64); err != nil {
+		if lines[i].Price, err = strconv.ParseInt(price, 10, 64); err == nil && promotion != "" {
+			lines[i].Promotion, err = ident.Parse(promotion)
+		}
+		if err != nil {
 			return fmt.Errorf("quote for line %d: %w", i, err)
 		}
 	}

@@ -5,7 +5,8 @@
 --       hold time, the holds' end, quiet time; then for each order: id, fingerprint, note, lines
 --       (negative if only a retry may pass), and for each line its slot's index and its quantity.
 -- Answers false if Redis is cold. Otherwise one string per order: a verdict letter, then the quote
--- (accepted), the earlier fingerprint (known), the wait in ms (early) or the index of the line at fault.
+-- (accepted), the earlier fingerprint (known), the wait in ms (early) or the index of the line at fault,
+-- which a promotion's cap follows.
 local call, keys, args, tonumber = redis.call, KEYS, ARGV, tonumber
 if call('GET', keys[1]) ~= run_id then
   return false
@@ -16,20 +17,73 @@ local streaming = args[3] ~= '0'
 local room = streaming and args[3] - call('XLEN', stream) or math.huge
 local window, now, hold_time, holds_end, quiet_time = args[4], '(' .. args[5], args[6], args[7], tonumber(args[8])
 
--- By index as text, which is how orders name them.
-local slots = {}
-for i = 1, slot_count do
-  local key = keys[1 + 2 * i]
-  local row = call('HMGET', key, 'on_hand', 'held', 'status', 'price', 'product', 'quiet')
-  if row[1] and row[2] and row[4] and row[5] then
-    slots[string.format('%d', i)] = {
-      key = key, holds = keys[2 + 2 * i], on_hand = tonumber(row[1]), held = tonumber(row[2]), taken = {},
-      active = row[3] == 'active', quote = row[4] .. ':' .. row[5] .. ' ', wait = (row[6] or 0) - clock,
-    }
+-- The rule of slot.offerAt.
+local function offer_now(offers, product, price)
+  local ms = tonumber(args[5])
+  for _, offer in ipairs(cjson.decode(offers)) do
+    if offer.starts <= ms and ms < offer.ends and offer.product == product and offer.price <= price then return offer end
   end
 end
 
-local function refusal(holder, retry_only, first, last)
+-- By index as text, which is how orders name them.
+local slots, any_capped = {}, false
+for i = 1, slot_count do
+  local key = keys[1 + 2 * i]
+  local row = call('HMGET', key, 'on_hand', 'held', 'status', 'price', 'product', 'quiet', 'offers')
+  if row[1] and row[2] and row[4] and row[5] then
+    local slot = {
+      key = key, holds = keys[2 + 2 * i], on_hand = tonumber(row[1]), held = tonumber(row[2]), taken = {},
+      active = row[3] == 'active', quote = row[4] .. ':' .. row[5] .. ' ', wait = (row[6] or 0) - clock,
+    }
+    local offer = row[7] and row[7] ~= '' and offer_now(row[7], row[5], tonumber(row[4]))
+    if offer then
+      slot.quote = string.format('%d:%s:%s ', offer.price, row[5], offer.promotion)
+      if offer.cap > 0 then slot.capped, any_capped = offer, true end
+    end
+    slots[string.format('%d', i)] = slot
+  end
+end
+
+-- A ration's name is its holder's and more, so it has the same hash tag although KEYS lacks it.
+local used = {}
+
+-- Returns an order's uses of capped promotions by ration, and its refusal if one passes its cap.
+local function uses_of(id, holder, first, last)
+  local uses = {}
+  for at = first, last, 2 do
+    local offer = slots[args[at]].capped
+    if offer then
+      local ration = holder .. ':' .. offer.promotion
+      if not uses[ration] then
+        local row = call('HMGET', ration, 'used', id)
+        used[ration] = used[ration] or tonumber(row[1] or 0)
+        -- A use can outlive its order's key, and must not count twice.
+        uses[ration] = { offer = offer, line = (at - first) / 2, units = 0, counted = row[2] }
+      end
+      local use = uses[ration]
+      use.units = use.units + args[at + 1]
+      if not use.counted and used[ration] + use.units > offer.cap then
+        return uses, string.format('C%d %d', use.line, offer.cap)
+      end
+    end
+  end
+  return uses
+end
+
+-- Without the stream Postgres decides, and then tells Redis of the uses that it has granted.
+local function count_uses(id, uses)
+  for ration, use in pairs(uses) do
+    if not use.counted then
+      used[ration] = used[ration] + use.units
+      if streaming then
+        call('HSET', ration, id, use.units, 'used', used[ration])
+        call('PEXPIRE', ration, string.format('%d', use.offer.ends - args[5] + hold_time))
+      end
+    end
+  end
+end
+
+local function refusal(id, holder, retry_only, first, last)
   for at = first, last, 2 do
     if not slots[args[at]] then return 'M' end
   end
@@ -43,9 +97,13 @@ local function refusal(holder, retry_only, first, last)
     if slot.wait > wait and slot.wait <= quiet_time then wait = slot.wait end
   end
   if buyer_cap > 0 and call('ZCOUNT', holder, now, '+inf') >= buyer_cap then return 'B' end
+  local uses, over_cap
+  if any_capped then uses, over_cap = uses_of(id, holder, first, last) end
+  if over_cap then return over_cap end
   if room <= 0 then return 'F' end
   -- A replica that still answers from memory would refuse this order's retry.
   if wait > 0 then return 'E' .. wait end
+  return nil, uses
 end
 
 local before = 2 + 2 * slot_count
@@ -57,7 +115,8 @@ for i = 1, count do
   local first, last = at + 4, at + 3 + 2 * math.abs(lines)
   -- A retry comes first: it gets its order whatever has happened to the slot since.
   local known = records[i] or accepted[id]
-  local answer = known and 'K' .. string.sub(known, -32) or refusal(holder, lines < 0, first, last)
+  local answer, uses = known and 'K' .. string.sub(known, -32)
+  if not known then answer, uses = refusal(id, holder, lines < 0, first, last) end
   if not answer then
     local quote = ''
     for line = first, last, 2 do
@@ -70,6 +129,7 @@ for i = 1, count do
       slot.held, taken[#taken + 1], taken[#taken + 2] = slot.held + quantity, id, quantity .. ' ' .. entry
     end
     call('SET', keys[before + i], entry .. ' ' .. args[at + 1], 'PX', window)
+    if uses then count_uses(id, uses) end
     call('ZADD', holder, holds_end, id)
     call('PEXPIRE', holder, hold_time)
     accepted[id], room, answer = args[at + 1], room - 1, 'A' .. quote

@@ -16,10 +16,12 @@ import (
 
 const topicMirror outbox.Topic[change] = "stock.mirror"
 
-// change names slots that Redis must hear of, each with the orders whose holds to look at.
+// change names slots that Redis must hear of, each with the orders whose holds to look at,
+// and the uses of promotions to look at.
 type change struct {
 	ID    ident.ID           `json:"id"`
 	Holds map[Ref][]ident.ID `json:"holds"`
+	Uses  []use              `json:"uses,omitempty"`
 }
 
 func (c change) Key() string { return c.ID.String() }
@@ -36,6 +38,7 @@ type slotImage struct {
 	OnHand  int64  `json:"on_hand"`
 	Product string `json:"product"`
 	Price   int64  `json:"price"`
+	Offers  string `json:"offers"`
 	Status  Status `json:"status"`
 	// Gone: Postgres has no such slot.
 	Gone bool `json:"gone,omitempty"`
@@ -85,14 +88,14 @@ func (c *Cache) read(ctx context.Context, from db.DBTX, holds map[Ref][]ident.ID
 			machines, codes, orders = append(machines, ref.Machine), append(codes, ref.Code), append(orders, id)
 		}
 	}
-	rows, err := c.q.SlotsWithReservations(ctx, from, machines, codes, orders)
+	rows, err := c.q.SlotImages(ctx, from, machines, codes, orders)
 	if err != nil {
 		return nil, fmt.Errorf("read slots for Redis: %w", err)
 	}
 	for _, row := range rows {
 		ref := Ref{row.MachineID, row.Code}
 		image := s.byRef[ref]
-		image.Gone, image.Version, image.OnHand = false, row.Version, row.OnHand
+		image.Gone, image.Version, image.OnHand, image.Offers = false, row.Version, row.OnHand, row.Offers
 		image.Product, image.Price, image.Status = row.ProductID, row.Price,
 			statusOf(db.Slot{DisabledReason: row.DisabledReason, ProtectedAt: row.ProtectedAt, ReopenedAt: row.ReopenedAt})
 		switch hold := (holdImage{Order: row.OrderID}); {
@@ -134,20 +137,22 @@ func (c *Cache) write(ctx context.Context, s *snapshot) ([]Ref, error) {
 	return unfinished, nil
 }
 
-// Mirror makes Redis agree with Postgres on the slots and holds of orders that Postgres has decided.
+// Mirror makes Redis agree with Postgres on the slots, holds and uses of orders that Postgres has decided.
 func (c *Cache) Mirror(ctx context.Context, claims []Claim) error {
 	holds := map[Ref][]ident.ID{}
+	var uses []use
 	for _, claim := range claims {
+		uses = append(uses, claim.uses()...)
 		for _, ref := range claim.Refs() {
 			holds[ref] = append(holds[ref], claim.Order)
 		}
 	}
-	return c.mirror(ctx, holds)
+	return c.mirror(ctx, holds, uses)
 }
 
-func (c *Cache) mirror(ctx context.Context, holds map[Ref][]ident.ID) error {
-	if len(holds) == 0 {
-		return nil
+func (c *Cache) mirror(ctx context.Context, holds map[Ref][]ident.ID, uses []use) error {
+	if err := c.mirrorUses(ctx, uses); err != nil || len(holds) == 0 {
+		return err
 	}
 	// Postgres has decided these orders, so a hold with no reservation is one that it did not grant.
 	s, err := c.read(ctx, c.pg, holds, func(Ref, ident.ID) bool { return true })
@@ -166,12 +171,14 @@ func (c *Cache) mirrorChanges(ctx context.Context, changes []change) error {
 		return nil // leaving sync starts with a refill
 	}
 	holds := map[Ref][]ident.ID{}
+	var uses []use
 	for _, change := range changes {
+		uses = append(uses, change.Uses...)
 		for ref, orders := range change.Holds {
 			holds[ref] = append(holds[ref], orders...)
 		}
 	}
-	return c.mirror(ctx, holds)
+	return c.mirror(ctx, holds, uses)
 }
 
 // tryMirror does at once what the change's message will do soon.

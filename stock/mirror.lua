@@ -22,7 +22,7 @@ for i, slot in ipairs(cjson.decode(ARGV[1])) do
     local change = 0
     if fresh then
       redis.call('HSET', key, 'version', slot.version, 'on_hand', slot.on_hand,
-        'product', slot.product, 'price', slot.price, 'status', slot.status)
+        'product', slot.product, 'price', slot.price, 'status', slot.status, 'offers', slot.offers)
     end
     for _, hold in ipairs(slot.drop or {}) do
       local value = redis.call('HGET', holds, hold.order)

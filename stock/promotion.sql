@@ -64,7 +64,7 @@ SELECT asked.promotion_id::uuid AS promotion_id, asked.holder::uuid AS holder,
 FROM (SELECT unnest(@promotions::uuid[]) AS promotion_id, unnest(@holders::uuid[]) AS holder) asked;
 
 -- name: InsertUses :copyfrom
-INSERT INTO promotion_uses (order_id, promotion_id, holder, quantity) VALUES ($1, $2, $3, $4);
+INSERT INTO promotion_uses (order_id, promotion_id, holder, quantity, status) VALUES ($1, $2, $3, $4, $5);
 
 -- name: UsesOfOrders :many
 SELECT * FROM promotion_uses WHERE order_id = ANY(@order_ids::uuid[]);

@@ -60,14 +60,22 @@ func errSoldOut(ref Ref) error {
 	return &refusal.Error{Code: refusal.SoldOut, Message: "slot " + ref.Code + " does not have enough left"}
 }
 
-// Quote writes each slot's product and price into the claim's lines.
+// Quote writes each slot's product, and its price or its promotion's, into the claim's lines.
 func (sh *Shelf) Quote(claim Claim) error {
 	for i, ref := range claim.Refs() {
 		slot := sh.byRef[ref]
 		if slot == nil {
 			return errNoSlot(ref)
 		}
-		claim.Lines[i].Product, claim.Lines[i].Price = slot.ProductID, slot.Price
+		o, err := slot.offerAt(claim.PricedAt)
+		if err != nil {
+			return err
+		}
+		line := &claim.Lines[i]
+		line.Product, line.Price, line.Promotion = slot.ProductID, slot.Price, ident.ID{}
+		if o != nil {
+			line.Price, line.Promotion = o.Price, o.Promotion
+		}
 	}
 	return nil
 }
@@ -99,12 +107,15 @@ func (sh *Shelf) cover(ref Ref, line Line) error {
 }
 
 // Reserve sets a quoted claim's units aside, or changes nothing and names the slot that does not
-// cover it. A slot that was protected after the claim's acceptance still does.
+// cover it or whose promotion's cap it passes. A slot that was protected after the claim's acceptance still does.
 func (sh *Shelf) Reserve(claim Claim) (shortSlot string, err error) {
 	for _, line := range claim.Lines {
 		if err := sh.cover(Ref{claim.Machine, line.Slot}, line); err != nil {
 			return line.Slot, err
 		}
+	}
+	if slot, err := sh.rations.take(claim.uses()); err != nil {
+		return slot, err
 	}
 	for _, line := range claim.Lines {
 		slot := sh.byRef[Ref{claim.Machine, line.Slot}]
@@ -121,11 +132,13 @@ func (sh *Shelf) Reject(claim Claim) {
 			sh.addReservation(claim, slot, line, released)
 		}
 	}
+	sh.rations.record(claim.uses(), StandsReturned)
 	sh.Recheck(claim)
 }
 
-// Recheck has Redis keep a claim's holds only where Postgres has them too.
+// Recheck has Redis keep a claim's holds and uses only where Postgres has them too.
 func (sh *Shelf) Recheck(claim Claim) {
+	sh.rations.doubted = append(sh.rations.doubted, claim.uses()...)
 	for _, ref := range claim.Refs() {
 		if slot := sh.byRef[ref]; slot != nil {
 			sh.mirror(slot, claim.Order)

@@ -83,6 +83,10 @@ func (s *Store) Settle(ctx context.Context, tx *postgres.Tx, vends []Vend) ([]Se
 	if err != nil {
 		return nil, nil, err
 	}
+	tests, err := s.testsAmong(ctx, tx, rows)
+	if err != nil {
+		return nil, nil, fmt.Errorf("read test vends: %w", err)
+	}
 	var (
 		units   = each.Index(rows, func(u db.Unit) ident.ID { return u.ID })
 		settled []Settlement
@@ -90,12 +94,18 @@ func (s *Store) Settle(ctx context.Context, tx *postgres.Tx, vends []Vend) ([]Se
 		fates   []string
 		leftAts []time.Time
 	)
+	for id, test := range tests {
+		units[id] = test.Unit
+	}
 	// In the order they happened, since faults count in a row.
 	for _, vend := range slices.SortedStableFunc(slices.Values(vends), func(a, b Vend) int { return a.At.Compare(b.At) }) {
 		unit := units[vend.Unit]
 		to, moves := nextFate[turn{Fate(unit.Fate), vend.Outcome}]
 		if !moves {
 			continue
+		}
+		if test, isTest := tests[unit.ID]; isTest {
+			to = testFate(to, test.PutBack)
 		}
 		delete(units, unit.ID)
 		slot := shelf.byID[unit.SlotID]
@@ -118,12 +128,15 @@ func (s *Store) Settle(ctx context.Context, tx *postgres.Tx, vends []Vend) ([]Se
 // settle moves the slot's figures for one unit, and returns when the unit is taken to have left.
 func (s *slot) settle(unit db.Unit, to Fate, vend Vend) time.Time {
 	back := movement{Kind: kindDeviceFault, Cause: unit.ID, Quantity: 1, OrderID: unit.OrderID, OccurredAt: vend.At}
-	if vend.Outcome == Untried {
+	switch {
+	case vend.Outcome == Untried:
 		back.Kind = kindUnsent
+	case vend.Outcome == Dropped && to == Returned:
+		back.Kind = kindTestReturn
 	}
 	if Fate(unit.Fate) == Missing {
 		switch {
-		case to == Lost:
+		case to == Lost || to == Tested:
 		case unit.LeftAt.After(s.CountedAt):
 			s.gain(back)
 		default:

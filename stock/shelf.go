@@ -21,6 +21,7 @@ type Shelf struct {
 	byRef map[Ref]*slot
 
 	reservations []db.InsertReservationsParams
+	rations      rations
 	changed      map[Ref][]ident.ID
 	// Set for a change that must be in force in Redis when its request returns.
 	mirrorAtOnce bool
@@ -111,21 +112,24 @@ func (sh *Shelf) Save(ctx context.Context) error {
 	if err := postgres.Copy(ctx, sh.tx, q.InsertReservations, sh.reservations); err != nil {
 		return fmt.Errorf("insert reservations: %w", err)
 	}
+	if err := postgres.Copy(ctx, sh.tx, q.InsertUses, sh.rations.added); err != nil {
+		return fmt.Errorf("insert the uses of promotions: %w", err)
+	}
 	if err := TopicShortage.Add(ctx, sh.store.outbox, sh.tx, shortages...); err != nil {
 		return err
 	}
-	return sh.announce(ctx)
+	return sh.store.tellRedis(ctx, sh.tx, change{Holds: sh.changed, Uses: sh.rations.doubted}, sh.mirrorAtOnce)
 }
 
-func (sh *Shelf) announce(ctx context.Context) error {
-	if len(sh.changed) == 0 {
+func (s *Store) tellRedis(ctx context.Context, tx *postgres.Tx, message change, atOnce bool) error {
+	if len(message.Holds) == 0 && len(message.Uses) == 0 {
 		return nil
 	}
-	message := change{ID: ident.Random(), Holds: sh.changed}
-	if sh.mirrorAtOnce {
-		sh.tx.AfterCommit(func(ctx context.Context) { sh.store.cache.tryMirror(ctx, message) })
+	message.ID = ident.Random()
+	if atOnce {
+		tx.AfterCommit(func(ctx context.Context) { s.cache.tryMirror(ctx, message) })
 	}
-	return topicMirror.Add(ctx, sh.store.outbox, sh.tx, message)
+	return topicMirror.Add(ctx, s.outbox, tx, message)
 }
 
 func (s *slot) appendTo(u *db.UpdateSlotsParams) {
@@ -162,15 +166,10 @@ func (s *slot) sellable() int64 {
 	return s.OnHand
 }
 
-// dispensable is how many of its sold units the slot can still drop.
-func (s *slot) dispensable() int64 {
-	if s.DisabledReason != "" {
-		return 0
-	}
-	return s.Undispensed - s.Short
-}
+// dispensable is how many of its sold units the slot still has. While disabled, it drops them only for a test.
+func (s *slot) dispensable() int64 { return s.Undispensed - s.Short }
 
-func (s *slot) hasShortfall() bool { return s.Undispensed > s.dispensable() }
+func (s *slot) hasShortfall() bool { return s.Short > 0 || s.DisabledReason != "" && s.Undispensed > 0 }
 
 func (s *slot) hasOrHadShortfall() bool {
 	return s.hasShortfall() || (&slot{Slot: s.locked}).hasShortfall()

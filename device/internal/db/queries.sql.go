@@ -16,7 +16,7 @@ FROM (SELECT open.id, open.state, open.blocked AS was,
         CASE WHEN row_number() OVER (ORDER BY open.state <> 'sent', open.turn) > $1::bigint THEN 'shortage' ELSE '' END AS blocked
     FROM commands open
     WHERE open.machine_id = $2 AND open.slot_code = $3 AND (open.state = 'waiting' OR open.state = 'queued' OR open.state = 'sent')) ranked
-WHERE commands.id = ranked.id AND ranked.state <> 'sent' AND ranked.was NOT IN ('locked', ranked.blocked)
+WHERE commands.id = ranked.id AND commands.order_id IS NOT NULL AND ranked.state <> 'sent' AND ranked.was NOT IN ('locked', ranked.blocked)
 RETURNING commands.order_id, commands.state, commands.code, commands.blocked
 `
 
@@ -888,12 +888,56 @@ func (q *Queries) WithdrawOverdue(ctx context.Context, db DBTX, machines []strin
 
 const withdrawQueued = `-- name: WithdrawQueued :many
 UPDATE commands SET state = 'withdrawn', fault = 'slot_unavailable', settled_at = statement_timestamp()
-WHERE machine_id = $1 AND slot_code = $2 AND state = 'queued'
+WHERE machine_id = $1 AND slot_code = $2 AND state = 'queued' AND order_id IS NOT NULL
 RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
 `
 
 func (q *Queries) WithdrawQueued(ctx context.Context, db DBTX, machine string, slot string) ([]Command, error) {
 	rows, err := db.Query(ctx, withdrawQueued, machine, slot)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Command
+	for rows.Next() {
+		var i Command
+		if err := rows.Scan(
+			&i.ID,
+			&i.Turn,
+			&i.OrderID,
+			&i.MachineID,
+			&i.SlotCode,
+			&i.State,
+			&i.Fault,
+			&i.QueuedAt,
+			&i.Deadline,
+			&i.SentAt,
+			&i.ExpiresAt,
+			&i.ResendAt,
+			&i.SettledAt,
+			&i.Code,
+			&i.Blocked,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const withdrawTestsBeyond = `-- name: WithdrawTestsBeyond :many
+UPDATE commands SET state = 'withdrawn', fault = 'shortage', settled_at = statement_timestamp()
+WHERE commands.machine_id = $1 AND commands.slot_code = $2 AND commands.state = 'queued' AND commands.order_id IS NULL
+  AND (SELECT count(*) FROM commands open WHERE open.machine_id = $1 AND open.slot_code = $2
+       AND (open.state = 'waiting' OR open.state = 'queued' OR open.state = 'sent')) > $3::bigint
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
+`
+
+func (q *Queries) WithdrawTestsBeyond(ctx context.Context, db DBTX, machine string, slot string, allowance int64) ([]Command, error) {
+	rows, err := db.Query(ctx, withdrawTestsBeyond, machine, slot, allowance)
 	if err != nil {
 		return nil, err
 	}

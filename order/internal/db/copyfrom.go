@@ -79,6 +79,7 @@ func (r iteratorForInsertOrders) Values() ([]interface{}, error) {
 		r.rows[0].DueAt,
 		r.rows[0].Pickup,
 		r.rows[0].Waits,
+		r.rows[0].Promoted,
 	}, nil
 }
 
@@ -87,5 +88,5 @@ func (r iteratorForInsertOrders) Err() error {
 }
 
 func (q *Queries) InsertOrders(ctx context.Context, db DBTX, arg []InsertOrdersParams) (int64, error) {
-	return db.CopyFrom(ctx, []string{"orders"}, []string{"id", "fingerprint", "client", "buyer", "machine_id", "lines", "amount", "state", "created_at", "expires_at", "due_at", "pickup", "waits"}, &iteratorForInsertOrders{rows: arg})
+	return db.CopyFrom(ctx, []string{"orders"}, []string{"id", "fingerprint", "client", "buyer", "machine_id", "lines", "amount", "state", "created_at", "expires_at", "due_at", "pickup", "waits", "promoted"}, &iteratorForInsertOrders{rows: arg})
 }

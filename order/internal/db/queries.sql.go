@@ -135,6 +135,7 @@ type InsertOrdersParams struct {
 	DueAt       time.Time
 	Pickup      bool
 	Waits       bool
+	Promoted    bool
 }
 
 const issueVoucher = `-- name: IssueVoucher :execrows

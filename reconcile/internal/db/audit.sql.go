@@ -10,11 +10,12 @@ import (
 )
 
 const deductions = `-- name: Deductions :many
-SELECT format('order %s, slot %s: %s units are reserved as deducted, the ledger took %s and moved %s in, and %s were sold',
-    order_id, slot_id, sum(reserved), sum(taken), sum(moved), sum(sold))::text
+SELECT format('%s, slot %s: %s units are reserved as deducted, the ledger took %s and moved %s in, and %s were sold',
+    coalesce('order ' || order_id, 'test vends'), slot_id, sum(reserved), sum(taken), sum(moved), sum(sold))::text
 FROM (
     SELECT order_id, slot_id, quantity AS reserved, 0 AS taken, 0 AS moved, 0 AS sold FROM reservations WHERE status IN ('deducted', 'failed')
-    UNION ALL SELECT order_id, slot_id, 0, quantity, 0, 0 FROM ledger WHERE kind = 'sale'
+    UNION ALL SELECT order_id, slot_id, 0, quantity, 0, 0 FROM ledger WHERE kind IN ('sale', 'test_vend')
+    UNION ALL SELECT NULL, slot_id, 1, 0, 0, 0 FROM test_vends
     UNION ALL SELECT order_id, slot_id, 0, 0, CASE WHEN kind = 'moved_in' THEN 1 ELSE -1 END, 0 FROM ledger WHERE kind IN ('moved_in', 'moved_out')
     UNION ALL SELECT order_id, slot_id, 0, 0, 0, 1 FROM units) sides
 GROUP BY order_id, slot_id
@@ -22,6 +23,7 @@ HAVING sum(reserved) <> sum(taken) OR sum(reserved) + sum(moved) <> sum(sold)
 LIMIT 100
 `
 
+// A slot's test vends count as one order with no id, for which each has reserved a unit.
 func (q *Queries) Deductions(ctx context.Context, db DBTX) ([]string, error) {
 	rows, err := db.Query(ctx, deductions)
 	if err != nil {
@@ -292,6 +294,46 @@ func (q *Queries) Overdue(ctx context.Context, db DBTX, patience time.Duration) 
 	return items, nil
 }
 
+const promotions = `-- name: Promotions :many
+SELECT format('promotion %s: counts %s units sold, and its orders say %s', p.id, p.units_sold, coalesce(u.sold, 0))::text
+FROM promotions p
+LEFT JOIN (SELECT promotion_id, sum(quantity) AS sold FROM promotion_uses WHERE status = 'sold' GROUP BY promotion_id) u ON u.promotion_id = p.id
+WHERE p.units_sold <> coalesce(u.sold, 0)
+UNION ALL
+SELECT format('promotion %s: allows a buyer %s units, and the buyer of order %s has %s', p.id, p.cap, min(u.order_id::text), sum(u.quantity))::text
+FROM promotions p JOIN promotion_uses u ON u.promotion_id = p.id AND u.status <> 'returned'
+WHERE p.cap > 0 GROUP BY p.id, u.holder HAVING sum(u.quantity) > p.cap
+UNION ALL
+SELECT format('order %s: is %s, and its use of a promotion is %s', o.id, o.state, coalesce(u.status, 'missing'))::text
+FROM orders o LEFT JOIN promotion_uses u ON u.order_id = o.id
+WHERE o.promoted AND NOT coalesce(CASE
+    WHEN o.state = 'held' THEN u.status = 'held'
+    WHEN o.state IN ('cancelled', 'expired', 'rejected', 'refunded') THEN u.status = 'returned'
+    ELSE u.status = 'sold' OR u.status = 'returned' AND o.refunded_amount >= o.amount
+END, false)
+LIMIT 100
+`
+
+func (q *Queries) Promotions(ctx context.Context, db DBTX) ([]string, error) {
+	rows, err := db.Query(ctx, promotions)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var column_1 string
+		if err := rows.Scan(&column_1); err != nil {
+			return nil, err
+		}
+		items = append(items, column_1)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const readEverything = `-- name: ReadEverything :exec
 
 SELECT set_config('enable_seqscan', 'on', true), set_config('statement_timeout', '0', true)
@@ -396,16 +438,19 @@ func (q *Queries) Totals(ctx context.Context, db DBTX) (TotalsRow, error) {
 }
 
 const unitCommands = `-- name: UnitCommands :many
-SELECT format('unit %s of order %s: is %s, its command is %s, and the ledger returned it %s times',
-    coalesce(u.id, c.id), coalesce(u.order_id, c.order_id), coalesce(u.fate, 'missing from stock'),
+SELECT format('unit %s of %s: is %s, its command is %s, and the ledger returned it %s times',
+    coalesce(u.id, c.id), coalesce('order ' || coalesce(u.order_id, c.order_id), 'a test vend'), coalesce(u.fate, 'missing from stock'),
     coalesce(c.state, 'missing'), coalesce(l.times, 0))::text
 FROM units u
 FULL JOIN commands c ON c.id = u.id
-LEFT JOIN (SELECT cause, count(*) AS times FROM ledger WHERE kind IN ('device_fault', 'unsent') GROUP BY cause) l ON l.cause = u.id
-WHERE u.order_id IS DISTINCT FROM c.order_id
+LEFT JOIN (SELECT cause, count(*) AS times FROM ledger WHERE kind IN ('device_fault', 'unsent', 'test_return') GROUP BY cause) l ON l.cause = u.id
+LEFT JOIN test_vends t ON t.id = u.id
+WHERE u.id IS NULL OR c.id IS NULL OR u.order_id IS DISTINCT FROM c.order_id
    OR coalesce(l.times, 0) <> CASE WHEN u.fate = 'returned' THEN 1 ELSE 0 END
-   OR (c.state, u.fate) NOT IN (('waiting', 'sold'), ('queued', 'sold'), ('sent', 'sold'), ('succeeded', 'delivered'), ('succeeded', 'lost'),
-        ('failed', 'returned'), ('withdrawn', 'returned'), ('unknown', 'missing'))
+   OR NOT CASE
+        WHEN c.state = 'succeeded' AND t.id IS NOT NULL THEN u.fate = CASE WHEN t.put_back THEN 'returned' ELSE 'tested' END
+        ELSE (c.state, u.fate) IN (('waiting', 'sold'), ('queued', 'sold'), ('sent', 'sold'), ('succeeded', 'delivered'), ('succeeded', 'lost'),
+            ('failed', 'returned'), ('withdrawn', 'returned'), ('unknown', 'missing')) END
       AND NOT EXISTS (SELECT FROM outbox WHERE topic = 'device.settled' AND key = replace(c.id::text, '-', '') || ':' || c.state)
 LIMIT 100
 `

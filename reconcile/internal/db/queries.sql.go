@@ -565,7 +565,7 @@ func (q *Queries) ProtectedSlots(ctx context.Context, db DBTX) ([]ProtectedSlots
 const recentOutflow = `-- name: RecentOutflow :many
 SELECT s.machine_id, s.code, l.step::bigint AS step, l.units::bigint AS units
 FROM (SELECT slot_id, floor(extract(epoch FROM now() - created_at) / $1::float8) AS step, sum(-delta) AS units
-      FROM ledger WHERE created_at > now() - $2::interval AND delta < 0 GROUP BY 1, 2) l
+      FROM ledger WHERE created_at > now() - $2::interval AND delta < 0 AND kind <> 'test_vend' GROUP BY 1, 2) l
 JOIN slots s ON s.id = l.slot_id
 `
 
@@ -821,7 +821,8 @@ SELECT s.id, s.machine_id, s.code, s.on_hand, s.held, s.undispensed, s.short, s.
     holds.units::bigint AS reserved, holds.recent::bigint AS reserved_recently,
     (SELECT count(*) FROM units u WHERE u.slot_id = s.id AND u.fate = 'sold') AS sold,
     (CASE WHEN s.short > 0 OR s.disabled_reason <> '' THEN (SELECT count(*) FROM commands c
-        WHERE c.machine_id = s.machine_id AND c.slot_code = s.code AND (c.state = 'waiting' OR c.state = 'queued') AND c.blocked = '')
+        WHERE c.machine_id = s.machine_id AND c.slot_code = s.code AND (c.state = 'waiting' OR c.state = 'queued') AND c.blocked = ''
+          AND c.order_id IS NOT NULL)
     ELSE 0 END)::bigint AS unblocked
 FROM (SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par, offers FROM slots WHERE slots.id > $1 ORDER BY slots.id LIMIT $2::bigint) s
 LEFT JOIN LATERAL (SELECT l.seq, l.balance FROM ledger l

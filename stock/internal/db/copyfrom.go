@@ -146,6 +146,7 @@ func (r iteratorForInsertUses) Values() ([]interface{}, error) {
 		r.rows[0].PromotionID,
 		r.rows[0].Holder,
 		r.rows[0].Quantity,
+		r.rows[0].Status,
 	}, nil
 }
 
@@ -154,5 +155,5 @@ func (r iteratorForInsertUses) Err() error {
 }
 
 func (q *Queries) InsertUses(ctx context.Context, db DBTX, arg []InsertUsesParams) (int64, error) {
-	return db.CopyFrom(ctx, []string{"promotion_uses"}, []string{"order_id", "promotion_id", "holder", "quantity"}, &iteratorForInsertUses{rows: arg})
+	return db.CopyFrom(ctx, []string{"promotion_uses"}, []string{"order_id", "promotion_id", "holder", "quantity", "status"}, &iteratorForInsertUses{rows: arg})
 }

@@ -175,6 +175,7 @@ type InsertUsesParams struct {
 	PromotionID ident.ID
 	Holder      ident.ID
 	Quantity    int64
+	Status      string
 }
 
 const listPromotions = `-- name: ListPromotions :many

@@ -1,0 +1,195 @@
+package stock
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+	"vendloop/stock/internal/db"
+)
+
+// Standing is what an order's units count as under its promotions.
+type Standing string
+
+// The standings. A cap counts the first two, and the last is final.
+const (
+	StandsHeld     Standing = "held"
+	StandsSold     Standing = "sold"
+	StandsReturned Standing = "returned"
+)
+
+// ration is one buyer's share of one promotion.
+type ration struct {
+	Promotion ident.ID `json:"promotion"`
+	Holder    ident.ID `json:"holder"`
+}
+
+// use is what one order takes from a ration.
+type use struct {
+	ration
+	Order ident.ID `json:"order"`
+
+	units int64
+	slot  string // the first that it is for
+}
+
+func (c Claim) uses() (uses []use) {
+	for _, line := range c.Lines {
+		if line.Promotion.IsZero() {
+			continue
+		}
+		i := slices.IndexFunc(uses, func(u use) bool { return u.Promotion == line.Promotion })
+		if i < 0 {
+			i, uses = len(uses), append(uses, use{ration: ration{line.Promotion, c.Holder}, Order: c.Order, slot: line.Slot})
+		}
+		uses[i].units += line.Quantity
+	}
+	return uses
+}
+
+// Promoted reports whether a promotion gave any of the lines its price.
+func Promoted(lines []Line) bool {
+	return slices.ContainsFunc(lines, func(line Line) bool { return !line.Promotion.IsZero() })
+}
+
+func errOverCap(slot string, limit int64) error {
+	return refusal.New(refusal.BuyerLimit, "the promotion on slot %s allows each buyer %d in all, and this order would pass that", slot, limit)
+}
+
+// rations is what a Shelf knows of caps. It stays empty unless a slot has a promotion.
+type rations struct {
+	caps  map[ident.ID]int64
+	used  map[ration]int64
+	added []db.InsertUsesParams
+	// For Redis to look at again.
+	doubted []use
+}
+
+// MayBePromoted reports whether the lines have been, or could be, quoted under a promotion.
+func (sh *Shelf) MayBePromoted(machine string, lines []Line) bool {
+	return slices.ContainsFunc(lines, func(line Line) bool {
+		slot := sh.byRef[Ref{machine, line.Slot}]
+		return !line.Promotion.IsZero() || slot != nil && slot.Offers != ""
+	})
+}
+
+// LockCaps readies the shelf for claims that MayBePromoted: it locks the capped promotions that they
+// could fall under, and reads what their buyers have used. Promotions are the last thing locked.
+func (sh *Shelf) LockCaps(ctx context.Context, claims []Claim) error {
+	if len(claims) == 0 {
+		return nil
+	}
+	asked, err := sh.rationsAtStake(claims)
+	if err != nil {
+		return err
+	}
+	caps, err := sh.store.q.LockCaps(ctx, sh.tx, each.Distinct(asked, func(r ration) ident.ID { return r.Promotion }))
+	if err != nil || len(caps) == 0 {
+		return err
+	}
+	sh.rations.caps, sh.rations.used = map[ident.ID]int64{}, map[ration]int64{}
+	for _, row := range caps {
+		sh.rations.caps[row.ID] = row.Cap
+	}
+	used, err := sh.store.q.UnitsUsed(ctx, sh.tx,
+		each.Map(asked, func(r ration) ident.ID { return r.Promotion }), each.Map(asked, func(r ration) ident.ID { return r.Holder }))
+	for _, row := range used {
+		sh.rations.used[ration{row.PromotionID, row.Holder}] = row.Units
+	}
+	return err
+}
+
+func (sh *Shelf) rationsAtStake(claims []Claim) ([]ration, error) {
+	atStake := map[ration]bool{}
+	for _, claim := range claims {
+		for _, u := range claim.uses() {
+			atStake[u.ration] = true
+		}
+		for _, ref := range claim.Refs() {
+			// One from the stream has its quote, and so no PricedAt.
+			if slot := sh.byRef[ref]; slot != nil && !claim.PricedAt.IsZero() {
+				o, err := slot.offerAt(claim.PricedAt)
+				if err != nil {
+					return nil, err
+				}
+				if o != nil {
+					atStake[ration{o.Promotion, claim.Holder}] = true
+				}
+			}
+		}
+	}
+	return slices.Collect(maps.Keys(atStake)), nil
+}
+
+// take counts the uses against their caps, all or none.
+func (r *rations) take(uses []use) (slotAtFault string, err error) {
+	for _, u := range uses {
+		if limit := r.caps[u.Promotion]; limit > 0 && r.used[u.ration]+u.units > limit {
+			return u.slot, errOverCap(u.slot, limit)
+		}
+	}
+	for _, u := range uses {
+		if r.caps[u.Promotion] > 0 {
+			r.used[u.ration] += u.units
+		}
+	}
+	r.record(uses, StandsHeld)
+	return "", nil
+}
+
+func (r *rations) record(uses []use, standing Standing) {
+	for _, u := range uses {
+		r.added = append(r.added, db.InsertUsesParams{OrderID: u.Order, PromotionID: u.Promotion, Holder: u.Holder, Quantity: u.units, Status: string(standing)})
+	}
+}
+
+// SetStandings books what promoted orders now count as, and gives a returned one's units back to its
+// buyer's cap. The caller has locked the orders, and locks nothing after this.
+func (s *Store) SetStandings(ctx context.Context, tx *postgres.Tx, standings map[ident.ID]Standing) error {
+	if len(standings) == 0 {
+		return nil
+	}
+	rows, err := s.q.UsesOfOrders(ctx, tx, slices.Collect(maps.Keys(standings)))
+	if err != nil {
+		return fmt.Errorf("read the uses of promotions: %w", err)
+	}
+	var (
+		orders, promotions []ident.ID
+		statuses           []string
+		returned           []use
+		sold               = map[ident.ID]int64{}
+	)
+	for _, row := range rows {
+		from, to := Standing(row.Status), standings[row.OrderID]
+		if from == to || from == StandsReturned {
+			continue
+		}
+		orders, promotions, statuses = append(orders, row.OrderID), append(promotions, row.PromotionID), append(statuses, string(to))
+		if from == StandsSold {
+			sold[row.PromotionID] -= row.Quantity
+		}
+		if to == StandsSold {
+			sold[row.PromotionID] += row.Quantity
+		}
+		if to == StandsReturned {
+			returned = append(returned, use{ration: ration{row.PromotionID, row.Holder}, Order: row.OrderID})
+		}
+	}
+	if len(orders) == 0 {
+		return nil
+	}
+	if err := s.q.SetUseStatus(ctx, tx, orders, promotions, statuses); err != nil {
+		return fmt.Errorf("update the uses of promotions: %w", err)
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(sold), ident.Compare) { // the order in which LockCaps locks them
+		if err := s.q.AddUnitsSold(ctx, tx, sold[id], id); err != nil {
+			return fmt.Errorf("count the sales of promotion %s: %w", id, err)
+		}
+	}
+	return s.tellRedis(ctx, tx, change{Uses: returned}, true)
+}
