@@ -39,10 +39,12 @@ UPDATE promotions SET retired = true,
 WHERE id = @id AND NOT retired;
 
 -- name: RewriteOffers :exec
+-- One that has begun starts at 0, so that it is in force even where a replica's idea of the clock lags.
 UPDATE slots SET offers = coalesce((
     SELECT json_agg(json_build_object(
         'promotion', replace(p.id::text, '-', ''), 'product', ps.product_id, 'price', p.price, 'cap', p.cap,
-        'starts', (extract(epoch FROM p.starts_at) * 1000)::bigint, 'ends', (extract(epoch FROM p.ends_at) * 1000)::bigint
+        'starts', CASE WHEN p.starts_at > statement_timestamp() THEN (extract(epoch FROM p.starts_at) * 1000)::bigint ELSE 0 END,
+        'ends', (extract(epoch FROM p.ends_at) * 1000)::bigint
     ) ORDER BY p.starts_at, p.id)::text
     FROM promotion_slots ps JOIN promotions p ON p.id = ps.promotion_id WHERE ps.slot_id = slots.id AND NOT p.retired), '')
 WHERE slots.id = ANY(@ids::bigint[]);

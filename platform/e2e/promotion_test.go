@@ -152,6 +152,7 @@ func TestAPromotionPricesItsSlotsForItsTimeInEveryMode(t *testing.T) {
 
 func TestACapHoldsAcrossSlotsReplicasModesAndAWipe(t *testing.T) {
 	w := start(t, sweeping)
+	w.settings(`{"fault_threshold": 0}`)
 	other := w.secondReplica()
 	slots, replicas := []string{"m1/A1", "m1/A2", "m2/A1"}, []client{w.client, other.client}
 	for _, slot := range slots {
@@ -216,13 +217,12 @@ func TestACapHoldsAcrossSlotsReplicasModesAndAWipe(t *testing.T) {
 	rush("b", 0)
 	w.tryRefund(order, "rest", 2*bargain)
 	order = again()
-	w.settings(`{"fault_threshold": 0}`)
 	w.vends(jam, jam, jam)
 	w.reaches(w.pay(order), "refunded", 3*bargain)
 	w.reaches(w.pay(again()), "completed", 0)
 	require.Equal(t, 3, w.promotion(p.ID).Sold)
-	w.must("POST", "/v1/reconciliation/full-pass", "")
-	require.Zero(t, w.count("reconcile.findings"))
+	w.waitPasses(1)
+	require.Empty(t, w.findings())
 
 	w.waitCount(3*len(held)+1, "orders WHERE state = 'held'")
 	w.wipeRedis()
@@ -234,7 +234,7 @@ func TestACapHoldsAcrossSlotsReplicasModesAndAWipe(t *testing.T) {
 }
 
 func TestPostgresKeepsACapThatRedisHasLostAndTheAuditSeesOneBroken(t *testing.T) {
-	w := start(t, mayReject)
+	w := start(t, mayReject, sweeping)
 	w.stock("m1/A1", 10)
 	p := w.promote(0, `"slots": ["m1/A1"], "cap_per_buyer": 1`)
 	one := wish{slot: "m1/A1", buyer: "b"}
@@ -249,7 +249,6 @@ func TestPostgresKeepsACapThatRedisHasLostAndTheAuditSeesOneBroken(t *testing.T)
 	w.reaches(w.pay(w.place(one)), "completed", 0)
 
 	w.cache.HSet(t.Context(), w.key("slot:m1/A1"), "offers", "")
-	w.must("POST", "/v1/reconciliation/full-pass", "")
 	eventually(w, true, func() bool {
 		return strings.Contains(w.cache.HGet(t.Context(), w.key("slot:m1/A1"), "offers").Val(), p.ID)
 	}, "the repair")

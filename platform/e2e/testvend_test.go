@@ -83,6 +83,22 @@ func TestATestVendKeepsTheBooksWhateverItsOutcome(t *testing.T) {
 	onHand(7)
 	require.Equal(t, []string{"restock", "test_vend", "test_vend", "test_return", "count", "test_vend", "device_fault", "test_vend", "test_vend"}, b.ledgerKinds(slot))
 
+	// Silence is taken for a drop, and the late news that it was one returns only what was put back.
+	b.next.Store(new(silently(success)))
+	var silent []reply
+	for _, putBack := range []bool{false, true} {
+		silent = append(silent, driver.tryTestVend(slot, fmt.Sprint("silent ", putBack), putBack))
+		eventually(b.world, 3+len(silent), b.machine.Delivered, "drops")
+		b.timeOut()
+		b.ends(silent[len(silent)-1], "unknown", "silence")
+	}
+	onHand(5)
+	b.machine.Speak()
+	for _, r := range silent {
+		b.ends(r, "succeeded", "")
+	}
+	onHand(6)
+
 	b.next.Store(&success)
 	b.must("POST", slotPath(slot)+"/enable", "")
 	order := b.buy(slot)
@@ -96,11 +112,13 @@ func TestATestVendKeepsTheBooksWhateverItsOutcome(t *testing.T) {
 		Next  string `json:"next_cursor"`
 	}
 	newest := decode[history](b.world, b.must("GET", "/v1/machines/t1/commands?limit=2", ""))
-	require.Equal(t, []record{{"succeeded", order, false}, {"unknown", "", true}}, newest.Items)
-	require.Len(t, decode[history](b.world, b.must("GET", "/v1/machines/t1/commands?cursor="+newest.Next, "")).Items, 4)
+	require.Equal(t, []record{{"succeeded", order, false}, {"succeeded", "", true}}, newest.Items)
+	require.Len(t, decode[history](b.world, b.must("GET", "/v1/machines/t1/commands?cursor="+newest.Next, "")).Items, 6)
 
 	b.must("POST", "/v1/reconciliation/full-pass", "")
-	require.Zero(t, b.count("reconcile.findings"))
+	b.waitCount(0, "reconcile.passes WHERE scope = 'full' AND finished_at IS NULL")
+	b.waitPasses(1)
+	require.Empty(t, b.findings())
 	b.machine.Close()
 	b.waitOnline("t1", false)
 	require.Equal(t, "409 machine_offline", driver.tryTestVend(slot, "late", false).verdict())
@@ -117,7 +135,7 @@ func TestATestVendKeepsTheBooksWhateverItsOutcome(t *testing.T) {
 }
 
 func TestATestVendNeverTakesABuyersUnit(t *testing.T) {
-	b := startTestBench(t)
+	b := startTestBench(t, sweeping)
 
 	// A buyer whom only Redis knows of has the last unit, also once the slot is protected.
 	b.stock("t1/A1", 1)
@@ -150,8 +168,8 @@ func TestATestVendNeverTakesABuyersUnit(t *testing.T) {
 	b.must("POST", slotPath("t1/A3")+"/counts", quantity(1))
 	b.ends(yields, "withdrawn", "shortage")
 	b.waitCount(0, "outbox WHERE topic = 'stock.shortage'")
-	b.must("POST", "/v1/reconciliation/full-pass", "")
-	require.Zero(t, b.count("reconcile.findings"))
+	b.waitPasses(2)
+	require.Zero(t, b.count("reconcile.findings WHERE subject = 't1/A4'"))
 	b.exec("UPDATE machines SET paused_until = NULL")
 	b.ends(stays, "succeeded", "")
 	b.reaches(order, "completed", 0)

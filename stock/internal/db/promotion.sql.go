@@ -329,12 +329,14 @@ const rewriteOffers = `-- name: RewriteOffers :exec
 UPDATE slots SET offers = coalesce((
     SELECT json_agg(json_build_object(
         'promotion', replace(p.id::text, '-', ''), 'product', ps.product_id, 'price', p.price, 'cap', p.cap,
-        'starts', (extract(epoch FROM p.starts_at) * 1000)::bigint, 'ends', (extract(epoch FROM p.ends_at) * 1000)::bigint
+        'starts', CASE WHEN p.starts_at > statement_timestamp() THEN (extract(epoch FROM p.starts_at) * 1000)::bigint ELSE 0 END,
+        'ends', (extract(epoch FROM p.ends_at) * 1000)::bigint
     ) ORDER BY p.starts_at, p.id)::text
     FROM promotion_slots ps JOIN promotions p ON p.id = ps.promotion_id WHERE ps.slot_id = slots.id AND NOT p.retired), '')
 WHERE slots.id = ANY($1::bigint[])
 `
 
+// One that has begun starts at 0, so that it is in force even where a replica's idea of the clock lags.
 func (q *Queries) RewriteOffers(ctx context.Context, db DBTX, ids []int64) error {
 	_, err := db.Exec(ctx, rewriteOffers, ids)
 	return err
