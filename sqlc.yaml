@@ -31,3 +31,4 @@ sql:
   - {<<: *module, queries: platform/access, gen: {go: {<<: *go, out: platform/access/internal/db}}}
   - {<<: *module, queries: platform/deployment/queries.sql, gen: {go: {<<: *go, out: platform/deployment/internal/db}}}
   - {<<: *module, queries: platform/settings/queries.sql, gen: {go: {<<: *go, out: platform/settings/internal/db}}}
+  - {<<: *module, queries: reconcile/report, gen: {go: {<<: *go, out: reconcile/report/internal/db}}}

@@ -1,9 +1,50 @@
 package report
 
-import "io"
+import (
+	"io"
+
+	"vendloop/platform/money"
+	"vendloop/platform/sheet"
+)
+
+var keyHeadings = map[Dimension][]sheet.Heading{
+	ByDay:     {{Name: "Day"}},
+	BySite:    {{Name: "Site"}},
+	ByMachine: {{Name: "Machine"}, {Name: "Name"}},
+	ByProduct: {{Name: "Product"}, {Name: "Name"}},
+}
 
 // WriteCSV writes a report with its money in major units.
-func (s *Service) WriteCSV(w io.Writer, sales Sales) error { return nil }
+func (s *Service) WriteCSV(w io.Writer, sales Sales) error { return s.tableOf(sales).WriteCSV(w) }
 
 // WriteXLSX writes what WriteCSV does, as a workbook.
-func (s *Service) WriteXLSX(w io.Writer, sales Sales) error { return nil }
+func (s *Service) WriteXLSX(w io.Writer, sales Sales) error { return s.tableOf(sales).WriteXLSX(w) }
+
+// tableOf has no row of totals, which would be counted twice by whoever sums a column.
+func (s *Service) tableOf(sales Sales) sheet.Table {
+	currency := s.config.Deployment.Currency
+	decimals, _ := money.Decimals(currency)
+	columns := append([]sheet.Heading{}, keyHeadings[sales.By]...)
+	for _, name := range []string{"Units", "Revenue", "Refunds", "Net", "Undelivered", "Undelivered amount"} {
+		columns = append(columns, sheet.Heading{Name: name, Numeric: true})
+	}
+	return sheet.Table{Name: "Sales", Columns: append(columns, sheet.Heading{Name: "Currency"}), Rows: func(yield func([]sheet.Cell) bool) {
+		for _, row := range sales.Rows {
+			cells := []sheet.Cell{sheet.Text(row.Key), sheet.Text(row.Name)}[:len(keyHeadings[sales.By])]
+			if sales.By == ByDay {
+				cells[0] = sheet.Date(row.Key)
+			}
+			if !yield(append(cells,
+				sheet.Int(row.Units), sheet.Amount(row.Revenue, decimals), sheet.Amount(row.Refunds, decimals), sheet.Amount(row.Net, decimals),
+				sheet.Int(row.Undelivered), sheet.Amount(row.UndeliveredAmount, decimals), sheet.Text(currency),
+			)) {
+				return
+			}
+		}
+	}}
+}
+
+// FileName says what a report's file holds. It has no user's text in it.
+func (s Sales) FileName(extension string) string {
+	return "sales-by-" + string(s.By) + "-" + s.From + "-to-" + s.To + "." + extension
+}

@@ -1,11 +1,22 @@
 package report
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
 	"vendloop/platform/page"
+	"vendloop/platform/refusal"
+	"vendloop/reconcile/report/internal/db"
 )
+
+const lowPercent = 40
 
 // Condition narrows the fleet to the machines that have one thing wrong.
 type Condition string
@@ -51,13 +62,49 @@ type Group struct {
 	Online   int64  `json:"online"`
 }
 
-// Machines lists the fleet by id.
+// Machines lists the fleet by id. A machine that has run low joins that list within half a minute.
 func (s *Service) Machines(ctx context.Context, filter FleetFilter, request page.Request) (page.Of[Machine], error) {
-	return page.Of[Machine]{}, nil
+	filter.Search = strings.TrimSpace(filter.Search)
+	if err := filter.check(); err != nil {
+		return page.Of[Machine]{}, err
+	}
+	return page.Fetch(request, "", func(m Machine) string { return m.ID }, func(after string, limit int64) (machines []Machine, err error) {
+		err = s.read(ctx, func(tx pgx.Tx) error {
+			rows, err := s.q.Machines(ctx, tx, db.MachinesParams{
+				After: after, Route: filter.Route, Site: filter.Site, Search: filter.Search, Condition: string(filter.Only), LowPercent: lowPercent, Page: limit,
+			})
+			machines = each.Map(rows, machineOf)
+			return err
+		})
+		return machines, err
+	})
+}
+
+func (f FleetFilter) check() error {
+	if !slices.Contains([]Condition{"", Offline, Faulty, Low}, f.Only) {
+		return refusal.Of("only", refusal.Invalid, "must be offline, faulty or low")
+	}
+	return cmp.Or(ident.CheckOptionalText("search", f.Search), ident.CheckOptionalText("route", f.Route), ident.CheckOptionalText("site", f.Site))
+}
+
+func machineOf(row db.MachinesRow) Machine {
+	fill := int64(100)
+	if row.Par > 0 {
+		fill = 100 * row.Stock / row.Par
+	}
+	return Machine{
+		ID: row.ID, Name: row.Name, Site: row.Site, Route: row.Route, Online: row.Online, Since: moment(row.PresenceAt),
+		Slots: row.Slots, FaultySlots: row.Faulty, Stock: row.Stock, Par: row.Par, Fill: fill, Low: fill < lowPercent, LastSale: moment(row.LastSaleAt),
+	}
 }
 
 // Routes lists the routes by name.
-func (s *Service) Routes(ctx context.Context) ([]Group, error) { return nil, nil }
+func (s *Service) Routes(ctx context.Context) ([]Group, error) { return s.groups(ctx, false) }
 
 // Sites lists the sites by name.
-func (s *Service) Sites(ctx context.Context) ([]Group, error) { return nil, nil }
+func (s *Service) Sites(ctx context.Context) ([]Group, error) { return s.groups(ctx, true) }
+
+func (s *Service) groups(ctx context.Context, bySite bool) ([]Group, error) {
+	rows, err := s.q.Groups(ctx, s.pg, bySite)
+	return each.Map(rows, func(row db.GroupsRow) Group { return Group(row) }), err
+}

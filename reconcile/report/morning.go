@@ -4,7 +4,11 @@ import (
 	"context"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/platform/each"
 	"vendloop/platform/ident"
+	"vendloop/reconcile/report/internal/db"
 )
 
 // Kind is one reason that a person is needed.
@@ -72,10 +76,40 @@ type Morning struct {
 }
 
 // Morning returns what needs a person, with the day's figures.
-func (s *Service) Morning(ctx context.Context) (Morning, error) { return Morning{}, nil }
+func (s *Service) Morning(ctx context.Context) (morning Morning, err error) {
+	if morning.Concerns, err = s.concerns(ctx); err != nil {
+		return Morning{}, err
+	}
+	if morning.Today, err = s.Today(ctx); err != nil {
+		return Morning{}, err
+	}
+	morning.LastHour, err = s.LastHour(ctx)
+	return morning, err
+}
 
 // Today returns the figures of the local day so far.
-func (s *Service) Today(ctx context.Context) (Today, error) { return Today{}, nil }
+func (s *Service) Today(ctx context.Context) (today Today, err error) {
+	err = s.read(ctx, func(tx pgx.Tx) error {
+		sales, err := s.sales(ctx, tx, SalesQuery{By: ByDay}, 1)
+		if err != nil {
+			return err
+		}
+		fleet, err := s.q.CountMachines(ctx, tx)
+		today = Today{sales.To, sales.Total, fleet.Machines, fleet.Online, sales.AsOf}
+		return err
+	})
+	return today, err
+}
 
 // LastHour returns 60 minutes of sales, oldest first. The last is still running.
-func (s *Service) LastHour(ctx context.Context) ([]Minute, error) { return nil, nil }
+func (s *Service) LastHour(ctx context.Context) ([]Minute, error) {
+	minutes := make([]Minute, 60)
+	first := s.pg.Now().Truncate(time.Minute).Add(time.Minute - time.Hour)
+	rows, err := s.q.Minutes(ctx, s.pg, first)
+	sold := each.Index(rows, func(row db.SalesByMinute) int64 { return row.Minute.Unix() })
+	for i := range minutes {
+		at := first.Add(time.Duration(i) * time.Minute)
+		minutes[i] = Minute{at, sold[at.Unix()].Units, sold[at.Unix()].Revenue}
+	}
+	return minutes, err
+}

@@ -1,6 +1,19 @@
 package report
 
-import "context"
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/reconcile/report/internal/db"
+)
+
+const machinesOnAList = 200
 
 // PickRequest names a route.
 type PickRequest struct {
@@ -47,5 +60,54 @@ type PickSlot struct {
 
 // PickList returns what a route's machines need.
 func (s *Service) PickList(ctx context.Context, request PickRequest) (PickList, error) {
-	return PickList{}, nil
+	if err := cmp.Or(ident.CheckOptionalText("route", request.Route), ident.CheckOptionalText("after", request.After)); err != nil {
+		return PickList{}, err
+	}
+	var (
+		list     = PickList{Route: request.Route}
+		machines []db.RouteMachinesRow
+		slots    []db.SlotsBelowParRow
+	)
+	err := s.read(ctx, func(tx pgx.Tx) (err error) {
+		if machines, err = s.q.RouteMachines(ctx, tx, request.Route, request.After, machinesOnAList+1); err != nil {
+			return err
+		}
+		if len(machines) > machinesOnAList {
+			machines, list.Next = machines[:machinesOnAList], machines[machinesOnAList-1].ID
+		}
+		slots, err = s.q.SlotsBelowPar(ctx, tx, each.Map(machines, func(m db.RouteMachinesRow) string { return m.ID }))
+		return err
+	})
+	list.fill(machines, slots)
+	return list, err
+}
+
+func (l *PickList) fill(machines []db.RouteMachinesRow, slots []db.SlotsBelowParRow) {
+	slotsOf, products := each.Group(slots, func(s db.SlotsBelowParRow) string { return s.MachineID }), map[string]PickProduct{}
+	slices.SortStableFunc(machines, func(a, b db.RouteMachinesRow) int { return cmp.Compare(a.Site, b.Site) })
+	l.Machines = []PickMachine{}
+	for _, m := range machines {
+		stop := PickMachine{Machine: m.ID, Name: m.Name, Site: m.Site}
+		for _, s := range slotsOf[m.ID] {
+			if units := unitsToPick(s); units > 0 {
+				stop.Slots = append(stop.Slots, PickSlot{s.Code, s.ProductID, s.ProductName, s.Par, s.OnHand, s.Short, units, s.Disabled})
+				stop.Units += units
+				products[s.ProductID] = PickProduct{s.ProductID, s.ProductName, products[s.ProductID].Units + units}
+			}
+		}
+		if stop.Units > 0 {
+			l.Machines, l.Units = append(l.Machines, stop), l.Units+stop.Units
+		}
+	}
+	l.Products = slices.AppendSeq([]PickProduct{}, maps.Values(products))
+	slices.SortFunc(l.Products, func(a, b PickProduct) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Product, b.Product))
+	})
+}
+
+// unitsToPick counts held units as stock, since nobody has paid for them. Units that are sold and
+// still to drop are not stock, and yet take up room.
+func unitsToPick(s db.SlotsBelowParRow) int64 {
+	wanted, room := max(0, s.Par-s.OnHand)+s.Short, s.Capacity-(s.OnHand+s.Undispensed-s.Short)
+	return max(0, min(wanted, room))
 }

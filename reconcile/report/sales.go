@@ -1,8 +1,23 @@
 package report
 
 import (
+	"cmp"
 	"context"
+	"math"
+	"slices"
 	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/refusal"
+	"vendloop/reconcile/report/internal/db"
+)
+
+const (
+	defaultDays = 30
+	maxDays     = 366
 )
 
 // Dimension is what a sales report has a row for.
@@ -58,6 +73,119 @@ type Sales struct {
 const Whole = 0
 
 // Sales returns a report of at most limit rows. One by day always has all its days.
-func (s *Service) Sales(ctx context.Context, query SalesQuery, limit int64) (Sales, error) {
-	return Sales{}, nil
+func (s *Service) Sales(ctx context.Context, query SalesQuery, limit int64) (sales Sales, err error) {
+	query.By = cmp.Or(query.By, ByDay)
+	if err := cmp.Or(query.check(), refusal.Outside("limit", limit, Whole, math.MaxInt32)); err != nil {
+		return Sales{}, err
+	}
+	err = s.read(ctx, func(tx pgx.Tx) error {
+		sales, err = s.sales(ctx, tx, query, defaultDays)
+		return err
+	})
+	if rows := int64(len(sales.Rows)); query.By != ByDay && limit != Whole && rows > limit {
+		sales.Rows, sales.More = sales.Rows[:limit], rows-limit
+	}
+	return sales, err
+}
+
+func (q SalesQuery) check() error {
+	if keyHeadings[q.By] == nil {
+		return refusal.Of("by", refusal.Invalid, "must be day, site, machine or product")
+	}
+	return cmp.Or(ident.CheckOptionalText("site", q.Site), ident.CheckOptionalText("machine", q.Machine), ident.CheckOptionalText("product", q.Product))
+}
+
+func (q SalesQuery) days(today, byDefault day) (first, last day, err error) {
+	if last, err = parseDay("to", q.To, today); err != nil {
+		return 0, 0, err
+	}
+	if first, err = parseDay("from", q.From, last+1-byDefault); err != nil {
+		return 0, 0, err
+	}
+	if first > last || last-first >= maxDays {
+		return 0, 0, refusal.Of("from", refusal.Invalid, "must be no later than to, and a report covers at most %d days", maxDays)
+	}
+	return first, last, nil
+}
+
+func parseDay(field, text string, otherwise day) (day, error) {
+	if text == "" {
+		return otherwise, nil
+	}
+	date, err := time.Parse(time.DateOnly, text)
+	if err != nil || date.Year() < 2000 {
+		return 0, refusal.Of(field, refusal.Invalid, "must be a day such as 2026-03-01, from the year 2000 on")
+	}
+	return dayOf(date, time.UTC), nil
+}
+
+func (s *Service) sales(ctx context.Context, tx pgx.Tx, query SalesQuery, daysByDefault day) (Sales, error) {
+	progress, err := s.q.Progress(ctx, tx)
+	if err != nil {
+		return Sales{}, err
+	}
+	zone, err := s.zone(progress.TimeZone)
+	if err != nil {
+		return Sales{}, err
+	}
+	first, last, err := query.days(dayOf(progress.Now, zone), daysByDefault)
+	if err != nil {
+		return Sales{}, err
+	}
+	open := dayOf(progress.CountedTo, zone)
+	if query.By == ByDay {
+		open = first // so that every period is one day
+	}
+	periods := cover(first, last, open)
+	rows, err := s.sums(ctx, tx, query, periods)
+	if err != nil {
+		return Sales{}, err
+	}
+	if query.By == ByDay {
+		sold := each.Index(rows, func(row SalesRow) string { return row.Key })
+		rows = each.Map(periods, func(p period) SalesRow {
+			return SalesRow{Key: p.first.String(), Figures: sold[p.first.String()].Figures}
+		})
+	} else {
+		slices.SortFunc(rows, func(a, b SalesRow) int { return cmp.Or(cmp.Compare(b.Revenue, a.Revenue), cmp.Compare(a.Key, b.Key)) })
+	}
+	sales := Sales{By: query.By, From: first.String(), To: last.String(), Rows: rows, AsOf: moment(&progress.CountedTo)}
+	for _, row := range rows {
+		sales.Total.add(row.Figures)
+	}
+	return sales, nil
+}
+
+// sums reads the coarsest sums that can tell what the query asks.
+func (s *Service) sums(ctx context.Context, tx pgx.Tx, query SalesQuery, periods []period) (_ []SalesRow, err error) {
+	params := db.SalesParams{
+		By: string(query.By), Site: query.Site,
+		Product: query.Product, EachProduct: query.Product == "" && query.By == ByProduct,
+		Spans: each.Map(periods, func(p period) int32 { return int32(p.span) }),
+		Days:  each.Map(periods, func(p period) int32 { return int32(p.first) }),
+		Names: each.Map(periods, func(p period) string { return p.first.String() }),
+	}
+	switch {
+	case query.Machine == "" && query.Site != "":
+		if params.Machines, err = s.q.MachinesEverAt(ctx, tx, query.Site); err != nil {
+			return nil, err
+		}
+	case query.Machine == "" && (query.By == BySite || query.By == ByMachine):
+		params.EachMachine = true
+	default:
+		params.Machines = []string{query.Machine}
+	}
+	rows, err := s.q.Sales(ctx, tx, params)
+	return each.Map(rows, func(r db.SalesRow) SalesRow {
+		return SalesRow{r.Key, r.Name, Figures{r.Units, r.Revenue, r.Refunds, r.Revenue - r.Refunds, r.Undelivered, r.UndeliveredAmount}}
+	}), err
+}
+
+func (f *Figures) add(more Figures) {
+	f.Units += more.Units
+	f.Revenue += more.Revenue
+	f.Refunds += more.Refunds
+	f.Net += more.Net
+	f.Undelivered += more.Undelivered
+	f.UndeliveredAmount += more.UndeliveredAmount
 }

@@ -1,13 +1,27 @@
 package report
 
 import (
+	"cmp"
 	"context"
+	"math"
+	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/text/width"
+
 	"vendloop/order"
+	"vendloop/platform/each"
 	"vendloop/platform/ident"
 	"vendloop/platform/page"
+	"vendloop/platform/refusal"
+	"vendloop/reconcile/report/internal/db"
 )
+
+// No index has an order's amount, since each would slow intake. So one page looks at no more orders than this.
+const searchReach = 50_000
+
+var lastID = ident.ID{0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff}
 
 // OrderSearch is what a buyer can tell. An order must match all that is given, but a number
 // is enough by itself and overrides the rest, which people misremember.
@@ -44,7 +58,84 @@ type FoundOrders struct {
 	SearchedTo time.Time `json:"searched_to,omitzero" doc:"Set if the search paused here with its page not full. next_cursor goes on to older orders."`
 }
 
+// sighting is an order that a search came upon. One that does not match marks where the search paused.
+type sighting struct {
+	page.Moment
+	matches bool
+}
+
 // FindOrders searches orders. With nothing to go by, it lists the newest.
-func (s *Service) FindOrders(ctx context.Context, search OrderSearch, request page.Request) (FoundOrders, error) {
-	return FoundOrders{}, nil
+func (s *Service) FindOrders(ctx context.Context, search OrderSearch, request page.Request) (found FoundOrders, err error) {
+	search.Number, search.Machine = pasted(search.Number), strings.TrimSpace(search.Machine)
+	if err := search.check(); err != nil {
+		return FoundOrders{}, err
+	}
+	err = s.read(ctx, func(tx pgx.Tx) error {
+		seen, err := page.Fetch(request, page.Newest(), func(o sighting) page.Moment { return o.Moment },
+			func(before page.Moment, limit int64) ([]sighting, error) {
+				if search.Number != "" {
+					return s.ordersOfNumber(ctx, tx, search.Number, before, limit)
+				}
+				sightings, paused, err := s.ordersLike(ctx, tx, search, before, limit)
+				if paused {
+					// Fetch gives a cursor only after a full page, so the rest of this one stands still.
+					last := sighting{Moment: sightings[len(sightings)-1].Moment}
+					for found.SearchedTo = last.At; int64(len(sightings)) < limit; {
+						sightings = append(sightings, last)
+					}
+				}
+				return sightings, err
+			})
+		if err != nil {
+			return err
+		}
+		var ids []ident.ID
+		for _, o := range seen.Items {
+			if o.matches {
+				ids = append(ids, o.ID)
+			}
+		}
+		rows, err := s.q.DescribeOrders(ctx, tx, ids)
+		found.Of = page.Of[FoundOrder]{Items: each.Map(rows, foundOf), Next: seen.Next}
+		return err
+	})
+	return found, err
+}
+
+func (o OrderSearch) check() error {
+	if o.Number == "" && !o.Until.IsZero() && o.Until.Before(o.Since) {
+		return refusal.Of("until", refusal.Invalid, "must not be before since")
+	}
+	return cmp.Or(ident.CheckOptionalText("number", o.Number), ident.CheckOptionalText("machine", o.Machine), refusal.Outside("amount", o.Amount, 0, math.MaxInt64))
+}
+
+// pasted undoes what phones and bills do to a number: gaps, full-width digits, and marks around it.
+func pasted(number string) string {
+	return strings.ToUpper(strings.Trim(strings.Join(strings.Fields(width.Fold.String(number)), ""), "`'\"#\u200b\u200e\ufeff"))
+}
+
+func (s *Service) ordersOfNumber(ctx context.Context, tx pgx.Tx, number string, before page.Moment, limit int64) ([]sighting, error) {
+	bare := strings.ReplaceAll(number, "-", "")
+	id, _ := ident.Parse(bare) // what is no id may be a provider's number
+	rows, err := s.q.OrdersOfNumber(ctx, tx, db.OrdersOfNumberParams{ID: id, Spellings: []string{number, bare}, Before: before.At, BeforeID: before.ID, Page: limit})
+	return each.Map(rows, func(r db.OrdersOfNumberRow) sighting { return sighting{page.Moment{At: r.CreatedAt, ID: r.ID}, true} }), err
+}
+
+func (s *Service) ordersLike(ctx context.Context, tx pgx.Tx, search OrderSearch, before page.Moment, limit int64) (_ []sighting, paused bool, err error) {
+	if !search.Until.IsZero() && !search.Until.After(before.At) {
+		before = page.Moment{At: search.Until.Add(-time.Microsecond), ID: lastID}
+	}
+	rows, err := s.q.OrdersLike(ctx, tx, db.OrdersLikeParams{
+		Amount: search.Amount, Machine: search.Machine, Since: search.Since, Before: before.At, BeforeID: before.ID, Reach: searchReach, Page: limit,
+	})
+	paused = len(rows) > 0 && int64(len(rows)) < limit && rows[len(rows)-1].Farthest
+	return each.Map(rows, func(r db.OrdersLikeRow) sighting { return sighting{page.Moment{At: r.CreatedAt, ID: r.ID}, r.Matches} }), paused, err
+}
+
+func foundOf(r db.DescribeOrdersRow) FoundOrder {
+	return FoundOrder{
+		ID: r.ID, CreatedAt: r.CreatedAt, State: order.State(r.State), Machine: r.MachineID, MachineName: r.MachineName, Site: r.Site,
+		Buyer: r.Buyer, Products: r.Products, Amount: r.Amount, RefundedAmount: r.RefundedAmount, Units: r.Units,
+		UnitsDelivered: r.UnitsDelivered, Locked: r.Locked, Provider: r.Provider, Reference: r.Reference,
+	}
 }

@@ -1,0 +1,112 @@
+package report
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"vendloop/payment"
+	"vendloop/platform/each"
+	"vendloop/reconcile/report/internal/db"
+)
+
+const (
+	itemsShown = 20
+	// A pending refund is stuck after this, or at once if its provider has named a trouble.
+	refundPatience = 24 * time.Hour
+	// Fewer usual orders than this could fail to come by chance.
+	quietFrom = 8
+)
+
+// roundup gathers concerns in the order that it is asked for them.
+type roundup struct {
+	concerns []Concern
+	err      error
+}
+
+// gather returns what adds a query's rows as one concern. itemOf also gives the row's total.
+func gather[Row any](r *roundup, kind Kind, itemOf func(Row) (int64, Item)) func([]Row, error) {
+	return func(rows []Row, err error) {
+		if r.err = errors.Join(r.err, err); len(rows) == 0 {
+			return
+		}
+		concern := Concern{Kind: kind, Items: make([]Item, len(rows))}
+		for i, row := range rows {
+			concern.Total, concern.Items[i] = itemOf(row)
+		}
+		r.concerns = append(r.concerns, concern)
+	}
+}
+
+func (s *Service) concerns(ctx context.Context) ([]Concern, error) {
+	r := &roundup{concerns: []Concern{}}
+	err := s.read(ctx, func(tx pgx.Tx) error {
+		gather(r, FailedRefund, refundItem)(s.q.TroubledRefunds(ctx, tx, string(payment.RefundFailed), refundPatience, itemsShown))
+		gather(r, StuckRefund, refundItem)(s.q.TroubledRefunds(ctx, tx, string(payment.RefundPending), refundPatience, itemsShown))
+		gather(r, LockedOrder, lockedItem)(s.q.LockedOrders(ctx, tx, itemsShown))
+		gather(r, StrayPayment, strayItem)(s.q.OpenStrays(ctx, tx, itemsShown))
+		gather(r, ParkedMessage, parkedItem)(s.q.ParkedMessages(ctx, tx, itemsShown))
+		gather(r, MachineOffline, offlineItem)(s.q.OfflineMachines(ctx, tx, itemsShown))
+		gather(r, MachineQuiet, quietItem)(s.q.QuietMachines(ctx, tx, quietFrom, itemsShown))
+		gather(r, SlotFault, faultItem)(s.q.FaultySlots(ctx, tx, itemsShown))
+		gather(r, NeedsCount, doubtItem)(s.q.DoubtedSlots(ctx, tx, itemsShown))
+		if r.err != nil {
+			return r.err
+		}
+		return s.nameMachines(ctx, tx, r.concerns)
+	})
+	return r.concerns, err
+}
+
+func (s *Service) nameMachines(ctx context.Context, tx pgx.Tx, concerns []Concern) error {
+	var items []*Item
+	for _, concern := range concerns {
+		for i := range concern.Items {
+			items = append(items, &concern.Items[i])
+		}
+	}
+	rows, err := s.q.MachineNames(ctx, tx, each.Distinct(items, func(item *Item) string { return item.Machine }))
+	machines := each.Index(rows, func(m db.MachineNamesRow) string { return m.ID })
+	for _, item := range items {
+		item.MachineName, item.Site = machines[item.Machine].Name, machines[item.Machine].Site
+	}
+	return err
+}
+
+func refundItem(r db.TroubledRefundsRow) (int64, Item) {
+	return r.Total, Item{Since: r.CreatedAt, ID: r.ID, Order: r.OrderID, Amount: r.Amount, Detail: r.Trouble}
+}
+
+func lockedItem(r db.LockedOrdersRow) (int64, Item) {
+	return r.Total, Item{Since: r.At, Order: r.ID, Machine: r.MachineID, Amount: r.Amount, Detail: r.LockedReason}
+}
+
+func strayItem(r db.OpenStraysRow) (int64, Item) {
+	return r.Total, Item{Since: r.CreatedAt, ID: r.ID, Amount: r.Amount, Currency: r.Currency, Cause: r.Provider, Detail: r.Reference}
+}
+
+func parkedItem(r db.ParkedMessagesRow) (int64, Item) {
+	return r.Total, Item{Since: moment(r.ParkedAt), Message: r.ID, Cause: r.Topic, Detail: r.LastError}
+}
+
+func offlineItem(r db.OfflineMachinesRow) (int64, Item) {
+	return r.Total, Item{Since: moment(r.PresenceAt), Machine: r.ID}
+}
+
+func quietItem(r db.QuietMachinesRow) (int64, Item) {
+	return r.Total, Item{Since: moment(r.LastSaleAt), Machine: r.ID, Usual: r.Usual}
+}
+
+func faultItem(r db.FaultySlotsRow) (int64, Item) {
+	since := r.FailedAt
+	if r.Cause == "protected" {
+		since = &r.ProtectedAt
+	}
+	return r.Total, Item{Since: moment(since), Machine: r.MachineID, Slot: r.Code, ProductName: r.Name, Cause: r.Cause}
+}
+
+func doubtItem(r db.DoubtedSlotsRow) (int64, Item) {
+	return r.Total, Item{Since: r.DoubtedAt, Machine: r.MachineID, Slot: r.Code, ProductName: r.Name}
+}

@@ -1,0 +1,109 @@
+-- name: WorkAtLength :exec
+-- Closing a span costs what the fleet sold in it.
+SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config('statement_timeout', '5min', true), set_config('work_mem', '64MB', true);
+
+-- name: TryLockProgress :many
+SELECT time_zone, counted_to, surveyed_at FROM sales_progress FOR UPDATE SKIP LOCKED;
+
+-- name: Progress :one
+SELECT time_zone, counted_to, now()::timestamptz AS now FROM sales_progress;
+
+-- name: SetCountedTo :exec
+UPDATE sales_progress SET counted_to = sqlc.arg(counted_to);
+
+-- name: RewindProgress :execrows
+UPDATE sales_progress SET time_zone = sqlc.arg(time_zone), counted_to = 'epoch', surveyed_at = 'epoch' WHERE sqlc.arg(always)::boolean OR time_zone <> sqlc.arg(time_zone);
+
+-- name: ForgetSales :exec
+TRUNCATE sales, sales_by_minute, machine_notes;
+
+-- name: Horizon :one
+-- No event can still commit with a time before this. An event is stamped after its transaction has
+-- locked its order, and so has an xid. Postgres hides when another role's transaction began.
+SELECT least(statement_timestamp() - interval '1 second', (
+    SELECT min(coalesce(xact_start, statement_timestamp() - interval '5 minutes')) - interval '1 microsecond'
+    FROM pg_catalog.pg_stat_activity
+    WHERE datname = current_database() AND backend_xid IS NOT NULL AND pid <> pg_backend_pid()))::timestamptz;
+
+-- name: EventAfter :many
+SELECT at FROM order_events WHERE at > sqlc.arg(after) AND at <= sqlc.arg(until) ORDER BY at LIMIT 1 OFFSET sqlc.arg(skip)::bigint;
+
+-- name: AddSales :exec
+WITH event AS MATERIALIZED (
+    SELECT e.order_id, e.id, e.at, e.type, e.subject, e.slot, e.amount FROM order_events e
+    WHERE e.at > sqlc.arg(after)::timestamptz AND e.at <= sqlc.arg(until)::timestamptz
+      AND e.type IN ('unit_delivered', 'unit_returned', 'unit_missing', 'refund_requested')
+), movement AS (
+    SELECT order_id, at, slot, 1 AS units, amount AS revenue, 0 AS refunds, 0 AS undelivered, 0 AS undelivered_amount
+    FROM event WHERE type = 'unit_delivered'
+    UNION ALL
+    -- A missing unit that turns out to have stayed was refunded once.
+    SELECT e.order_id, e.at, e.slot, 0, 0, 0, 1, e.amount FROM event e
+    WHERE e.type = 'unit_missing' OR e.type = 'unit_returned' AND NOT EXISTS (
+        SELECT FROM order_events earlier WHERE earlier.order_id = e.order_id AND earlier.subject = e.subject AND earlier.type = 'unit_missing')
+    UNION ALL
+    -- A refund by hand is shared among the order's sold units by price, to the cent.
+    SELECT e.order_id, e.at, sold.slot, 0, 0, (div(e.amount * sold.so_far, sold.whole) - div(e.amount * (sold.so_far - sold.amount), sold.whole))::bigint, 0, 0
+    FROM event e, LATERAL (
+        SELECT u.slot, u.amount, sum(u.amount) OVER (ORDER BY u.id) AS so_far, sum(u.amount) OVER () AS whole
+        FROM order_events u WHERE u.order_id = e.order_id AND u.type = 'unit_delivered' AND u.amount > 0) sold
+    WHERE e.type = 'refund_requested' AND (SELECT r.cause FROM refunds r WHERE r.id = e.subject) = 'manual'
+), fact AS MATERIALIZED (
+    -- Another tender joins here, with facts from its own source.
+    SELECT 'online' AS tender, v.at, v.units, v.revenue, v.refunds, v.undelivered, v.undelivered_amount, o.machine_id,
+        coalesce((SELECT f.site FROM former_sites f WHERE f.machine_id = o.machine_id AND f.until > o.created_at ORDER BY f.until LIMIT 1), m.site, '') COLLATE "C" AS site,
+        coalesce((SELECT line ->> 'product' FROM jsonb_array_elements(o.lines) line WHERE line ->> 'slot' = v.slot LIMIT 1), '?') COLLATE "C" AS product_id
+    FROM movement v
+    CROSS JOIN LATERAL (SELECT one.machine_id, one.lines, one.payment_id, one.created_at FROM orders one WHERE one.id = v.order_id LIMIT 1) o
+    LEFT JOIN machines m ON m.id = o.machine_id
+    WHERE m.test IS NOT TRUE OR NOT EXISTS (SELECT FROM payments p WHERE p.id = o.payment_id AND p.trial LIMIT 1 OFFSET 0)
+), by_minute AS (
+    INSERT INTO sales_by_minute AS old (minute, units, revenue)
+    SELECT date_trunc('minute', at), sum(units), sum(revenue) FROM fact WHERE units > 0 AND at > now() - interval '1 hour' GROUP BY 1
+    ON CONFLICT (minute) DO UPDATE SET units = old.units + excluded.units, revenue = old.revenue + excluded.revenue
+), by_machine AS (
+    INSERT INTO machine_notes (machine_id, last_sale_at) SELECT machine_id, max(at) FROM fact WHERE units > 0 GROUP BY machine_id
+    ON CONFLICT (machine_id) DO UPDATE SET last_sale_at = excluded.last_sale_at, usual = 0
+)
+INSERT INTO sales AS old (span, day, product_id, machine_id, site, tender, units, revenue, refunds, undelivered, undelivered_amount)
+SELECT 1, sqlc.arg(day)::integer, coalesce(product_id, ''), coalesce(machine_id, ''), coalesce(site, ''), tender,
+    sum(units), sum(revenue), sum(refunds), sum(undelivered), sum(undelivered_amount)
+FROM fact GROUP BY tender, CUBE (product_id, (machine_id, site)) ORDER BY 3, 4
+ON CONFLICT (span, day, product_id, machine_id, site, tender) DO UPDATE SET
+    units = old.units + excluded.units, revenue = old.revenue + excluded.revenue, refunds = old.refunds + excluded.refunds,
+    undelivered = old.undelivered + excluded.undelivered, undelivered_amount = old.undelivered_amount + excluded.undelivered_amount;
+
+-- name: CloseSpan :exec
+INSERT INTO sales (span, day, product_id, machine_id, site, tender, units, revenue, refunds, undelivered, undelivered_amount)
+SELECT sqlc.arg(span)::integer, sqlc.arg(day)::integer, s.product_id, s.machine_id, s.site, s.tender,
+    sum(s.units), sum(s.revenue), sum(s.refunds), sum(s.undelivered), sum(s.undelivered_amount)
+FROM sales s WHERE s.span = sqlc.arg(part)::integer AND s.day >= sqlc.arg(day)::integer AND s.day < sqlc.arg(day)::integer + sqlc.arg(span)::integer
+GROUP BY 3, 4, 5, 6 ORDER BY 3, 4;
+
+-- name: NoteLowMachines :exec
+INSERT INTO machine_notes (machine_id, low)
+SELECT fill.machine_id, fill.low FROM (
+    SELECT machine_id, 100 * sum(least(on_hand, par, capacity)) < sqlc.arg(low_percent)::bigint * sum(least(par, capacity)) AS low FROM slots GROUP BY machine_id) fill
+LEFT JOIN machine_notes n ON n.machine_id = fill.machine_id WHERE fill.low <> coalesce(n.low, false)
+ON CONFLICT (machine_id) DO UPDATE SET low = excluded.low;
+
+-- name: NoteQuietMachines :exec
+-- The lower of the last two weeks, so that one party sets no standard. A machine that has been quiet for
+-- more than a week is judged by its last weeks of selling.
+UPDATE machine_notes SET usual = judged.usual FROM (
+    SELECT n.machine_id, (
+        SELECT coalesce(min((SELECT count(*) FROM (
+            SELECT FROM orders o WHERE o.machine_id = n.machine_id AND o.units_delivered > 0 AND o.created_at > n.last_sale_at - back.ago
+              AND o.created_at < least(now(), n.last_sale_at + interval '168 hours') - back.ago LIMIT 999) served)), 0)
+        FROM (VALUES (interval '168 hours'), (interval '336 hours')) back (ago)
+        WHERE m.created_at < n.last_sale_at - back.ago) AS usual
+    FROM machine_notes n JOIN machines m ON m.id = n.machine_id
+    WHERE m.online AND n.last_sale_at < now() - interval '1 hour' OFFSET 0) judged
+WHERE machine_notes.machine_id = judged.machine_id AND machine_notes.usual <> judged.usual;
+
+-- name: EndSurvey :exec
+WITH purged AS (DELETE FROM sales_by_minute WHERE minute < now() - interval '2 hours')
+UPDATE sales_progress SET surveyed_at = now();
+
+-- name: ScanSlotsWhole :exec
+SET LOCAL enable_seqscan = on;

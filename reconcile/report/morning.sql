@@ -1,0 +1,48 @@
+-- Each query gives the first of its kind, and in every row how many there are.
+
+-- name: TroubledRefunds :many
+SELECT count(*) OVER () AS total, r.id, r.order_id, r.amount, r.trouble, r.created_at FROM refunds r
+WHERE r.state <> 'succeeded' AND r.state = @state AND (r.state = 'failed' OR r.trouble <> '' OR r.created_at < now() - @patience::interval)
+ORDER BY r.created_at, r.id LIMIT @shown::bigint;
+
+-- name: LockedOrders :many
+SELECT count(*) OVER () AS total, o.id, o.machine_id, o.amount, o.locked_reason, locks.at::timestamptz AS at
+FROM (SELECT e.order_id, max(e.at) AS at FROM order_events e WHERE e.type = 'locked' GROUP BY e.order_id) locks
+JOIN orders o ON o.id = locks.order_id WHERE o.locked_reason <> ''
+ORDER BY locks.at, o.id LIMIT @shown::bigint;
+
+-- name: OpenStrays :many
+SELECT count(*) OVER () AS total, id, provider, reference, amount, currency, created_at FROM stray_payments
+WHERE resolved_at IS NULL ORDER BY created_at, id LIMIT @shown::bigint;
+
+-- name: ParkedMessages :many
+SELECT count(*) OVER () AS total, id, topic, last_error, parked_at FROM outbox WHERE parked_at IS NOT NULL ORDER BY id LIMIT @shown::bigint;
+
+-- name: OfflineMachines :many
+-- The latest first: one that has long been offline is no news.
+SELECT count(*) OVER () AS total, id, presence_at FROM machines WHERE NOT online AND NOT test
+ORDER BY presence_at DESC NULLS LAST, id LIMIT @shown::bigint;
+
+-- name: QuietMachines :many
+SELECT count(*) OVER () AS total, m.id, n.last_sale_at, n.usual FROM machine_notes n JOIN machines m ON m.id = n.machine_id
+WHERE n.usual >= @usual AND m.online AND NOT m.test ORDER BY n.usual DESC, m.id LIMIT @shown::bigint;
+
+-- name: FaultySlots :many
+SELECT faulty.total, faulty.machine_id, faulty.code, p.name, faulty.cause::text AS cause, faulty.protected_at, fault.occurred_at AS failed_at
+FROM (SELECT count(*) OVER () AS total, s.id, s.machine_id, s.code, s.product_id, s.protected_at,
+        CASE WHEN s.disabled_reason IN ('faults', 'empty') THEN s.disabled_reason ELSE 'protected' END AS cause
+    FROM slots s WHERE s.disabled_reason IN ('faults', 'empty') OR s.protected_at > s.reopened_at
+    ORDER BY s.machine_id, s.code LIMIT @shown::bigint) faulty
+JOIN products p ON p.id = faulty.product_id
+LEFT JOIN ledger fault ON fault.slot_id = faulty.id AND fault.seq = (
+    SELECT max(recent.seq) FROM (SELECT l.seq, l.kind FROM ledger l WHERE l.slot_id = faulty.id ORDER BY l.seq DESC LIMIT 50) recent WHERE recent.kind = 'device_fault')
+ORDER BY faulty.machine_id, faulty.code;
+
+-- name: DoubtedSlots :many
+SELECT doubted.total, doubted.machine_id, doubted.code, p.name, doubted.doubted_at
+FROM (SELECT count(*) OVER () AS total, s.machine_id, s.code, s.product_id, s.doubted_at FROM slots s
+    WHERE s.doubted_at > s.counted_at ORDER BY s.doubted_at, s.id LIMIT @shown::bigint) doubted
+JOIN products p ON p.id = doubted.product_id ORDER BY doubted.doubted_at, doubted.machine_id, doubted.code;
+
+-- name: MachineNames :many
+SELECT id, name, site FROM machines WHERE id = ANY(@ids::text[]);

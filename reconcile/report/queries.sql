@@ -1,0 +1,97 @@
+-- name: PlanForValues :exec
+-- Which index serves a report depends on which of its filters are set. Workers would take longer to start than it runs.
+SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config('max_parallel_workers_per_gather', '0', true), set_config('work_mem', '16MB', true);
+
+-- name: Sales :many
+SELECT sums.key::text AS key, coalesce(CASE @by::text
+        WHEN 'machine' THEN (SELECT m.name FROM machines m WHERE m.id = sums.key)
+        WHEN 'product' THEN (SELECT p.name FROM products p WHERE p.id = sums.key) END, '')::text AS name,
+    sums.units::bigint AS units, sums.revenue::bigint AS revenue, sums.refunds::bigint AS refunds,
+    sums.undelivered::bigint AS undelivered, sums.undelivered_amount::bigint AS undelivered_amount
+FROM (
+    SELECT CASE @by::text WHEN 'site' THEN s.site WHEN 'machine' THEN s.machine_id WHEN 'product' THEN s.product_id ELSE period.name END AS key,
+        sum(s.units) AS units, sum(s.revenue) AS revenue, sum(s.refunds) AS refunds,
+        sum(s.undelivered) AS undelivered, sum(s.undelivered_amount) AS undelivered_amount
+    FROM (SELECT unnest(@spans::integer[]) AS span, unnest(@days::integer[]) AS day, unnest(@names::text[]) AS name) period
+    CROSS JOIN LATERAL (
+        SELECT * FROM sales WHERE sales.span = period.span AND sales.day = period.day
+          AND CASE WHEN @each_product::boolean THEN sales.product_id <> '' ELSE sales.product_id = @product::text END
+          AND CASE WHEN @each_machine::boolean THEN sales.machine_id <> '' ELSE sales.machine_id = ANY(@machines::text[]) END
+          AND (@site::text = '' OR sales.site = @site::text)
+        OFFSET 0) s
+    GROUP BY 1) sums;
+
+-- name: MachinesEverAt :many
+SELECT m.id FROM machines m WHERE m.site = @site UNION SELECT f.machine_id FROM former_sites f WHERE f.site = @site;
+
+-- name: Minutes :many
+SELECT minute, units, revenue FROM sales_by_minute WHERE minute >= @since;
+
+-- name: CountMachines :one
+SELECT count(*) AS machines, count(*) FILTER (WHERE online) AS online FROM machines;
+
+-- name: Groups :many
+SELECT (CASE WHEN @by_site::boolean THEN site ELSE route END)::text AS name, count(*) AS machines, count(*) FILTER (WHERE online) AS online
+FROM machines GROUP BY 1 ORDER BY 1;
+
+-- name: Machines :many
+SELECT m.id, m.name, m.site, m.route, m.online, m.presence_at, n.last_sale_at,
+    shelf.slots::bigint AS slots, shelf.faulty::bigint AS faulty, shelf.stock::bigint AS stock, shelf.par::bigint AS par
+FROM (
+    SELECT one.id, one.name, one.site, one.route, one.online, one.presence_at FROM machines one
+    WHERE one.id > @after::text AND (@route::text = '' OR one.route = @route::text) AND (@site::text = '' OR one.site = @site::text)
+      AND (@search::text = '' OR strpos(lower(concat_ws(chr(10), one.name, one.site)), lower(@search::text)) > 0 OR strpos(lower(one.id), lower(@search::text)) > 0)
+      AND (@condition::text <> 'offline' OR NOT one.online)
+      AND (@condition::text <> 'low' OR one.id IN (SELECT noted.machine_id FROM machine_notes noted WHERE noted.low))
+      AND (@condition::text <> 'faulty' OR one.id IN (SELECT s.machine_id FROM slots s WHERE s.disabled_reason IN ('faults', 'empty') OR s.protected_at > s.reopened_at))
+    ORDER BY one.id OFFSET 0) m
+CROSS JOIN LATERAL (
+    SELECT count(*) AS slots, count(*) FILTER (WHERE s.disabled_reason IN ('faults', 'empty') OR s.protected_at > s.reopened_at) AS faulty,
+        coalesce(sum(least(s.on_hand, s.par, s.capacity)), 0) AS stock, coalesce(sum(least(s.par, s.capacity)), 0) AS par
+    FROM slots s WHERE s.machine_id = m.id
+    -- A refill takes a machine off the list at once.
+    HAVING @condition::text <> 'low' OR 100 * sum(least(s.on_hand, s.par, s.capacity)) < sum(least(s.par, s.capacity)) * @low_percent::bigint) shelf
+LEFT JOIN machine_notes n ON n.machine_id = m.id
+ORDER BY m.id LIMIT @page::bigint;
+
+-- name: RouteMachines :many
+SELECT m.id, m.name, m.site FROM machines m WHERE m.route = @route AND m.id > @after ORDER BY m.id LIMIT @page::bigint;
+
+-- name: SlotsBelowPar :many
+SELECT s.machine_id, s.code, s.product_id, p.name AS product_name, s.capacity, least(s.par, s.capacity)::bigint AS par,
+    s.on_hand, s.undispensed, s.short, (s.disabled_reason <> '')::boolean AS disabled
+FROM slots s JOIN products p ON p.id = s.product_id
+WHERE s.machine_id = ANY(@machines::text[]) AND (s.on_hand < least(s.par, s.capacity) OR s.short > 0)
+-- Shorter codes first, so that A10 comes after A9.
+ORDER BY s.machine_id, substring(s.code FROM '^[^0-9]*'), length(s.code), s.code;
+
+-- name: OrdersOfNumber :many
+SELECT o.id, o.created_at FROM orders o WHERE o.id = ANY(ARRAY(
+    SELECT @id::uuid
+    UNION SELECT p.order_id FROM payments p WHERE p.id = @id::uuid
+    UNION SELECT r.order_id FROM refunds r WHERE r.id = @id::uuid
+    UNION SELECT r.order_id FROM refund_attempts a JOIN refunds r ON r.id = a.refund_id WHERE a.number = @id::uuid
+    UNION (SELECT p.order_id FROM payments p WHERE p.reference <> '' AND upper(p.reference COLLATE "C") = ANY(@spellings::text[]) LIMIT 500)))
+  AND (o.created_at, o.id) < (@before::timestamptz, @before_id::uuid)
+ORDER BY o.created_at DESC, o.id DESC LIMIT @page::bigint;
+
+-- name: OrdersLike :many
+-- It looks at so many orders and no more. The last of those comes back whether or not it matches.
+SELECT seen.id, seen.created_at, (@amount::bigint IN (0, seen.amount))::boolean AS matches, (seen.place = @reach::bigint)::boolean AS farthest FROM (
+    SELECT o.id, o.created_at, o.amount, row_number() OVER (ORDER BY o.created_at DESC, o.id DESC ROWS UNBOUNDED PRECEDING) AS place FROM orders o
+    WHERE (o.created_at, o.id) < (@before::timestamptz, @before_id::uuid) AND o.created_at <= @before::timestamptz AND o.created_at >= @since::timestamptz
+      AND (@machine::text = '' OR o.machine_id = @machine::text)
+    ORDER BY o.created_at DESC, o.id DESC LIMIT @reach::bigint) seen
+WHERE @amount::bigint IN (0, seen.amount) OR seen.place = @reach::bigint
+ORDER BY seen.created_at DESC, seen.id DESC LIMIT @page::bigint;
+
+-- name: DescribeOrders :many
+SELECT o.id, o.created_at, o.state, o.machine_id, coalesce(m.name, '')::text AS machine_name,
+    coalesce((SELECT f.site FROM former_sites f WHERE f.machine_id = o.machine_id AND f.until > o.created_at ORDER BY f.until LIMIT 1), m.site, '')::text AS site, o.buyer,
+    ARRAY(SELECT DISTINCT p.name FROM jsonb_array_elements(o.lines) line JOIN products p ON p.id = line ->> 'product' ORDER BY 1)::text[] AS products,
+    o.amount, o.refunded_amount, (SELECT coalesce(sum((line ->> 'quantity')::bigint), 0) FROM jsonb_array_elements(o.lines) line)::bigint AS units,
+    o.units_delivered, (o.locked_reason <> '')::boolean AS locked, coalesce(paid.provider, '')::text AS provider, coalesce(paid.reference, '')::text AS reference
+FROM orders o LEFT JOIN machines m ON m.id = o.machine_id
+LEFT JOIN LATERAL (SELECT p.provider, p.reference FROM payments p WHERE p.order_id = o.id
+    ORDER BY p.id IS DISTINCT FROM o.payment_id, p.paid DESC, p.created_at DESC LIMIT 1) paid ON true
+WHERE o.id = ANY(@ids::uuid[]) ORDER BY o.created_at DESC, o.id DESC;
