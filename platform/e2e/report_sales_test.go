@@ -53,14 +53,14 @@ func TestSalesAgreeWithTheAuditAndStayWithTheirSiteAndProduct(t *testing.T) {
 	basket := w.must("POST", "/v1/orders", `{"machine": "m1", "buyer": "b", "lines": [{"slot": "A1", "quantity": 2}, {"slot": "A2", "quantity": 1}]}`).fields().ID
 	w.waitCount(1, "orders")
 	w.exec("INSERT INTO vouchers (code, issued_for, client, amount, expires_at) SELECT 'GIFT', gen_random_uuid(), client, 85, now() + interval '1h' FROM orders")
-	w.must("POST", "/v1/orders/"+basket+"/voucher", `{"code": "GIFT"}`)
+	w.must("POST", "/v1/orders/"+basket+"/redeem", `{"code": "GIFT"}`)
 	w.reaches(w.pay(basket), "completed", 0)
 	w.must("POST", slotPath("m1/A1")+"/counts", quantity(0))
 	w.must("PUT", slotPath("m1/A1"), `{"product": "tea", "price": 150, "capacity": 9}`)
 	w.must("PUT", "/v1/machines/m1", `{"name": "Lobby", "site": "Dock"}`)
 	resume()
 
-	require.Equal(t, "201", w.tryRefund(basket, "sorry", 100).verdict())
+	require.Equal(t, "202", w.tryRefund(basket, "sorry", 100).verdict())
 	w.reaches(basket, "completed", 100)
 	w.reaches(w.buy("m1/A2"), "completed", 0)
 	w.vends(jam, success)
@@ -103,7 +103,9 @@ func TestSalesAgreeWithTheAuditAndStayWithTheirSiteAndProduct(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, formula)
 
-	// The sandbox's money at a test machine is no revenue.
+	// Neither a test vend nor the sandbox's money at a test machine is a sale.
+	w.must("POST", slotPath("m1/A2")+"/test-vends", `{"put_back": false}`)
+	w.waitCount(1, "units WHERE fate = 'tested'")
 	w.must("PUT", "/v1/machines/m2", `{"name": "Bench", "test": true}`)
 	w.reaches(w.buy("m2/A1"), "completed", 0)
 	w.counted()

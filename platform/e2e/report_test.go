@@ -97,9 +97,9 @@ func TestTheMorningListAndTheFleetShowWhatNeedsAPerson(t *testing.T) {
 		SELECT gen_random_uuid(), 'wechat', '', '', n, 'CNY', CASE WHEN n = 1 THEN now() END FROM generate_series(1, 26) n`)
 	w.exec(`INSERT INTO outbox (topic, key, payload, parked_at) VALUES ('odd', 'k', '{}', now())`)
 
-	// Each has sold nothing for 3 hours. In those hours of both earlier weeks, only m3 was busy.
+	// m1 and m3 have sold nothing for 3 hours. In those hours of both earlier weeks, only m3 was busy.
 	w.counted()
-	w.exec("UPDATE machines SET created_at = now() - interval '30 days'; UPDATE machine_notes SET last_sale_at = now() - interval '3h'")
+	w.exec("UPDATE machines SET created_at = now() - interval '30 days'; UPDATE machine_notes SET last_sale_at = now() - interval '3h' WHERE machine_id <> 'm2'")
 	w.exec(`INSERT INTO orders (id, fingerprint, client, buyer, machine_id, lines, amount, state, units_delivered, created_at, expires_at, due_at)
 		SELECT gen_random_uuid(), gen_random_uuid(), 'past', '', machine, '[]', 1, 'completed', 1, now() - hours * interval '1h', now(), now()
 		FROM (VALUES ('m3', 169, 8), ('m3', 337, 9), ('m1', 169, 50), ('m1', 337, 7), ('m1', 340, 9)) p (machine, hours, n), generate_series(1, n)`)
@@ -186,7 +186,7 @@ func TestAPickListAsksForWhatIsMissingAndOwedAndAllOfItFits(t *testing.T) {
 }
 
 func TestAnOrderIsFoundByWhateverItsBuyerCanTell(t *testing.T) {
-	w := start(t)
+	w := start(t, mayReject)
 	w.stock("m1/A1", 9)
 	w.stock("m2/A1", 9)
 	w.vends(jam)
