@@ -3,8 +3,8 @@ package sheet
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -13,11 +13,16 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 
+	"vendloop/platform/ident"
 	"vendloop/platform/refusal"
 )
 
-// A heading may wrap over this many lines of a text file.
-const maxHeaderLines = 12
+const (
+	// A heading may wrap over this many lines of a text file.
+	maxHeaderLines  = 12
+	maxHeadingBytes = 256
+	maxSheets       = 64
+)
 
 // HandMade is a kind of table that people keep, under headings of their own.
 type HandMade struct {
@@ -39,7 +44,7 @@ func OpenHandMade(file []byte, kind HandMade) (*Sheet, error) {
 	if !decoded {
 		kind.Encoding = encoding.Nop // so that a bad byte can be told from a U+FFFD that was meant
 	}
-	rows, closer, err := open(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))), Layout{Encoding: kind.Encoding, handMade: true})
+	rows, closer, err := open(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))), Layout{Encoding: kind.Encoding, known: kind.Known})
 	if err != nil {
 		return nil, refusal.New(kind.Refusal, "%s", err)
 	}
@@ -53,11 +58,16 @@ func OpenHandMade(file []byte, kind HandMade) (*Sheet, error) {
 
 var errEncoding = errors.New("the text is not in the chosen encoding; save the file as UTF-8, or choose its encoding, such as GB18030 or windows-1252")
 
+var errNUL = errors.New("the text has a NUL character; remove it, or if the file is UTF-16, choose that encoding")
+
 func wellEncoded(rows source, decoded bool) source {
 	return func() (string, []string, error) {
 		text, cells, err := rows()
-		if !utf8.ValidString(text) || strings.Contains(text, "\x00") || decoded && strings.Contains(text, "\ufffd") {
+		switch {
+		case !utf8.ValidString(text) || decoded && strings.Contains(text, "\ufffd"):
 			err = errEncoding
+		case strings.Contains(text, "\x00"):
+			err = errNUL
 		}
 		return text, cells, err
 	}
@@ -139,7 +149,7 @@ func rankAsHeader(cells []string, known func(string) bool) []int {
 		if strings.TrimSpace(cell) == "" {
 			continue
 		}
-		if filled++; known(cell) {
+		if filled++; len(cell) <= maxHeadingBytes && known(cell) {
 			headings++
 		}
 	}
@@ -147,6 +157,46 @@ func rankAsHeader(cells []string, known func(string) bool) []int {
 		return []int{0, filled}
 	}
 	return []int{headings, 1} // of two such rows the first wins, however full
+}
+
+// chooseSheet names the visible sheet with the best header. To read one of two would leave a table half read.
+func chooseSheet(book *excelize.File, known func(string) bool) (best string, err error) {
+	if len(book.GetSheetList()) > maxSheets {
+		return "", fmt.Errorf("a workbook may have up to %d sheets", maxSheets)
+	}
+	rival, bestRank := "", []int{-1}
+	for _, name := range book.GetSheetList() {
+		if visible, _ := book.GetSheetVisible(name); !visible { // nor is one with a bad name
+			continue
+		}
+		switch rank := rankSheet(book, name, known); {
+		case slices.Compare(rank, bestRank) > 0:
+			best, bestRank, rival = name, rank, ""
+		case rank[0] > 0 && rank[0] == bestRank[0]:
+			rival = name
+		}
+	}
+	if rival != "" {
+		return "", fmt.Errorf("the sheets %q and %q could each be the table; put all rows on one, or hide the other", ident.Printable(best), ident.Printable(rival))
+	}
+	return best, nil
+}
+
+// rankSheet is the rank of a sheet's best row. What cannot be read is told if the sheet is chosen.
+func rankSheet(book *excelize.File, name string, known func(string) bool) []int {
+	best := []int{0, 0}
+	rows, err := book.Rows(name)
+	if err != nil {
+		return best
+	}
+	defer func() { _ = rows.Close() }()
+	for n := 0; n < maxPreamble && rows.Next(); n++ {
+		cells, _ := rows.Columns()
+		if rank := rankAsHeader(cells[:min(len(cells), maxColumns)], known); slices.Compare(rank, best) > 0 {
+			best = rank
+		}
+	}
+	return best
 }
 
 // hasSwallowedRow reports whether a cell of several lines has as many separators as a row.
@@ -165,46 +215,3 @@ func (s *Sheet) Line() int { return s.line }
 
 // Separator is what parts a text file's cells. A hand-made workbook has none.
 func (s *Sheet) Separator() string { return s.separator }
-
-// Number formats, by the ids that ECMA-376 gives them.
-const (
-	dateAndTime = 22
-	noFormat    = 163 // the last id that is reserved, and that has no format
-)
-
-var (
-	literals  = regexp.MustCompile(`"[^"]*"|\\.|\[[^\]]*\]|[_*].|(?i:general)`)
-	padded    = regexp.MustCompile(`^[^#.,?%/]*00[^#.,?%/]*$`)
-	shownDate = regexp.MustCompile(`^\d+/\d+/\d+ \d+:\d\d$`)
-)
-
-// keepTellingFormats drops the formats that only round or adorn a number, and has all dates look alike.
-func keepTellingFormats(book *excelize.File) {
-	if book.Styles == nil || book.Styles.CellXfs == nil {
-		return
-	}
-	custom := map[int]string{}
-	if book.Styles.NumFmts != nil {
-		for _, format := range book.Styles.NumFmts.NumFmt {
-			custom[format.NumFmtID] = literals.ReplaceAllString(format.FormatCode, "")
-		}
-	}
-	for _, style := range book.Styles.CellXfs.Xf {
-		if style.NumFmtID == nil {
-			continue
-		}
-		switch code, isCustom := custom[*style.NumFmtID]; {
-		case strings.ContainsAny(code, "ymdhsYMDHS") || !isCustom && isDateFormat(*style.NumFmtID):
-			*style.NumFmtID = dateAndTime
-		case !padded.MatchString(code):
-			*style.NumFmtID = noFormat
-		}
-	}
-}
-
-func isDateFormat(id int) bool {
-	return 14 <= id && id <= 22 || 27 <= id && id <= 36 || 45 <= id && id <= 47 || 50 <= id && id <= 58
-}
-
-// IsDate reports whether a hand-made workbook has a date in a cell, as it does once 1-2 is typed there.
-func IsDate(cell string) bool { return strings.Contains(cell, ":") && shownDate.MatchString(cell) }

@@ -38,8 +38,8 @@ type Layout struct {
 	// PassOver, if set, says which files of an archive are not the table.
 	PassOver func(name string) bool
 
-	// Set for a table that people keep by hand, and not a provider's.
-	handMade bool
+	// Only a HandMade table has it.
+	known func(cell string) bool
 }
 
 // Sheet is a table, at one of its rows. The first fault stays in Err and ends the reading.

@@ -44,9 +44,9 @@ func open(file *io.SectionReader, layout Layout) (rows source, closer func(), er
 	}
 	index.left = 2 * MaxBytes
 	if slices.ContainsFunc(archive.File, func(f *zip.File) bool { return f.Name == "xl/workbook.xml" }) {
-		return workbook(file, archive, layout.handMade)
+		return workbook(file, archive, layout.known)
 	}
-	if layout.handMade {
+	if layout.known != nil {
 		return nil, nil, errors.New("this is a zip, and no .xlsx workbook; save the table as .xlsx or CSV")
 	}
 	tables := slices.DeleteFunc(archive.File, func(f *zip.File) bool {

@@ -72,12 +72,15 @@ func Date(day string) Cell {
 	return Cell{day, dateFormat}
 }
 
-// A spreadsheet that splits at semicolons starts a cell after each, whatever the quotes say.
-const formulaSigns, formulaStart = "=+-@＝＋－＠", `([\s\p{Z}'"]*[=+\-@＝＋－＠])`
+const (
+	// A spreadsheet that splits at semicolons or tabs starts a cell after each, whatever the quotes say.
+	cellStart    = `((?:^|[;\t\r\n])[\s\p{Z}'"]*)`
+	formulaSigns = "-=+@＝＋－＠"
+)
 
 var (
-	unguarded = regexp.MustCompile(`(^|[;\t\r\n])` + formulaStart)
-	guarded   = regexp.MustCompile(`(^|[;\t\r\n])'` + formulaStart)
+	unguarded = regexp.MustCompile(cellStart + `([` + formulaSigns + `])`)
+	guarded   = regexp.MustCompile(cellStart + `'([` + formulaSigns + `])`)
 )
 
 func guard(text string) string {

@@ -28,7 +28,8 @@ const (
 
 var errTooWide = fmt.Errorf("a workbook may have up to %d columns", maxColumns)
 
-func workbook(file *io.SectionReader, archive *zip.Reader, handMade bool) (source, func(), error) {
+func workbook(file *io.SectionReader, archive *zip.Reader, known func(string) bool) (source, func(), error) {
+	handMade := known != nil
 	if err := checkShape(file, archive, handMade); err != nil {
 		return nil, nil, err
 	}
@@ -37,13 +38,18 @@ func workbook(file *io.SectionReader, archive *zip.Reader, handMade bool) (sourc
 	if err != nil {
 		return nil, nil, fmt.Errorf("the workbook cannot be read; send it as CSV: %w", err)
 	}
+	name := book.GetSheetName(0)
 	if handMade {
 		keepTellingFormats(book)
+		if name, err = chooseSheet(book, known); err != nil {
+			_ = book.Close()
+			return nil, nil, err
+		}
 	}
-	rows, err := book.Rows(firstVisible(book))
+	rows, err := book.Rows(name)
 	if err != nil {
 		_ = book.Close()
-		return nil, nil, fmt.Errorf("the workbook's first sheet cannot be read: %w", err)
+		return nil, nil, fmt.Errorf("the workbook's sheet cannot be read: %w", err)
 	}
 	closer := func() { _, _ = rows.Close(), book.Close() }
 	bookText := 0
@@ -81,15 +87,6 @@ func asTyped(cell string) string {
 		}
 	}
 	return cell
-}
-
-func firstVisible(book *excelize.File) string {
-	for _, name := range book.GetSheetList() {
-		if visible, _ := book.GetSheetVisible(name); visible { // the name is the book's own
-			return name
-		}
-	}
-	return book.GetSheetName(0)
 }
 
 var (

@@ -16,6 +16,7 @@ import (
 
 var (
 	straightQuotes = strings.NewReplacer("’", "'", "‘", "'", "“", `"`, "”", `"`)
+	accents        = regexp.MustCompile(`[\p{Mn}']`)
 	unsafeInID     = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
@@ -31,7 +32,7 @@ func safeID(text string) string {
 		return narrow
 	}
 	folded := fold(text)
-	stem := strings.TrimLeft(unsafeInID.ReplaceAllString(folded, "-"), "-")
+	stem := strings.TrimLeft(unsafeInID.ReplaceAllString(accents.ReplaceAllString(norm.NFD.String(folded), ""), "-"), "-")
 	stem = strings.TrimRight(stem[:min(len(stem), maxStem)], "-")
 	hash := sha256.Sum256([]byte(folded))
 	return strings.TrimLeft(stem+"-"+hex.EncodeToString(hash[:hashBytes]), "-")
@@ -67,7 +68,7 @@ func (a attribute) after() string {
 
 // catalog is the machines or the products, and what the file calls them.
 type catalog struct {
-	*flaws
+	*reading
 	idField, nameField Field
 	byID               map[string]*entry
 	byLowerID, byName  map[string][]*entry
@@ -75,9 +76,9 @@ type catalog struct {
 	found              map[[2]string]*entry
 }
 
-func newCatalog(f *flaws, idField, nameField Field, stored []*entry) *catalog {
+func newCatalog(r *reading, idField, nameField Field, stored []*entry) *catalog {
 	c := &catalog{
-		flaws: f, idField: idField, nameField: nameField, stored: stored,
+		reading: r, idField: idField, nameField: nameField, stored: stored,
 		byID: map[string]*entry{}, byLowerID: map[string][]*entry{}, byName: map[string][]*entry{}, found: map[[2]string]*entry{},
 	}
 	for _, e := range stored {
@@ -98,10 +99,17 @@ func (c *catalog) resolve(row int, id, name, current string) *entry {
 	if e := c.found[key]; e != nil {
 		return e
 	}
+	if c.byID[id] == nil {
+		id = c.undotted(c.idField, id)
+	}
 	candidates := c.candidates(id, name)
 	switch len(candidates) {
 	case 0:
 		text := cmp.Or(name, id)
+		if formulaError.MatchString(text) {
+			c.add(row, c.nameField, "%s %s", quoted(text), mendFormula)
+			return nil
+		}
 		candidates = []*entry{{id: safeID(cmp.Or(id, name)), isNew: true, name: attribute{stored: text}}}
 		c.index(candidates[0], text)
 		fallthrough
@@ -144,6 +152,8 @@ func (c *catalog) candidates(id, name string) []*entry {
 func (c *catalog) give(row int, field Field, e *entry, a *attribute, text string) {
 	switch {
 	case text == "" || text == a.given:
+	case formulaError.MatchString(text) && text != tidy(a.stored):
+		c.add(row, field, "%s %s", quoted(text), mendFormula)
 	case a.row == 0:
 		a.given, a.row = text, row
 	case fold(text) != fold(a.given):

@@ -2,8 +2,8 @@ package planogram
 
 import (
 	"errors"
+	"math/big"
 	"regexp"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/width"
@@ -86,14 +86,17 @@ func (c *cells) isShifted() bool {
 	if separator == "" || c.table.Width() <= len(c.headings) {
 		return false
 	}
-	// If the row ends in blanks, they are all that 3,50 pushes out.
-	return len(c.table.Cells()) > len(c.headings) ||
-		c.has(Price) && c.at(len(c.headings)-1) == "" && splitPrice.MatchString(c.raw(Price)+separator+c.at(c.index[Price]+1))
+	// If the row ends in blanks, they are all that 3,50 pushes out. In a last "3,10," the 10 is the capacity.
+	filled, next := len(c.table.Cells()), c.index[Price]+1
+	lastIsCapacity := c.index[Capacity] == next && filled == next+1
+	return filled > len(c.headings) || c.has(Price) && !lastIsCapacity && splitPrice.MatchString(c.raw(Price)+separator+c.at(next))
 }
 
+const mendFormula = "is a formula's error; mend the formula"
+
 var (
-	formulaErrors = []string{"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
-	invisible     = strings.NewReplacer("\u200b", "", "\ufeff", "", "\u200e", "", "\u200f", "")
+	formulaError = regexp.MustCompile(`^#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL)!)$`)
+	invisible    = strings.NewReplacer("\u200b", "", "\ufeff", "", "\u200e", "", "\u200f", "")
 	// How exports keep a spreadsheet from taking 010 for a number.
 	keptAsText = regexp.MustCompile("^(?:=\"([^\"]*)\"|['`](\\d.*))$")
 )
@@ -107,9 +110,7 @@ func (c *cells) text(field Field) string {
 		text = sheet.Unguard(text)
 	}
 	text = tidy(text)
-	if slices.Contains(formulaErrors, text) {
-		c.fail(field, "is a formula's error; mend the formula")
-	} else if err := ident.CheckOptionalText("", text); err != nil {
+	if err := ident.CheckOptionalText("", text); err != nil {
 		c.fail(field, strings.TrimSpace(err.Error()))
 	}
 	return text
@@ -120,9 +121,14 @@ func (c *cells) id(field Field) string {
 	if text != "" && strings.ContainsAny(text[:1], "='`") {
 		text = keptAsText.ReplaceAllString(text, "$1$2")
 	}
+	if strings.Contains(text, ".") && !wholeFloat.MatchString(text) {
+		c.dotted[field] = true
+	}
 	switch {
 	case sheet.Rounded(text):
 		c.fail(field, "has been rounded by a spreadsheet; format the column as text, and enter it again")
+	case formulaError.MatchString(text):
+		c.fail(field, mendFormula)
 	case sheet.IsDate(text):
 		c.fail(field, "has been made a date by a spreadsheet; format the column as text, and enter it again")
 	case text == "" && c.raw(field) != "":
@@ -131,12 +137,22 @@ func (c *cells) id(field Field) string {
 	return text
 }
 
+var wholeFloat = regexp.MustCompile(`(^|-)\d+\.0+$`)
+
+// undotted takes 12.0 for 12, as programs write a whole number, unless the column has such as 12.1 too.
+func (r *reading) undotted(field Field, id string) string {
+	if point := strings.LastIndexByte(id, '.'); point > 0 && !r.dotted[field] && wholeFloat.MatchString(id) {
+		return id[:point]
+	}
+	return id
+}
+
 // code is the slot's, after that of its cabinet. A machine must know it, so none is made up.
 func (c *cells) code() string {
 	faults := len(c.list)
 	code, cabinet := width.Fold.String(c.id(SlotCode)), width.Fold.String(c.id(Cabinet))
 	if code != "" && cabinet != "" {
-		code = safeID(cabinet) + "-" + code
+		code = safeID(strings.TrimSuffix(cabinet, ".0")) + "-" + code
 	}
 	switch err := ident.CheckName("", code); {
 	case len(c.list) > faults:
@@ -174,12 +190,17 @@ func (c *cells) number(field Field, decimals int) int64 {
 var (
 	pointBeforeThree = regexp.MustCompile(`^[^\d.,]*[1-9]\d{0,2}\.\d{3}\D*$`)
 	commaBeforeThree = regexp.MustCompile(`^[^\d.,]*[1-9]\d{0,2},\d{3}\D*$`)
+	scientific       = regexp.MustCompile(`^\d(\.\d{1,15})?[Ee][+-]0\d$`)
 	errPoint         = errors.New("could have a thousands or a decimal point; write it with no thousands mark and no spare decimals")
 )
 
 func parseNumber(text string, decimals int) (int64, error) {
 	switch {
 	case len(text) < len("1,000"):
+	case scientific.MatchString(text):
+		exact, _ := new(big.Rat).SetString(text) // the pattern admits only numbers
+		digits, _ := exact.FloatPrec()
+		text = exact.FloatString(digits)
 	case decimals < 3 && pointBeforeThree.MatchString(text):
 		return 0, errPoint
 	case decimals == 0 && commaBeforeThree.MatchString(text):

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
-	"hash"
 	"slices"
 	"strings"
 
@@ -40,19 +38,13 @@ type wanted struct {
 	after  stock.Layout
 }
 
-// changes is a plan in full, as the modules take it.
-type changes struct {
-	newMachines, machinesBefore, machinesAfter []Machine
-	stock.Relayout
-}
-
 func newPlanner(r *reading, currency string, machines []Machine, products []stock.Product) *planner {
 	p := &planner{reading: r}
 	p.decimals, _ = money.Decimals(currency)
-	p.machines = newCatalog(&r.flaws, MachineID, MachineName, each.Map(machines, func(m Machine) *entry {
+	p.machines = newCatalog(r, MachineID, MachineName, each.Map(machines, func(m Machine) *entry {
 		return &entry{id: m.ID, name: attribute{stored: m.Name}, site: attribute{stored: m.Site}, route: attribute{stored: m.Route}}
 	}))
-	p.products = newCatalog(&r.flaws, ProductID, ProductName, each.Map(products, func(product stock.Product) *entry {
+	p.products = newCatalog(r, ProductID, ProductName, each.Map(products, func(product stock.Product) *entry {
 		return &entry{id: product.ID, name: attribute{stored: product.Name}}
 	}))
 	return p
@@ -124,6 +116,7 @@ func (p *planner) refOf(machine, code string) stock.Ref {
 	if p.byRef[ref] != nil {
 		return ref
 	}
+	ref.Code = p.undotted(SlotCode, code)
 	lower := func(r stock.Ref) stock.Ref { return stock.Ref{Machine: r.Machine, Code: strings.ToLower(r.Code)} }
 	if p.spelling == nil {
 		p.spelling = make(map[stock.Ref]string, len(p.stored))
@@ -131,7 +124,7 @@ func (p *planner) refOf(machine, code string) stock.Ref {
 			p.spelling[lower(slot.Ref)] = slot.Ref.Code
 		}
 	}
-	ref.Code = cmp.Or(p.spelling[lower(ref)], code)
+	ref.Code = cmp.Or(p.spelling[lower(ref)], ref.Code)
 	p.spelling[lower(ref)] = ref.Code
 	return ref
 }
@@ -240,90 +233,4 @@ func (p *planner) checkRenamings() {
 			}
 		}
 	}
-}
-
-// digester hashes every change, listed or not.
-type digester struct{ hash.Hash }
-
-func (d digester) add(change any) { _ = json.NewEncoder(d).Encode(change) } // plain structs, into a hash
-
-func appendListed[T any](list []T, item T) []T {
-	if len(list) < MaxListed {
-		return append(list, item)
-	}
-	return list
-}
-
-func byID(entries []*entry) []*entry {
-	return slices.SortedFunc(slices.Values(entries), func(a, b *entry) int { return cmp.Compare(a.id, b.id) })
-}
-
-func (p *planner) machineChanges(all *changes, digest digester) MachineChanges {
-	c := MachineChanges{Items: []MachineChange{}}
-	for _, e := range byID(p.machines.named) {
-		before, after := Machine{e.id, e.name.stored, e.site.stored, e.route.stored}, Machine{e.id, e.name.after(), e.site.after(), e.route.after()}
-		change := MachineChange{ID: e.id, After: MachineProfile{after.Name, after.Site, after.Route}}
-		switch {
-		case e.isNew:
-			c.New++
-			all.newMachines = append(all.newMachines, after)
-		case before != after:
-			c.Changed++
-			change.Before = &MachineProfile{before.Name, before.Site, before.Route}
-			all.machinesBefore, all.machinesAfter = append(all.machinesBefore, before), append(all.machinesAfter, after)
-		default:
-			c.Unchanged++
-			continue
-		}
-		digest.add(change)
-		c.Items = appendListed(c.Items, change)
-	}
-	return c
-}
-
-func (p *planner) productChanges(all *changes, digest digester) ProductChanges {
-	c := ProductChanges{Items: []ProductChange{}}
-	for _, e := range byID(p.products.named) {
-		change := ProductChange{ID: e.id, After: e.name.after()}
-		switch {
-		case e.isNew:
-			c.New++
-			all.NewProducts = append(all.NewProducts, stock.Product{ID: e.id, Name: change.After})
-		case change.After != e.name.stored:
-			c.Changed++
-			change.Before = e.name.stored
-			all.Renamed = append(all.Renamed, stock.Renaming{Product: stock.Product{ID: e.id, Name: change.Before}, To: change.After})
-		default:
-			c.Unchanged++
-			continue
-		}
-		digest.add(change)
-		c.Items = appendListed(c.Items, change)
-	}
-	return c
-}
-
-func (p *planner) slotChanges(all *changes, digest digester) SlotChanges {
-	c := SlotChanges{Items: []SlotChange{}}
-	for _, w := range p.wanted {
-		change := SlotChange{Machine: w.ref.Machine, Slot: w.ref.Code, After: SlotLayout{Layout: w.after}}
-		switch {
-		case w.before == nil:
-			c.New++
-			all.NewSlots = append(all.NewSlots, stock.Laid{Ref: w.ref, Layout: w.after})
-		case !w.before.Equal(w.after):
-			c.Changed++
-			change.Before = &SlotLayout{w.before.Layout, p.products.byID[w.before.Product].name.stored}
-			all.Changed = append(all.Changed, stock.Relaying{Laid: w.before, To: w.after})
-		default:
-			c.Unchanged++
-			continue
-		}
-		digest.add(change)
-		if len(c.Items) < MaxListed {
-			change.Row, change.After.ProductName = w.row, p.products.byID[w.after.Product].name.after()
-			c.Items = append(c.Items, change)
-		}
-	}
-	return c
 }

@@ -39,6 +39,8 @@ type reading struct {
 	flaws
 	rows    []row
 	skipped []int
+	// The columns of ids in which a point is meant.
+	dotted map[Field]bool
 }
 
 func open(file File) (*sheet.Sheet, *header, error) {
@@ -88,7 +90,7 @@ func read(ctx context.Context, file File, currency string) (*reading, error) {
 		return nil, err
 	}
 	defer table.Close()
-	r := &reading{header: h, flaws: flaws{header: h}}
+	r := &reading{header: h, flaws: flaws{header: h}, dotted: map[Field]bool{}}
 	if h.check(&r.flaws); len(r.list) > 0 {
 		return nil, r.refusal()
 	}
@@ -117,7 +119,7 @@ func read(ctx context.Context, file File, currency string) (*reading, error) {
 
 var total = regexp.MustCompile(`(?i)^((sub|grand )?totals?|sum|summe|gesamt)\b|^(合计|总计|小计|合計|總計)`)
 
-// isAside reports whether the current row is a note, a total, or the header again.
+// isAside reports whether the current row is a note, a total, a row of units, or the header again.
 func (c *cells) isAside() bool {
 	all := c.table.Cells()
 	if code := c.raw(SlotCode); code != "" && !total.MatchString(code) {
@@ -127,7 +129,10 @@ func (c *cells) isAside() bool {
 		// A note stands in the first column, whichever that is.
 		return len(all) == 1 && ident.CheckName("", code) != nil
 	}
-	_, isNote := c.table.Note()
-	return isNote || c.raw(ProductID)+c.raw(ProductName) == "" && slices.ContainsFunc(all, total.MatchString) ||
-		c.raw(MachineID)+c.raw(MachineName) == "" && total.MatchString(cmp.Or(all...))
+	if _, isNote := c.table.Note(); isNote {
+		return true
+	}
+	noMachine, noProduct := c.raw(MachineID)+c.raw(MachineName) == "", c.raw(ProductID)+c.raw(ProductName) == ""
+	isUnits := noMachine && noProduct && !strings.ContainsAny(strings.Join(all, ""), "0123456789")
+	return isUnits || (noMachine || noProduct) && slices.ContainsFunc(all, total.MatchString)
 }

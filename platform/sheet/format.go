@@ -1,0 +1,51 @@
+package sheet
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/xuri/excelize/v2"
+)
+
+// Number formats, by the ids that ECMA-376 gives them.
+const (
+	dateAndTime = 22
+	noFormat    = 163 // the last id that is reserved, and that has no format
+)
+
+var (
+	literals  = regexp.MustCompile(`"[^"]*"|\\.|\[[^\]]*\]|[_*].|(?i:general)`)
+	padded    = regexp.MustCompile(`^[^#.,?%/]*00[^#.,?%/]*$`)
+	shownDate = regexp.MustCompile(`^\d+/\d+/\d+ \d+:\d\d$`)
+)
+
+// keepTellingFormats drops the formats that only round or adorn a number, and has all dates look alike.
+func keepTellingFormats(book *excelize.File) {
+	if book.Styles == nil || book.Styles.CellXfs == nil {
+		return
+	}
+	custom := map[int]string{}
+	if book.Styles.NumFmts != nil {
+		for _, format := range book.Styles.NumFmts.NumFmt {
+			custom[format.NumFmtID] = literals.ReplaceAllString(format.FormatCode, "")
+		}
+	}
+	for _, style := range book.Styles.CellXfs.Xf {
+		if style.NumFmtID == nil {
+			continue
+		}
+		switch code, isCustom := custom[*style.NumFmtID]; {
+		case strings.ContainsAny(code, "ymdhsYMDHS") || !isCustom && isDateFormat(*style.NumFmtID):
+			*style.NumFmtID = dateAndTime
+		case !padded.MatchString(code):
+			*style.NumFmtID = noFormat
+		}
+	}
+}
+
+func isDateFormat(id int) bool {
+	return 14 <= id && id <= 22 || 27 <= id && id <= 36 || 45 <= id && id <= 47 || 50 <= id && id <= 58
+}
+
+// IsDate reports whether a hand-made workbook has a date in a cell, as it does once 1-2 is typed there.
+func IsDate(cell string) bool { return strings.Contains(cell, ":") && shownDate.MatchString(cell) }

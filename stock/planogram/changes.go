@@ -1,0 +1,102 @@
+package planogram
+
+import (
+	"cmp"
+	"encoding/json"
+	"hash"
+	"slices"
+
+	"vendloop/stock"
+)
+
+// changes is a plan in full, as the modules take it.
+type changes struct {
+	newMachines, machinesBefore, machinesAfter []Machine
+	stock.Relayout
+}
+
+// digester hashes every change, listed or not.
+type digester struct{ hash.Hash }
+
+func (d digester) add(change any) { _ = json.NewEncoder(d).Encode(change) } // plain structs, into a hash
+
+func appendListed[T any](list []T, item T) []T {
+	if len(list) < MaxListed {
+		return append(list, item)
+	}
+	return list
+}
+
+func byID(entries []*entry) []*entry {
+	return slices.SortedFunc(slices.Values(entries), func(a, b *entry) int { return cmp.Compare(a.id, b.id) })
+}
+
+func (p *planner) machineChanges(all *changes, digest digester) MachineChanges {
+	c := MachineChanges{Items: []MachineChange{}}
+	for _, e := range byID(p.machines.named) {
+		before, after := Machine{e.id, e.name.stored, e.site.stored, e.route.stored}, Machine{e.id, e.name.after(), e.site.after(), e.route.after()}
+		change := MachineChange{ID: e.id, After: MachineProfile{after.Name, after.Site, after.Route}}
+		switch {
+		case e.isNew:
+			c.New++
+			all.newMachines = append(all.newMachines, after)
+		case before != after:
+			c.Changed++
+			change.Before = &MachineProfile{before.Name, before.Site, before.Route}
+			all.machinesBefore, all.machinesAfter = append(all.machinesBefore, before), append(all.machinesAfter, after)
+		default:
+			c.Unchanged++
+			continue
+		}
+		digest.add(change)
+		c.Items = appendListed(c.Items, change)
+	}
+	return c
+}
+
+func (p *planner) productChanges(all *changes, digest digester) ProductChanges {
+	c := ProductChanges{Items: []ProductChange{}}
+	for _, e := range byID(p.products.named) {
+		change := ProductChange{ID: e.id, After: e.name.after()}
+		switch {
+		case e.isNew:
+			c.New++
+			all.NewProducts = append(all.NewProducts, stock.Product{ID: e.id, Name: change.After})
+		case change.After != e.name.stored:
+			c.Changed++
+			change.Before = e.name.stored
+			all.Renamed = append(all.Renamed, stock.Renaming{Product: stock.Product{ID: e.id, Name: change.Before}, To: change.After})
+		default:
+			c.Unchanged++
+			continue
+		}
+		digest.add(change)
+		c.Items = appendListed(c.Items, change)
+	}
+	return c
+}
+
+func (p *planner) slotChanges(all *changes, digest digester) SlotChanges {
+	c := SlotChanges{Items: []SlotChange{}}
+	for _, w := range p.wanted {
+		change := SlotChange{Machine: w.ref.Machine, Slot: w.ref.Code, After: SlotLayout{Layout: w.after}}
+		switch {
+		case w.before == nil:
+			c.New++
+			all.NewSlots = append(all.NewSlots, stock.Laid{Ref: w.ref, Layout: w.after})
+		case !w.before.Equal(w.after):
+			c.Changed++
+			change.Before = &SlotLayout{w.before.Layout, p.products.byID[w.before.Product].name.stored}
+			all.Changed = append(all.Changed, stock.Relaying{Laid: w.before, To: w.after})
+		default:
+			c.Unchanged++
+			continue
+		}
+		digest.add(change)
+		if len(c.Items) < MaxListed {
+			change.Row, change.After.ProductName = w.row, p.products.byID[w.after.Product].name.after()
+			c.Items = append(c.Items, change)
+		}
+	}
+	return c
+}
