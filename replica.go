@@ -34,6 +34,7 @@ import (
 	"vendloop/stock"
 	"vendloop/stock/planogram"
 	"vendloop/web"
+	"vendloop/web/admin"
 	"vendloop/web/api"
 	"vendloop/web/shop"
 )
@@ -182,6 +183,8 @@ func (r *replica) run(ctx context.Context, listener net.Listener) error {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	defer stopBackground()
+	pages := admin.New(r.Modules)
+	tasks.Go(func() { pages.Run(background) })
 	tasks.Go(func() { r.Outbox.Run(background) })
 	tasks.Go(func() { r.Fleet.Run(background) })
 	tasks.Go(func() { r.Orders.Run(background) })
@@ -191,7 +194,7 @@ func (r *replica) run(ctx context.Context, listener net.Listener) error {
 
 	r.Orders.AwaitMode(ctx)
 	r.Log.Info("serving", "address", listener.Addr().String(), "currency", r.Deployment.Currency)
-	err := httpserve.Run(ctx, listener, r.routes(), r.Log)
+	err := httpserve.Run(ctx, listener, r.routes(pages), r.Log)
 
 	draining, cancel := context.WithTimeout(background, drainTimeout)
 	defer cancel()
@@ -205,9 +208,11 @@ func (r *replica) run(ctx context.Context, listener net.Listener) error {
 	return nil
 }
 
-func (r *replica) routes() http.Handler {
+func (r *replica) routes(pages http.Handler) http.Handler {
 	router := api.New(r.Modules)
 	router.Mount(shop.Path, shop.New(r.Modules))
+	router.Mount(web.AdminPath, pages)
+	router.Get("/", http.RedirectHandler(web.AdminPath+"/", http.StatusFound).ServeHTTP)
 	return router
 }
 

@@ -47,6 +47,18 @@ func (s *Service) Passes(ctx context.Context, scope string, request page.Request
 		})
 }
 
+// Step sums up the recent passes that started within one span of time.
+type Step struct {
+	At                  time.Time
+	Checked, Deviations int64
+}
+
+// Trend sums up the recent passes of the last span in steps, oldest first. A step with no pass is left out.
+func (s *Service) Trend(ctx context.Context, span, step time.Duration) ([]Step, error) {
+	rows, err := s.store.Trend(ctx, s.own, step, span)
+	return each.Map(rows, func(row store.TrendRow) Step { return Step(row) }), err
+}
+
 // StartFullPass has a full pass begin with the next checks, or returns the one that is under way.
 func (s *Service) StartFullPass(ctx context.Context) (Pass, error) {
 	row, err := s.startFullPass(ctx)

@@ -185,3 +185,7 @@ SELECT * FROM reconcile.alerts;
 
 -- name: ForgetEndedAlerts :exec
 DELETE FROM reconcile.alerts WHERE NOT firing;
+
+-- name: Trend :many
+SELECT date_bin(@step::interval, started_at, 'epoch')::timestamptz AS at, sum(slots + orders)::bigint AS checked, sum(deviations)::bigint AS deviations
+FROM reconcile.passes WHERE scope = 'recent' AND started_at > now() - @span::interval GROUP BY 1 ORDER BY 1;

@@ -4,6 +4,7 @@ package metrics
 import (
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,13 +24,18 @@ const (
 var latencyBuckets = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, .6, 1, 2.5, 5, 10}
 
 // Registry holds every figure of one replica.
-type Registry struct{ all *prometheus.Registry }
+type Registry struct {
+	all *prometheus.Registry
+
+	mu        sync.Mutex
+	latencies map[string]*prometheus.HistogramVec
+}
 
 // New returns a Registry with the process's and the Go runtime's figures.
 func New() *Registry {
 	all := prometheus.NewRegistry()
 	all.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return &Registry{all}
+	return &Registry{all: all, latencies: map[string]*prometheus.HistogramVec{}}
 }
 
 // Handler answers a scrape.
@@ -44,7 +50,10 @@ func (r *Registry) Counter(name, help string, labels ...string) *prometheus.Coun
 
 // Latency adds a histogram of seconds.
 func (r *Registry) Latency(name, help string, labels ...string) *prometheus.HistogramVec {
-	return promauto.With(r.all).NewHistogramVec(prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: latencyBuckets}, labels)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.latencies[name] = promauto.With(r.all).NewHistogramVec(prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: latencyBuckets}, labels)
+	return r.latencies[name]
 }
 
 // Gauge is a figure that is read at each scrape.

@@ -7,10 +7,9 @@ import (
 	"vendloop/order"
 	"vendloop/outbox"
 	"vendloop/platform/access"
-	"vendloop/platform/breaker"
 	"vendloop/platform/page"
 	"vendloop/platform/settings"
-	"vendloop/stock"
+	"vendloop/web"
 )
 
 type settingsInForce struct {
@@ -29,15 +28,6 @@ type issuedKey struct {
 	Secret string `json:"key" doc:"Shown this once."`
 }
 
-type systemStatus struct {
-	Deciding     settings.Mode           `json:"deciding" doc:"The mode that decides orders on this replica now."`
-	BrokerLinked bool                    `json:"broker_linked"`
-	Pending      *int64                  `json:"pending" doc:"Accepted orders that wait for Postgres; null while Redis is away."`
-	Reservations stock.ReservationCounts `json:"reservations"`
-	Outbox       []outbox.TopicBacklog   `json:"outbox" nullable:"false"`
-	Breakers     []breaker.Status        `json:"breakers" nullable:"false" doc:"On this replica."`
-}
-
 type (
 	noInput   struct{}
 	confirmed struct{}
@@ -46,7 +36,10 @@ type (
 func (s *server) adminRoutes() {
 	const tag = "Administration"
 
-	route(s, operation{"get-status", "GET /v1/status", tag, "See backlogs and reservations by status", access.Inspect, 0}, s.status)
+	route(s, operation{"get-status", "GET /v1/status", tag, "See backlogs and reservations by status", access.Inspect, 0},
+		func(ctx context.Context, _ access.Caller, _ *noInput) (web.SystemStatus, error) {
+			return s.Status(ctx)
+		})
 
 	route(s, operation{"get-shadow", "GET /v1/shadow", tag, "See where Redis has disagreed with Postgres in shadow mode", access.Inspect, 0},
 		func(context.Context, access.Caller, *noInput) (order.ShadowReport, error) {
@@ -61,10 +54,7 @@ func (s *server) adminRoutes() {
 	type patchInput struct{ Body settings.Patch }
 	route(s, operation{"patch-settings", "PATCH /v1/settings", tag, "Change settings", access.Administer, 0},
 		func(ctx context.Context, _ access.Caller, in *patchInput) (settingsInForce, error) {
-			err := s.Settings.Update(ctx, in.Body, settings.Names{Topics: s.Outbox.Topics(), Providers: s.Payments.Providers()})
-			if err == nil && in.Body.StockMode != nil {
-				s.Orders.AwaitMode(ctx)
-			}
+			err := s.ChangeSettings(ctx, in.Body)
 			return s.settingsInForce(), err
 		})
 
@@ -101,16 +91,4 @@ func (s *server) adminRoutes() {
 
 func (s *server) settingsInForce() settingsInForce {
 	return settingsInForce{*s.Settings.Now(), s.Deployment.Currency, s.Deployment.TimeZone.String()}
-}
-
-func (s *server) status(ctx context.Context, _ access.Caller, _ *noInput) (status systemStatus, err error) {
-	status.Deciding, status.BrokerLinked, status.Breakers = s.Orders.Deciding(), s.Fleet.Linked(), s.Breakers.Statuses()
-	if pending, err := s.Stock.Cache().Pending(ctx); err == nil {
-		status.Pending = &pending
-	}
-	if status.Reservations, err = s.Stock.CountReservations(ctx); err != nil {
-		return status, err
-	}
-	status.Outbox, err = s.Outbox.Backlog(ctx)
-	return status, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"vendloop/platform/access"
+	"vendloop/web"
 )
 
 type counts struct {
@@ -19,7 +20,7 @@ type counts struct {
 
 func (s *server) measure() {
 	s.counts = counts{
-		latency:  s.Metrics.Latency("request_seconds", "Requests, from their headers to their answer.", "operation"),
+		latency:  s.Metrics.Latency(web.RequestLatency, "Requests, from their headers to their answer.", "operation"),
 		refusals: s.Metrics.Counter("refusals_total", "Requests answered with a problem document.", "code"),
 	}
 }

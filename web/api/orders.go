@@ -8,6 +8,7 @@ import (
 	"vendloop/order"
 	"vendloop/platform/access"
 	"vendloop/platform/page"
+	"vendloop/web"
 )
 
 type abortRequest struct {
@@ -25,7 +26,7 @@ func (s *server) orderRoutes() {
 		KeyInput
 		Body order.Request
 	}
-	routeWith(s, operation{placeOrder, "POST /v1/orders", tag, "Place an order and hold its stock", access.Buy, http.StatusAccepted},
+	routeWith(s, operation{web.PlaceOrder, "POST /v1/orders", tag, "Place an order and hold its stock", access.Buy, http.StatusAccepted},
 		s.placePlainOrder,
 		func(ctx context.Context, caller access.Caller, in *placeInput) (order.Order, error) {
 			return s.Orders.Place(ctx, caller, in.Key, in.Body)

@@ -11,13 +11,11 @@ import (
 
 	"vendloop/order"
 	"vendloop/platform/access"
+	"vendloop/web"
 )
 
-const (
-	placeOrder = "place-order"
-	// Room for an order of 20 lines.
-	plainBodyBytes = 4 << 10
-)
+// Room for an order of 20 lines.
+const plainBodyBytes = 4 << 10
 
 var jsonHeader = []string{jsonType}
 
@@ -33,7 +31,7 @@ func (s *server) placePlainOrder(w http.ResponseWriter, r *http.Request, caller 
 	defer cancel()
 	placed, err := s.Orders.Place(ctx, caller, r.Header.Get("Idempotency-Key"), request)
 	if err != nil {
-		p := s.problemOf(placeOrder, err)
+		p := s.problemOf(web.PlaceOrder, err)
 		s.writeProblem(w, p)
 		return p.Status
 	}

@@ -17,6 +17,7 @@ import (
 	"vendloop/platform/access"
 	"vendloop/platform/ident"
 	"vendloop/platform/refusal"
+	"vendloop/web"
 )
 
 const (
@@ -96,7 +97,7 @@ func register[In, Out any](s *server, op operation, how manner, handler func(con
 			return
 		}
 		if how.timeout > 0 {
-			extendDeadlines(w, how.timeout)
+			web.ExtendDeadlines(w, how.timeout)
 		}
 		status := 0
 		if how.first != nil {
@@ -159,13 +160,6 @@ func bodyOf[In any](in *In) string {
 
 func fileOf(mediaType string) map[string]*huma.MediaType {
 	return map[string]*huma.MediaType{mediaType: {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}}
-}
-
-// extendDeadlines lifts the server's own for one request. They can fail only on a connection that has gone.
-func extendDeadlines(w http.ResponseWriter, by time.Duration) {
-	connection := http.NewResponseController(w)
-	_ = connection.SetReadDeadline(time.Now().Add(by))
-	_ = connection.SetWriteDeadline(time.Now().Add(by + requestTimeout))
 }
 
 var errNoKey = refusal.New(refusal.Unauthorized, "send a valid API key as Authorization: Bearer KEY")

@@ -1162,3 +1162,34 @@ func (q *Queries) StartFullPass(ctx context.Context, db DBTX, id ident.ID) error
 	_, err := db.Exec(ctx, startFullPass, id)
 	return err
 }
+
+const trend = `-- name: Trend :many
+SELECT date_bin($1::interval, started_at, 'epoch')::timestamptz AS at, sum(slots + orders)::bigint AS checked, sum(deviations)::bigint AS deviations
+FROM reconcile.passes WHERE scope = 'recent' AND started_at > now() - $2::interval GROUP BY 1 ORDER BY 1
+`
+
+type TrendRow struct {
+	At         time.Time
+	Checked    int64
+	Deviations int64
+}
+
+func (q *Queries) Trend(ctx context.Context, db DBTX, step time.Duration, span time.Duration) ([]TrendRow, error) {
+	rows, err := db.Query(ctx, trend, step, span)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []TrendRow
+	for rows.Next() {
+		var i TrendRow
+		if err := rows.Scan(&i.At, &i.Checked, &i.Deviations); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}

@@ -18,13 +18,14 @@ import (
 
 // Voice is a site in one language.
 type Voice struct {
-	tag      language.Tag
-	printer  *message.Printer
-	terms    map[string]map[string]Term
-	pages    map[string]*template.Template
-	zone     *time.Location
-	symbol   string
-	decimals int
+	tag       language.Tag
+	printer   *message.Printer
+	terms     map[string]map[string]Term
+	sentences []sentence
+	pages     map[string]*template.Template
+	zone      *time.Location
+	symbol    string
+	decimals  int
 }
 
 func newVoice(tag language.Tag, words Words, deployment *deployment.Deployment) (*Voice, error) {
@@ -36,12 +37,15 @@ func newVoice(tag language.Tag, words Words, deployment *deployment.Deployment) 
 	v := &Voice{tag: tag, printer: message.NewPrinter(tag, message.Catalog(phrases)), terms: words.Terms, zone: deployment.TimeZone}
 	v.symbol = v.printer.Sprint(currency.NarrowSymbol(unit))
 	v.decimals, _ = money.Decimals(deployment.Currency)
+	if tag != language.English {
+		v.sentences = sentencesOf(words.Sentences)
+	}
 	return v, err
 }
 
 func (v *Voice) funcs() template.FuncMap {
 	return template.FuncMap{
-		"Lang": v.Lang, "T": v.T, "N": v.N, "Term": v.Term, "Number": v.Number,
+		"Lang": v.Lang, "T": v.T, "N": v.N, "Term": v.Term, "Say": v.Say, "Number": v.Number,
 		"Money": v.Money, "Decimal": v.Decimal, "Time": v.Time, "Clock": v.Clock,
 	}
 }

@@ -9,6 +9,8 @@ import (
 type Words struct {
 	// Phrases has the Chinese for each English phrase that is given to T or N.
 	Phrases map[string]string `json:"phrases"`
+	// Sentences has the Chinese for what the modules say in English, by its format. See [Voice.Say].
+	Sentences map[string]string `json:"sentences"`
 	// Terms names codes, by family and code.
 	Terms map[string]map[string]Term `json:"terms"`
 }

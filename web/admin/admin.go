@@ -1,0 +1,59 @@
+// Package admin is the staff's pages. Like the API's, its handlers decode, call an operation and
+// answer; no rule of the business lives here.
+package admin
+
+import (
+	"context"
+	"embed"
+	"net/http"
+
+	"github.com/go-chi/chi/v5"
+
+	"vendloop/platform/refusal"
+	"vendloop/web"
+	"vendloop/web/internal/ui"
+)
+
+// However many pages wait on a slow report, orders and callbacks still find a connection.
+const poolSharePercent = 25
+
+//go:embed assets templates/*.html words.json
+var files embed.FS
+
+// Pages is every admin page, to be mounted at web.AdminPath.
+type Pages struct {
+	modules web.Modules
+	site    *ui.Site
+	guard   ui.Guard
+	router  *chi.Mux
+	pulse   pulse
+	// What requests work under. It outlives their browsers, since cancelling a query costs its connection.
+	work context.Context
+	// Holds a place for each file that is being taken in.
+	uploads chan struct{}
+}
+
+// New returns the Pages.
+func New(modules web.Modules) *Pages {
+	p := &Pages{
+		modules: modules, router: chi.NewRouter(), uploads: make(chan struct{}, uploadsAtOnce),
+		site:  ui.New(ui.Config{Path: web.AdminPath, Files: files, Deployment: modules.Deployment, Funcs: funcs(modules)}),
+		guard: ui.Guard{PublicURL: modules.PublicURL, TrustedProxies: modules.TrustedProxies},
+		work:  modules.Postgres.WithShare(context.Background(), poolSharePercent),
+	}
+	p.router.Use(p.guard.Middleware()...)
+	p.router.Method(http.MethodGet, ui.AssetPath+"*", p.site.Assets())
+	for _, register := range []func(){
+		p.loginRoutes, p.accountRoutes, p.morningRoutes, p.fleetRoutes, p.machineRoutes, p.slotRoutes, p.refillRoutes, p.pickRoutes,
+		p.orderRoutes, p.moneyRoutes, p.findingRoutes, p.reconciliationRoutes, p.statementRoutes, p.planogramRoutes,
+		p.promotionRoutes, p.salesRoutes, p.settingsRoutes, p.accessRoutes,
+	} {
+		register()
+	}
+	missing := p.handler(route{needs: anyUser}, func(*call) error { return refusal.New(refusal.NotFound, "there is no such page") })
+	p.router.NotFound(missing)
+	p.router.MethodNotAllowed(missing)
+	return p
+}
+
+func (p *Pages) ServeHTTP(w http.ResponseWriter, r *http.Request) { p.router.ServeHTTP(w, r) }

@@ -1,0 +1,65 @@
+"use strict";
+
+const notice = () => document.getElementById("notice");
+
+document.addEventListener("click", (event) => {
+  if (event.target.closest("[data-print]")) print();
+  if (event.target.closest("#notice") && !event.target.closest("a")) notice().replaceChildren();
+  if (event.target.id === "secret") event.target.select();
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") notice().replaceChildren();
+});
+
+// A refusal leaves its form as it was filled in, with the cursor in the field at fault.
+let sender;
+document.addEventListener("htmx:beforeRequest", (event) => {
+  if (event.detail.requestConfig.verb === "get") return;
+  sender = event.target.closest("form");
+  notice().replaceChildren();
+  for (const field of sender.querySelectorAll("input[aria-invalid]")) field.removeAttribute("aria-invalid");
+});
+document.addEventListener("htmx:afterSwap", (event) => {
+  const name = event.target.id === "notice" && notice().firstElementChild?.dataset.field;
+  const field = name && sender?.elements.namedItem(name);
+  if (field instanceof HTMLElement) {
+    field.setAttribute("aria-invalid", "true");
+    field.scrollIntoView({ block: "center" });
+    field.focus();
+  }
+});
+for (const failure of ["htmx:sendError", "htmx:responseError"]) {
+  document.addEventListener(failure, () => notice().replaceChildren(document.getElementById("no-answer").content.cloneNode(true)));
+}
+
+// A browser sends no change if the same file is chosen again, as it is once its faults are mended.
+document.querySelector("#import [type=file]")?.addEventListener("click", (event) => {
+  event.target.value = "";
+  document.getElementById("preview").replaceChildren();
+});
+
+const refill = document.querySelector("form.refill");
+if (refill) {
+  // A slot is counted when its figure is typed, which may be long before the form is sent. Only
+  // the time that has passed is taken from this clock.
+  const loaded = Date.now();
+  refill.addEventListener("input", (event) => {
+    const moment = event.target.closest("fieldset").querySelector("[name$='.at']");
+    if (event.target.name.endsWith(".found") || !moment.value) {
+      moment.value = Number(refill.elements.opened.value) + Math.max(0, Date.now() - loaded);
+    }
+  });
+  // Enter moves on, rather than sending half a refill.
+  refill.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || !event.target.matches("input")) return;
+    event.preventDefault();
+    const stops = [...refill.querySelectorAll("input:not([type=hidden]), button")];
+    stops[stops.indexOf(event.target) + 1].focus();
+  });
+}
+
+for (const current of document.querySelectorAll("nav [aria-current=page]")) {
+  const strip = current.parentElement;
+  strip.scrollLeft = current.offsetLeft - (strip.clientWidth - current.offsetWidth) / 2;
+}

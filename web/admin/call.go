@@ -1,0 +1,177 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+
+	"vendloop/platform/access"
+	"vendloop/platform/ident"
+	"vendloop/platform/page"
+	"vendloop/platform/refusal"
+	"vendloop/platform/sheet"
+	"vendloop/web"
+	"vendloop/web/internal/ui"
+)
+
+const (
+	sessionCookie = "vendloop_session"
+	// Names the action that the next page confirms.
+	doneCookie  = "vendloop_done"
+	doneSeconds = 60
+)
+
+// call is one request, and all that its handler may use.
+type call struct {
+	*web.Modules
+	*ui.Voice
+	guard ui.Guard
+	ctx   context.Context
+	w     http.ResponseWriter
+	r     *http.Request
+
+	user    access.User
+	session ident.ID
+	caller  access.Caller
+}
+
+func (c *call) authorize(needs access.Right) (err error) {
+	if needs == anyone {
+		return nil
+	}
+	if c.user, c.session, err = c.Staff.Identify(c.ctx, c.cookie(sessionCookie)); err != nil {
+		return err
+	}
+	if c.caller = c.user.Caller(); needs != anyUser && !c.caller.Can(needs) {
+		return refusal.New(refusal.Forbidden, "your role does not allow this")
+	}
+	return nil
+}
+
+func (c *call) cookie(name string) string {
+	if cookie, err := c.r.Cookie(name); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
+func (c *call) setCookie(name, value string, seconds int) {
+	http.SetCookie(c.w, c.guard.Cookie(name, value, web.AdminPath, seconds))
+}
+
+func (c *call) param(name string) string { return chi.URLParam(c.r, name) }
+
+// id is the path's. What is no id is zero, which names nothing.
+func (c *call) id() ident.ID {
+	id, err := ident.Parse(c.param("id"))
+	if err != nil {
+		return ident.ID{}
+	}
+	return id
+}
+
+// page is the part of a list that is asked for.
+func (c *call) page() page.Request { return page.Request{Cursor: c.r.FormValue("cursor")} }
+
+// path is the request's, within the admin pages.
+func (c *call) path() string { return strings.TrimPrefix(c.r.URL.Path, web.AdminPath) }
+
+// byScript reports whether htmx has sent the request, and the page that sent it is still there.
+func (c *call) byScript() bool { return c.r.Header.Get("HX-Request") != "" }
+
+func (c *call) render(status int, page, block string, data any) error {
+	v := view{c: c, Data: data}
+	if block == "layout" && c.cookie(doneCookie) != "" {
+		v.Done = c.cookie(doneCookie)
+		c.setCookie(doneCookie, "", -1)
+	}
+	return c.Render(c.w, status, page, block, v)
+}
+
+// goTo sends the browser to a path within the admin pages.
+func (c *call) goTo(path string) {
+	if c.byScript() {
+		c.w.Header().Set("HX-Redirect", web.AdminPath+path)
+		c.w.WriteHeader(http.StatusNoContent)
+		return
+	}
+	c.w.Header().Set("Location", web.AdminPath+path)
+	c.w.WriteHeader(http.StatusSeeOther)
+}
+
+// within returns the part of a link that is within the admin pages, or else their home.
+func within(link string) string {
+	if u, err := url.Parse(link); err == nil {
+		if path, inside := strings.CutPrefix(u.RequestURI(), web.AdminPath+"/"); inside && !strings.Contains(u.Path, "..") {
+			return "/" + path
+		}
+	}
+	return "/"
+}
+
+func (c *call) act(action string, change func(*call) (string, error)) error {
+	var next string
+	if err := c.record(action, func() (err error) {
+		next, err = change(c)
+		return err
+	}); err != nil {
+		return err
+	}
+	if next == "" {
+		next = within(c.r.Referer())
+	}
+	c.setCookie(doneCookie, action, doneSeconds)
+	c.goTo(next)
+	return nil
+}
+
+func (c *call) record(action string, change func() error) error {
+	return c.Changes.Record(c.ctx, access.Change{Actor: c.caller.Client, Action: action, Target: c.path(), Detail: summary(c.r.Form)}, change)
+}
+
+// summary is what a form asks for, as JSON, without its secrets, its bookkeeping and what it leaves as it was.
+func summary(form url.Values) string {
+	asked := map[string]string{}
+	for name := range form {
+		value, previous := form.Get(name), form.Get(was+name)
+		secret := name == "token" || strings.Contains(name, "password")
+		bookkeeping := name == keyField || name == openedField || strings.HasPrefix(name, was) || strings.HasSuffix(name, momentSuffix)
+		if value != previous && !secret && !bookkeeping {
+			asked[name] = value
+		}
+	}
+	if len(asked) == 0 {
+		return ""
+	}
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(asked) // strings always encode
+	return strings.TrimSpace(text.String())
+}
+
+// download sends a file in the format that the path's ending names.
+func (c *call) download(name string, writeCSV, writeXLSX func(io.Writer) error) error {
+	format, mediaType, write := c.param("format"), sheet.CSVType, writeCSV
+	if format == "xlsx" {
+		mediaType, write = sheet.XLSXType, writeXLSX
+	}
+	var file bytes.Buffer
+	if err := write(&file); err != nil {
+		return err
+	}
+	c.w.Header().Set("Content-Type", mediaType)
+	c.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name + "." + format}))
+	_, _ = file.WriteTo(c.w) // fails only if the browser has left
+	return nil
+}
+
+// asFile ends the path of a route that calls download.
+const asFile = ".{format:(?:csv|xlsx)}"

@@ -1,0 +1,81 @@
+package admin
+
+import (
+	"vendloop/platform/access"
+	"vendloop/platform/page"
+	"vendloop/platform/refusal"
+	"vendloop/reconcile"
+	"vendloop/stock"
+)
+
+type findingPage struct {
+	reconcile.Finding
+	Tasks page.Of[reconcile.Task]
+	// The evidence: what the order has caused, and the slot with the end of its ledger.
+	Trail  []reconcile.TrailEvent
+	Stock  *stock.Slot
+	Ledger []stock.LedgerEntry
+}
+
+func (p *Pages) findingRoutes() {
+	type findings struct {
+		page.Of[reconcile.Finding]
+		Rules []reconcile.Rule
+	}
+	show(p, "/findings", access.Inspect, "findings", func(c *call) (data findings, err error) {
+		f := c.form()
+		filter := reconcile.FindingFilter{State: f.text("state"), Check: f.text("check"), Machine: f.narrow("machine"), NeedsPerson: f.checked("needs_person")}
+		if data.Of, err = c.Reconcile.Findings(c.ctx, filter, c.page()); err == nil {
+			data.Rules, err = c.Reconcile.Rules(c.ctx)
+		}
+		return data, err
+	})
+
+	show(p, "/findings/{id}", access.Inspect, "finding", func(c *call) (data findingPage, err error) {
+		if data.Finding, err = c.Reconcile.Finding(c.ctx, c.id()); err != nil {
+			return data, err
+		}
+		if data.Tasks, err = c.Reconcile.Tasks(c.ctx, reconcile.TaskFilter{Finding: data.ID.String()}, c.page()); err != nil {
+			return data, err
+		}
+		// What is missing may be the very thing that was found.
+		if err := data.addEvidence(c); !refusal.Is(err, refusal.NotFound) {
+			return data, err
+		}
+		return data, nil
+	})
+
+	p.act("/findings/{id}/approve", access.Refund, "approve-finding", func(c *call) (string, error) {
+		_, err := c.Reconcile.Approve(c.ctx, c.id(), c.caller.Client)
+		return "", err
+	})
+
+	p.act("/findings/{id}/dismiss", access.Manage, "dismiss-finding", func(c *call) (string, error) {
+		_, err := c.Reconcile.Dismiss(c.ctx, c.id(), c.caller.Client, c.form().text("note"))
+		return "", err
+	})
+
+	p.act("/tasks/{id}/requeue", access.Refund, "requeue-task", func(c *call) (string, error) {
+		_, err := c.Reconcile.Requeue(c.ctx, c.id(), c.caller.Client)
+		return "", err
+	})
+}
+
+func (f *findingPage) addEvidence(c *call) error {
+	if !f.Order.IsZero() {
+		trail, err := c.Reconcile.Trail(c.ctx, f.Order)
+		f.Trail = trail.Events
+		return err
+	}
+	if f.Slot == "" {
+		return nil
+	}
+	ref := stock.Ref{Machine: f.Machine, Code: f.Slot}
+	slot, err := c.Stock.Slot(c.ctx, ref)
+	if err != nil {
+		return err
+	}
+	ledger, err := c.Stock.Ledger(c.ctx, ref, page.Request{Limit: vendsPerPage})
+	f.Stock, f.Ledger = &slot, ledger.Items
+	return err
+}

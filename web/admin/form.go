@@ -1,0 +1,106 @@
+package admin
+
+import (
+	"cmp"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/text/width"
+
+	"vendloop/platform/money"
+	"vendloop/platform/refusal"
+)
+
+const (
+	// Makes a second sending of the same form harmless.
+	keyField = "key"
+	// Before a field's name: what the field held when the page was shown.
+	was = "was."
+	// As <input type="datetime-local"> has it.
+	localTime = "2006-01-02T15:04"
+)
+
+// form reads a request's fields, and keeps the first thing that is wrong with them.
+type form struct {
+	values   url.Values
+	zone     *time.Location
+	decimals int
+	err      error
+}
+
+func (c *call) form() *form {
+	decimals, _ := money.Decimals(c.Deployment.Currency)
+	return &form{values: c.r.Form, zone: c.Deployment.TimeZone, decimals: decimals}
+}
+
+func (f *form) refuse(name, format string, args ...any) {
+	f.err = cmp.Or(f.err, refusal.Of(name, refusal.Invalid, format, args...))
+}
+
+func (f *form) text(name string) string { return strings.TrimSpace(f.values.Get(name)) }
+
+// narrow is text as ASCII, where a Chinese keyboard has typed it full-width.
+func (f *form) narrow(name string) string { return width.Narrow.String(f.text(name)) }
+
+func (f *form) checked(name string) bool { return f.text(name) != "" }
+
+func (f *form) changed(name string) bool { return f.text(name) != f.text(was+name) }
+
+// optionalNumber is nil for an empty field.
+func (f *form) optionalNumber(name string) *int64 {
+	if f.text(name) == "" {
+		return nil
+	}
+	n, err := strconv.ParseInt(f.narrow(name), 10, 64)
+	if err != nil {
+		f.refuse(name, "must be a whole number")
+	}
+	return &n
+}
+
+// number is 0 for an empty field.
+func (f *form) number(name string) int64 { return *cmp.Or(f.optionalNumber(name), new(int64)) }
+
+func (f *form) neededNumber(name string) int64 {
+	if f.text(name) == "" {
+		f.refuse(name, "must not be blank")
+	}
+	return f.number(name)
+}
+
+// amount reads major units, and is 0 for an empty field.
+func (f *form) amount(name string) int64 {
+	if f.text(name) == "" {
+		return 0
+	}
+	amount, err := money.ParseTyped(f.narrow(name), f.decimals)
+	switch {
+	case err != nil:
+		f.refuse(name, "%s", err)
+	case amount <= 0:
+		f.refuse(name, "must be more than zero")
+	}
+	return amount
+}
+
+// moment reads a local time, and is zero for an empty field.
+func (f *form) moment(name string) time.Time {
+	text := f.text(name)
+	if text == "" {
+		return time.Time{}
+	}
+	at, err := time.ParseInLocation(localTime, text, f.zone)
+	if err != nil {
+		f.refuse(name, "must be a date and a time of day")
+	} else if at.Format(localTime) != text {
+		f.refuse(name, "is a time that the clocks skip")
+	}
+	return at
+}
+
+// list reads names with commas, spaces or lines between them.
+func (f *form) list(name string) []string {
+	return strings.Fields(strings.NewReplacer(",", " ", ";", " ", "､", " ").Replace(f.narrow(name)))
+}

@@ -1,0 +1,94 @@
+package admin
+
+import (
+	"time"
+
+	"vendloop/platform/access"
+	"vendloop/platform/refusal"
+	"vendloop/web/internal/ui"
+)
+
+func (p *Pages) loginRoutes() {
+	show(p, "/login", anyone, "login", func(*call) (struct{}, error) { return struct{}{}, nil })
+
+	p.handle(route{pattern: "POST /login", needs: anyone}, func(c *call) error {
+		token, err := c.Staff.LogIn(c.ctx, c.r.PostFormValue("name"), c.r.PostFormValue("password"), c.origin())
+		if refusal.Is(err, refusal.Unauthorized) {
+			c.Log.Info("wrong login", "address", c.origin().Address)
+		}
+		if err != nil {
+			return err
+		}
+		c.keepSession(token)
+		c.goTo(within(c.r.PostFormValue("next")))
+		return nil
+	})
+
+	p.handle(route{pattern: "POST /logout", needs: anyUser}, func(c *call) error {
+		if err := c.Staff.EndSession(c.ctx, c.user.ID, c.session); err != nil {
+			return err
+		}
+		c.setCookie(sessionCookie, "", -1)
+		c.goTo("/login")
+		return nil
+	})
+
+	// Opening the link uses nothing up, since mail scanners open links too.
+	show(p, "/welcome", anyone, "welcome", func(c *call) (access.User, error) {
+		return c.Staff.Invited(c.ctx, c.r.FormValue("token"))
+	})
+
+	p.handle(route{pattern: "POST /welcome", needs: anyone}, func(c *call) error {
+		invitation := c.r.PostFormValue("token")
+		user, err := c.Staff.Invited(c.ctx, invitation)
+		if err != nil {
+			return err
+		}
+		c.caller = user.Caller()
+		return c.act("set-password", func(c *call) (string, error) {
+			return "/", c.setPassword(func(password string) (string, error) { return c.Staff.Accept(c.ctx, invitation, password, c.origin()) })
+		})
+	})
+}
+
+func (p *Pages) accountRoutes() {
+	type account struct {
+		Sessions []access.Session
+		Current  string
+	}
+	show(p, "/account", anyUser, "account", func(c *call) (account, error) {
+		sessions, err := c.Staff.Sessions(c.ctx, c.user.ID)
+		return account{sessions, c.session.String()}, err
+	})
+
+	p.act("/account/password", anyUser, "set-password", func(c *call) (string, error) {
+		return "", c.setPassword(func(password string) (string, error) {
+			return c.Staff.ChangePassword(c.ctx, c.user, c.r.PostFormValue("current_password"), password, c.origin())
+		})
+	})
+
+	p.act("/account/sessions/{id}/end", anyUser, "end-session", func(c *call) (string, error) {
+		return "", c.Staff.EndSession(c.ctx, c.user.ID, c.id())
+	})
+}
+
+func (c *call) origin() access.Origin {
+	return access.Origin{Address: ui.Address(c.r), Browser: c.r.UserAgent()}
+}
+
+func (c *call) keepSession(token string) {
+	c.setCookie(sessionCookie, token, int(access.SessionLifetime/time.Second))
+}
+
+// setPassword gives the form's new password to set, and keeps the session that it returns.
+func (c *call) setPassword(set func(password string) (session string, err error)) error {
+	password := c.r.PostFormValue("password")
+	if password != c.r.PostFormValue("password_again") {
+		return refusal.Of("password_again", refusal.Invalid, "differs from the first")
+	}
+	token, err := set(password)
+	if err == nil {
+		c.keepSession(token)
+	}
+	return err
+}

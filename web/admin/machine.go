@@ -1,0 +1,137 @@
+package admin
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/text/collate"
+	"golang.org/x/text/language"
+
+	"vendloop/device"
+	"vendloop/platform/access"
+	"vendloop/platform/each"
+	"vendloop/platform/page"
+	"vendloop/stock"
+)
+
+const (
+	slotsPerPage = 500
+	vendsPerPage = 15
+)
+
+// shownSlot is a slot with what the pages say beside it.
+type shownSlot struct {
+	stock.Slot
+	ProductName string
+	Offer       stock.Offer // zero if there is none
+}
+
+// Level is what a refill brings the slot up to.
+func (s shownSlot) Level() int64 {
+	if s.Par != nil {
+		return *s.Par
+	}
+	return s.Capacity
+}
+
+// OnShelf is what the books expect a person to find.
+func (s shownSlot) OnShelf() int64 { return s.OnHand + s.Undispensed }
+
+// Condition is the one thing most worth saying of the slot, or empty.
+func (s shownSlot) Condition() string {
+	switch {
+	case s.Status == stock.Disabled:
+		return s.DisabledReason
+	case s.Status == stock.Protected:
+		return "protected"
+	case s.FaultsInARow > 0:
+		return "failing"
+	case s.NeedsCount:
+		return "needs_count"
+	case s.Available == 0:
+		return "sold_out"
+	default:
+		return ""
+	}
+}
+
+// cabinet is a machine and its slots, in the order in which a person reads them.
+type cabinet struct {
+	device.Machine
+	Slots page.Of[shownSlot]
+}
+
+// Shelves groups the slots by the row that their codes suggest.
+func (c cabinet) Shelves() (shelves [][]shownSlot) {
+	for i, slot := range c.Slots.Items {
+		if i == 0 || shelfOf(slot.Code) != shelfOf(c.Slots.Items[i-1].Code) {
+			shelves = append(shelves, nil)
+		}
+		shelves[len(shelves)-1] = append(shelves[len(shelves)-1], slot)
+	}
+	return shelves
+}
+
+// shelfOf is "A" for A10, "1-" for 1-2, and "01" for 012.
+func shelfOf(code string) string {
+	if prefix := strings.TrimRight(code, "0123456789"); prefix != "" {
+		return prefix
+	}
+	return code[:len(code)-1]
+}
+
+func (c *call) cabinet() (data cabinet, err error) {
+	if data.Machine, err = c.Fleet.Machine(c.ctx, c.param("machine")); err != nil {
+		return data, err
+	}
+	c.Orders.CatchUp()
+	slots, err := c.Stock.Slots(c.ctx, data.ID, page.Request{Cursor: c.r.FormValue("slots"), Limit: slotsPerPage})
+	if err != nil {
+		return data, err
+	}
+	natural := collate.New(language.Und, collate.Numeric)
+	slices.SortStableFunc(slots.Items, func(a, b stock.Slot) int { return natural.CompareString(a.Code, b.Code) })
+	data.Slots.Next = slots.Next
+	data.Slots.Items, err = c.shown(data.ID, slots.Items...)
+	return data, err
+}
+
+func (c *call) shown(machine string, slots ...stock.Slot) ([]shownSlot, error) {
+	names, err := c.Stock.ProductNames(c.ctx, each.Distinct(slots, func(s stock.Slot) string { return s.Product }))
+	if err != nil {
+		return nil, err
+	}
+	offers, err := c.Stock.Offers(c.ctx, machine)
+	offerAt := each.Index(offers, func(o stock.Offer) string { return o.Slot })
+	return each.Map(slots, func(s stock.Slot) shownSlot { return shownSlot{s, names[s.Product], offerAt[s.Code]} }), err
+}
+
+func (p *Pages) machineRoutes() {
+	type machine struct {
+		cabinet
+		Vends    page.Of[device.Record]
+		Products []stock.Product
+	}
+	show(p, "/machines/{machine}", access.Browse, "machine", func(c *call) (data machine, err error) {
+		if data.cabinet, err = c.cabinet(); err != nil {
+			return data, err
+		}
+		if c.caller.Can(access.Inspect) {
+			if data.Vends, err = c.Fleet.History(c.ctx, data.ID, page.Request{Cursor: c.page().Cursor, Limit: vendsPerPage}); err != nil {
+				return data, err
+			}
+		}
+		data.Products, err = c.productChoices()
+		return data, err
+	})
+
+	p.act("/machines/{machine}", access.Manage, "put-machine", func(c *call) (string, error) {
+		return "", c.putMachine(c.param("machine"))
+	})
+}
+
+// productChoices are offered as a product is typed. Any beyond them can still be typed in full.
+func (c *call) productChoices() ([]stock.Product, error) {
+	products, err := c.Stock.Products(c.ctx, page.Request{Limit: slotsPerPage})
+	return products.Items, err
+}

@@ -1,0 +1,117 @@
+package admin
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+
+	"vendloop/platform/access"
+	"vendloop/platform/page"
+	"vendloop/reconcile"
+	"vendloop/reconcile/report"
+	"vendloop/web"
+)
+
+const (
+	findingsRead  = 200
+	findingsShown = 20
+)
+
+type morning struct {
+	Today report.Today
+	// In the order shown: what holds buyers' money first.
+	Approvals []reconcile.Finding
+	Money     []report.Concern
+	Findings  []reconcile.Finding
+	Fleet     []report.Concern
+	// Whether more findings wait than are shown.
+	MoreFindings bool
+
+	Status web.SystemStatus
+	Charts []chart
+}
+
+func (m morning) AllWell() bool {
+	return len(m.Approvals)+len(m.Money)+len(m.Findings)+len(m.Fleet) == 0
+}
+
+func (p *Pages) morningRoutes() {
+	p.handle(route{pattern: "GET /", needs: anyUser}, func(c *call) error {
+		if !c.caller.Can(access.Inspect) {
+			c.goTo("/routes")
+			return nil
+		}
+		m, err := p.morning(c)
+		if err != nil {
+			return err
+		}
+		return c.render(http.StatusOK, "morning", "layout", m)
+	})
+
+	p.handle(route{pattern: "GET /live", needs: access.Inspect}, func(c *call) error {
+		minutes, err := c.Reports.LastHour(c.ctx)
+		if err != nil {
+			return err
+		}
+		c.w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(c.w).Encode(c.liveCharts(minutes, p.pulse.recent())) // fails only if the browser has left
+		return nil
+	})
+}
+
+func (p *Pages) morning(c *call) (m morning, err error) {
+	fleet, err := c.Reports.Morning(c.ctx)
+	if err != nil {
+		return m, err
+	}
+	beats := p.pulse.recent()
+	if m.Today, m.Charts = fleet.Today, c.liveCharts(fleet.LastHour, beats); len(beats) > 0 {
+		m.Status = beats[len(beats)-1].status
+	}
+	for _, concern := range fleet.Concerns {
+		if slices.Contains([]report.Kind{report.FailedRefund, report.StuckRefund, report.LockedOrder, report.StrayPayment}, concern.Kind) {
+			m.Money = append(m.Money, concern)
+		} else {
+			m.Fleet = append(m.Fleet, concern)
+		}
+	}
+	return m, m.addFindings(c)
+}
+
+func (m *morning) addFindings(c *call) error {
+	// Asked for apart, so that no flood of other findings hides one.
+	shortages, err := c.Reconcile.Findings(c.ctx, reconcile.FindingFilter{Check: "shortage", NeedsPerson: true}, page.Request{Limit: findingsShown})
+	if err != nil {
+		return err
+	}
+	all, err := c.Reconcile.Findings(c.ctx, reconcile.FindingFilter{NeedsPerson: true}, page.Request{Limit: findingsRead})
+	others := slices.DeleteFunc(all.Items, func(f reconcile.Finding) bool { return f.Check == "shortage" })
+	severities := []string{"critical", "warning", "info"}
+	slices.SortStableFunc(others, func(a, b reconcile.Finding) int {
+		return slices.Index(severities, a.Severity) - slices.Index(severities, b.Severity)
+	})
+	m.Approvals, m.Findings = shortages.Items, others[:min(len(others), findingsShown)]
+	m.MoreFindings = len(others) > findingsShown
+	return err
+}
+
+func (c *call) liveCharts(minutes []report.Minute, beats []beat) []chart {
+	sales := newChart(c.T("Sales per minute"), c.Deployment.Currency)
+	sales.Bars, sales.Decimals = true, c.form().decimals
+	for _, minute := range minutes {
+		sales.add(minute.At, &minute.Revenue)
+	}
+	latency := newChart(c.T("Time to answer an order, ms"), c.T("Half within"), c.T("99 in 100 within"))
+	latency.Decimals = 1
+	backlog := newChart(c.T("Backlog"), c.T("Orders to store"), c.T("Messages to handle"))
+	reservations := newChart(c.T("Reservations: held, and newly ended"),
+		c.Term("reservation", "held"), c.Term("reservation", "deducted"), c.Term("reservation", "released"), c.Term("reservation", "failed"))
+	for i := 1; i < len(beats); i++ {
+		b, before := beats[i], beats[i-1]
+		latency.add(b.at, b.percentile(50, before), b.percentile(99, before))
+		backlog.add(b.at, b.status.Pending, new(b.waitingMessages()))
+		now, then := b.status.Reservations, before.status.Reservations
+		reservations.add(b.at, &now.Held, new(max(0, now.Deducted-then.Deducted)), new(now.Released-then.Released), new(now.Failed-then.Failed))
+	}
+	return []chart{sales, latency, backlog, reservations}
+}

@@ -1,0 +1,121 @@
+package admin
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"vendloop/order"
+	"vendloop/payment"
+	"vendloop/platform/access"
+	"vendloop/platform/each"
+	"vendloop/platform/page"
+	"vendloop/platform/refusal"
+	"vendloop/reconcile/report"
+	"vendloop/stock"
+)
+
+type orderPage struct {
+	order.Order
+	MachineName string
+	Names       map[string]string // of its products, by id
+	Timeline    []order.Event
+	Payments    []payment.Payment
+	Refunds     []payment.Refund
+}
+
+// Refundable is what a refund by hand can still send back.
+func (o orderPage) Refundable() (left int64) {
+	for _, p := range o.Payments {
+		left += p.Refundable()
+	}
+	return left
+}
+
+// Unsettled reports whether units may still drop, and so whether it is aborted rather than refunded.
+func (o orderPage) Unsettled() bool {
+	return slices.Contains([]order.State{order.Held, order.Paid, order.Backordered, order.Ready, order.Dispensing}, o.State)
+}
+
+func (p *Pages) orderRoutes() {
+	show(p, "/orders", access.Inspect, "orders", func(c *call) (report.FoundOrders, error) {
+		f := c.form()
+		search := report.OrderSearch{
+			Number: f.narrow("number"), Machine: f.narrow("machine"), Amount: f.amount("amount"), Since: f.moment("since"), Until: f.moment("until"),
+		}
+		if f.err != nil {
+			return report.FoundOrders{}, f.err
+		}
+		if !search.Until.IsZero() {
+			search.Until = search.Until.Add(time.Minute) // people mean that minute too
+		}
+		c.Orders.CatchUp()
+		return c.Reports.FindOrders(c.ctx, search, c.page())
+	})
+
+	show(p, "/orders/{id}", access.Inspect, "order", loadOrder)
+
+	p.act("/orders/{id}/refunds", access.Refund, "refund-order", func(c *call) (string, error) {
+		f := c.form()
+		request := order.RefundRequest{Amount: f.amount("amount"), Reason: f.text("reason")}
+		if f.err != nil {
+			return "", f.err
+		}
+		key := fmt.Sprint(c.id(), "/", f.text(was+"refunds"))
+		_, err := c.Orders.Refund(c.ctx, c.caller, c.id(), key, request)
+		return "", err
+	})
+
+	p.act("/orders/{id}/abort", access.Manage, "abort-order", func(c *call) (string, error) {
+		_, err := c.Orders.Abort(c.ctx, c.caller, c.id(), c.form().text("reason"))
+		return "", err
+	})
+
+	p.act("/orders/{id}/unlock", access.Manage, "unlock-order", func(c *call) (string, error) {
+		_, err := c.Orders.Unlock(c.ctx, c.caller, c.id())
+		return "", err
+	})
+}
+
+func loadOrder(c *call) (data orderPage, err error) {
+	if data.Order, err = c.Orders.Get(c.ctx, c.caller, c.id()); err != nil {
+		return data, err
+	}
+	machine, err := c.Fleet.Machine(c.ctx, data.Machine)
+	if err != nil && !refusal.Is(err, refusal.NotFound) {
+		return data, err
+	}
+	data.MachineName = machine.Name
+	if data.Names, err = c.Stock.ProductNames(c.ctx, each.Distinct(data.Lines, func(l stock.Line) string { return l.Product })); err != nil {
+		return data, err
+	}
+	// Refunds before payments: if one is made in between, the form is stale, and is refused.
+	if data.Refunds, err = c.Orders.Refunds(c.ctx, c.caller, data.ID); err != nil {
+		return data, err
+	}
+	if data.Payments, err = c.Orders.Payments(c.ctx, c.caller, data.ID); err != nil {
+		return data, err
+	}
+	data.Timeline, err = c.Orders.Timeline(c.ctx, c.caller, data.ID)
+	return data, err
+}
+
+func (p *Pages) moneyRoutes() {
+	show(p, "/refunds", access.Inspect, "refunds", func(c *call) (page.Of[payment.Refund], error) {
+		return c.Payments.Refunds(c.ctx, payment.RefundState(c.r.FormValue("state")), c.page())
+	})
+
+	p.act("/refunds/{id}/retry", access.Refund, "retry-refund", func(c *call) (string, error) {
+		_, err := c.Payments.RetryRefund(c.ctx, c.id())
+		return "", err
+	})
+
+	show(p, "/stray-payments", access.Inspect, "strays", func(c *call) (page.Of[payment.Stray], error) {
+		return c.Payments.Strays(c.ctx, c.page())
+	})
+
+	p.act("/stray-payments/{id}/resolve", access.Refund, "resolve-stray-payment", func(c *call) (string, error) {
+		_, err := c.Payments.ResolveStray(c.ctx, c.id(), c.caller.Client, c.form().text("note"))
+		return "", err
+	})
+}

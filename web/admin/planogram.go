@@ -1,0 +1,154 @@
+package admin
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"vendloop/platform/access"
+	"vendloop/platform/refusal"
+	"vendloop/reconcile/report"
+	"vendloop/stock/planogram"
+)
+
+// preview is all that can be said of a file. Whatever could not be worked out is nil.
+type preview struct {
+	Outline *planogram.Outline
+	Plan    *planogram.Plan
+	Refusal *refusal.Error
+	chosen  planogram.Mapping
+}
+
+// choice is the column from which a field is read.
+type choice struct {
+	Field  planogram.Field
+	Place  string
+	Needed bool
+	// Guess is Place, unless a person chose that.
+	Guess string
+}
+
+func (p preview) Choices() (choices []choice) {
+	for _, field := range planogram.Fields() {
+		chosen := choice{Field: field, Place: planogram.NoColumn, Needed: slices.Contains(p.Outline.Missing, field)}
+		for _, column := range p.Outline.Columns {
+			if column.Field == field {
+				chosen.Place = column.Place
+			}
+		}
+		if p.chosen[field] == "" {
+			chosen.Guess = chosen.Place
+		}
+		choices = append(choices, chosen)
+	}
+	return choices
+}
+
+// Mapped reports whether a person has chosen any column.
+func (p preview) Mapped() bool { return len(p.chosen) > 0 }
+
+// Cut reports whether the plan's lists leave any change out.
+func (p preview) Cut() bool {
+	return p.Changes() > int64(len(p.Plan.MachineChanges.Items)+len(p.Plan.ProductChanges.Items)+len(p.Plan.SlotChanges.Items))
+}
+
+// Changes counts what applying the plan would do.
+func (p preview) Changes() (changes int64) {
+	for _, counts := range []planogram.Counts{p.Plan.MachineChanges.Counts, p.Plan.ProductChanges.Counts, p.Plan.SlotChanges.Counts} {
+		changes += int64(counts.New + counts.Changed)
+	}
+	return changes
+}
+
+// The file stays in the browser, which sends it again for each preview and to apply it.
+func (p *Pages) planogramRoutes() {
+	type start struct {
+		Encodings []string
+		Routes    []report.Group
+	}
+	show(p, "/planogram", access.Inspect, "planogram", func(c *call) (start, error) {
+		routes, err := c.Reports.Routes(c.ctx)
+		return start{planogram.Encodings(), routes}, err
+	})
+
+	p.handle(route{pattern: "GET /planogram/export" + asFile, needs: access.Inspect, timeout: planogram.LongestImport}, func(c *call) error {
+		table, err := c.Planograms.Export(c.ctx, planogram.Scope{Route: c.r.FormValue("route"), Machine: c.r.FormValue("machine")})
+		if err != nil {
+			return err
+		}
+		return c.download("planogram", table.WriteCSV, table.WriteXLSX)
+	})
+
+	p.handle(route{pattern: "POST /planogram/preview", needs: access.Manage, timeout: planogram.LongestImport, takesFile: true}, func(c *call) error {
+		var data preview
+		err := data.load(c)
+		if refused, ok := errors.AsType[*refusal.Error](err); ok {
+			data.Refusal = refused
+		} else if err != nil {
+			return err
+		}
+		return c.render(http.StatusOK, "planogram", "preview", data)
+	})
+
+	p.handle(route{pattern: "POST /planogram", needs: access.Manage, timeout: planogram.LongestImport, takesFile: true}, func(c *call) error {
+		file, err := c.planogramFile()
+		if err != nil {
+			return err
+		}
+		digest := c.r.Form.Get("digest")
+		if digest == "" {
+			return refusal.New(refusal.Invalid, "look at the preview first")
+		}
+		return c.act("import-planogram", func(c *call) (string, error) {
+			_, err := c.Planograms.Apply(c.ctx, file, digest)
+			return "/machines", err
+		})
+	})
+}
+
+func (p *preview) load(c *call) error {
+	file, err := c.planogramFile()
+	if err != nil {
+		return err
+	}
+	outline, err := c.Planograms.Outline(c.ctx, file)
+	if err != nil {
+		return err
+	}
+	p.Outline, p.chosen = &outline, file.Mapping
+	plan, err := c.Planograms.Preview(c.ctx, file)
+	if err == nil {
+		p.Plan = &plan
+	}
+	return err
+}
+
+// planogramFile reads the form, and leaves its fields and the file's name in the request's Form.
+func (c *call) planogramFile() (file planogram.File, err error) {
+	const most = planogram.MaxBytes + maxFormBytes
+	if c.r.ContentLength > most {
+		return file, planogram.ErrTooLarge
+	}
+	c.r.Body = http.MaxBytesReader(c.w, c.r.Body, most)
+	if err := c.r.ParseMultipartForm(most); err != nil {
+		return file, unreadable(err)
+	}
+	content, header, err := c.r.FormFile("file")
+	if err != nil {
+		return file, errNoFile
+	}
+	defer content.Close()
+	c.r.Form = url.Values(c.r.MultipartForm.Value)
+	c.r.Form.Set("file", header.Filename)
+	file = planogram.File{Encoding: c.r.Form.Get("encoding"), Mapping: planogram.Mapping{}}
+	for _, field := range planogram.Fields() {
+		// What a person has not touched is guessed afresh, so that it can give way to what they have.
+		if name := "column." + string(field); c.form().changed(name) {
+			file.Mapping[field] = c.r.Form.Get(name)
+		}
+	}
+	file.Content, err = io.ReadAll(content)
+	return file, err
+}

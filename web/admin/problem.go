@@ -1,0 +1,70 @@
+package admin
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+	"vendloop/web"
+	"vendloop/web/internal/ui"
+)
+
+// refusalOf returns a refusal as it is. A fault is logged here, and its text stays here.
+func (c *call) refusalOf(err error) (*refusal.Error, int) {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return refused, web.StatusOf(refused.Code)
+	}
+	if postgres.Unavailable(err) {
+		c.Log.Warn("a page failed", "path", c.r.URL.EscapedPath(), "error", err)
+		return &refusal.Error{Code: refusal.Busy, Message: "a server behind vendloop is not answering; try again shortly"}, http.StatusServiceUnavailable
+	}
+	c.Log.Error("a page failed", "path", c.r.URL.EscapedPath(), "error", err)
+	return &refusal.Error{Code: "internal", Message: "something went wrong; the server's log has the cause"}, http.StatusInternalServerError
+}
+
+// reason words a refusal, with its field called what the page calls it.
+func reason(voice *ui.Voice, refused *refusal.Error) string {
+	complaint, ofField := strings.CutPrefix(refused.Message, refused.Field+" ")
+	if !ofField {
+		sentence := voice.Say(refused.Message)
+		first, size := utf8.DecodeRuneInString(sentence)
+		return string(unicode.ToUpper(first)) + sentence[size:]
+	}
+	label := voice.Term("field", refused.Field)
+	if dot := strings.LastIndex(refused.Field, "."); dot >= 0 {
+		if last := voice.Term("field", refused.Field[dot+1:]); last != refused.Field[dot+1:] {
+			label = refused.Field[:dot] + " · " + last
+		}
+	}
+	return voice.T("“%s” %s", label, voice.Say(complaint))
+}
+
+// fail says what went wrong. A form that htmx has sent stays as it was filled in, under a notice.
+func (c *call) fail(err error) {
+	refused, status := c.refusalOf(err)
+	block := "layout"
+	switch {
+	case refused.Code == refusal.Unauthorized && c.r.Method == http.MethodGet:
+		next := c.r.URL.RequestURI()
+		if c.byScript() {
+			next = c.r.Referer()
+		}
+		c.goTo("/login?next=" + url.QueryEscape(next))
+		return
+	case c.byScript():
+		block = "notice"
+		c.w.Header().Set("HX-Retarget", "#notice")
+		c.w.Header().Set("HX-Reswap", "innerHTML show:none")
+		c.w.Header().Set("HX-Reselect", ".notice")
+		c.w.Header().Set("HX-Push-Url", "false")
+	}
+	if err := c.render(status, "problem", block, refused); err != nil {
+		c.Log.Error("a problem could not be shown", "error", err)
+		http.Error(c.w, refused.Message, status)
+	}
+}

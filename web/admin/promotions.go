@@ -1,0 +1,65 @@
+package admin
+
+import (
+	"vendloop/platform/access"
+	"vendloop/platform/page"
+	"vendloop/reconcile/report"
+	"vendloop/stock"
+)
+
+func (p *Pages) promotionRoutes() {
+	show(p, "/promotions", access.Inspect, "promotions", func(c *call) (page.Of[stock.Promotion], error) {
+		return c.Stock.Promotions(c.ctx, stock.Phase(c.r.FormValue("phase")), c.page())
+	})
+
+	type choices struct {
+		Products      []stock.Product
+		Sites, Routes []report.Group
+	}
+	show(p, "/promotions/new", access.Manage, "promote", func(c *call) (data choices, err error) {
+		if data.Products, err = c.productChoices(); err != nil {
+			return data, err
+		}
+		if data.Sites, err = c.Reports.Sites(c.ctx); err != nil {
+			return data, err
+		}
+		data.Routes, err = c.Reports.Routes(c.ctx)
+		return data, err
+	})
+
+	p.act("/promotions", access.Manage, "create-promotion", func(c *call) (string, error) {
+		f := c.form()
+		plan := stock.PromotionPlan{
+			Name: f.text("name"), Price: f.amount("price"), CapPerBuyer: f.number("cap_per_buyer"), StartsAt: f.moment("starts_at"), EndsAt: f.moment("ends_at"),
+			Product: f.narrow("product"), Machines: f.list("machines"), Site: f.text("site"), Route: f.text("route"),
+		}
+		for _, name := range f.list("slots") {
+			var ref stock.Ref
+			if ref.UnmarshalText([]byte(name)) != nil {
+				f.refuse("slots", "must name a slot as MACHINE/SLOT")
+			}
+			plan.Slots = append(plan.Slots, ref)
+		}
+		if f.err != nil {
+			return "", f.err
+		}
+		promotion, err := c.Stock.CreatePromotion(c.ctx, c.caller.Client, f.text(keyField), plan, c.Fleet)
+		return "/promotions/" + promotion.ID.String(), err
+	})
+
+	type promotion struct {
+		stock.Promotion
+		Slots page.Of[stock.PromotedSlot]
+	}
+	show(p, "/promotions/{id}", access.Inspect, "promotion", func(c *call) (data promotion, err error) {
+		if data.Promotion, err = c.Stock.Promotion(c.ctx, c.id()); err == nil {
+			data.Slots, err = c.Stock.PromotedSlots(c.ctx, c.id(), c.page())
+		}
+		return data, err
+	})
+
+	p.act("/promotions/{id}/end", access.Manage, "end-promotion", func(c *call) (string, error) {
+		_, err := c.Stock.EndPromotion(c.ctx, c.caller.Client, c.id())
+		return "", err
+	})
+}

@@ -1,0 +1,69 @@
+package admin
+
+import (
+	"strconv"
+	"time"
+
+	"vendloop/outbox"
+	"vendloop/platform/access"
+	"vendloop/platform/page"
+	"vendloop/reconcile"
+)
+
+const (
+	trendSteps  = 120
+	passesShown = 5
+	// A rate in percent with four decimals.
+	rateScale, rateDecimals = 1_000_000, 4
+)
+
+type reconciliation struct {
+	Trend   chart
+	Passes  []reconcile.Pass
+	Figures page.Of[reconcile.SlotFigures]
+}
+
+func (p *Pages) reconciliationRoutes() {
+	show(p, "/reconciliation", access.Inspect, "reconciliation", func(c *call) (data reconciliation, err error) {
+		if data.Trend, err = c.trend(); err != nil {
+			return data, err
+		}
+		for _, scope := range []string{"recent", "full"} {
+			passes, err := c.Reconcile.Passes(c.ctx, scope, page.Request{Limit: passesShown})
+			if err != nil {
+				return data, err
+			}
+			data.Passes = append(data.Passes, passes.Items...)
+		}
+		data.Figures, err = c.Reconcile.Figures(c.ctx, c.page())
+		return data, err
+	})
+
+	p.act("/reconciliation/full-pass", access.Manage, "start-full-pass", func(c *call) (string, error) {
+		_, err := c.Reconcile.StartFullPass(c.ctx)
+		return "", err
+	})
+
+	show(p, "/parked-messages", access.Inspect, "parked", func(c *call) (page.Of[outbox.ParkedMessage], error) {
+		return c.Outbox.Parked(c.ctx, c.page())
+	})
+
+	p.act("/parked-messages/{id}/retry", access.Manage, "retry-parked-message", func(c *call) (string, error) {
+		id, _ := strconv.ParseInt(c.param("id"), 10, 64) // 0 names no message
+		return "", c.Outbox.Unpark(c.ctx, id)
+	})
+}
+
+func (c *call) trend() (chart, error) {
+	span := time.Hour
+	if c.r.FormValue("span") == "day" {
+		span = 24 * time.Hour
+	}
+	trend := newChart(c.T("Deviation rate, in percent"), c.T("Of the slots and orders checked"))
+	trend.Decimals = rateDecimals
+	steps, err := c.Reconcile.Trend(c.ctx, span, span/trendSteps)
+	for _, step := range steps {
+		trend.add(step.At, new(step.Deviations*rateScale/max(1, step.Checked)))
+	}
+	return trend, err
+}

@@ -1,0 +1,87 @@
+package admin
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"vendloop/platform/access"
+	"vendloop/platform/refusal"
+	"vendloop/reconcile/report"
+	"vendloop/stock"
+)
+
+// Both are milliseconds on the database's clock. admin.js works a line's out from the form's, so a
+// phone's own clock may be anything.
+const (
+	openedField  = "opened"
+	momentSuffix = ".at"
+)
+
+func (p *Pages) refillRoutes() {
+	type refill struct {
+		cabinet
+		Opened int64
+	}
+	show(p, "/machines/{machine}/refills", access.Refill, "refill", func(c *call) (refill, error) {
+		machine, err := c.cabinet()
+		return refill{machine, c.Postgres.Now().UnixMilli()}, err
+	})
+
+	p.act("/machines/{machine}/refills", access.Refill, "refill-machine", func(c *call) (string, error) {
+		f := c.form()
+		visit := stock.Refill{Machine: c.param("machine"), At: f.instant(openedField), Client: c.caller.Client, Key: f.text(keyField)}
+		for _, slot := range f.values[was+"slot"] {
+			visit.Lines = append(visit.Lines, stock.RefillLine{
+				Slot: slot, At: f.instant(slot + momentSuffix), Found: f.optionalNumber(slot + ".found"),
+				Added: f.number(slot + ".added"), Spoiled: f.number(slot + ".spoiled"), TakenBack: f.number(slot + ".taken_back"),
+			})
+		}
+		if f.err != nil {
+			return "", f.err
+		}
+		c.Orders.CatchUp()
+		_, err := c.Stock.Refill(c.ctx, visit)
+		return "/machines/" + visit.Machine, atItsInput(err, visit.Lines)
+	})
+}
+
+func (f *form) instant(name string) time.Time {
+	if milliseconds := f.number(name); milliseconds != 0 {
+		return time.UnixMilli(milliseconds)
+	}
+	return time.Time{}
+}
+
+// atItsInput renames a refusal of "lines[2].added" after the input that it came from, "A3.added".
+func atItsInput(err error, lines []stock.RefillLine) error {
+	var (
+		line  int
+		field string
+	)
+	refused, ok := errors.AsType[*refusal.Error](err)
+	if !ok {
+		return err
+	}
+	if _, notOfALine := fmt.Sscanf(refused.Field, "lines[%d].%s", &line, &field); notOfALine != nil {
+		return err
+	}
+	slot := lines[line].Slot
+	return refusal.Of(slot+"."+field, refused.Code, "%s", strings.TrimPrefix(refused.Message, slot+": "+field+" "))
+}
+
+func (p *Pages) pickRoutes() {
+	show(p, "/routes", access.Browse, "routes", func(c *call) ([]report.Group, error) { return c.Reports.Routes(c.ctx) })
+
+	show(p, "/routes/pick-list", access.Browse, "picklist", func(c *call) (list pickList, err error) {
+		list.At = c.Postgres.Now()
+		list.PickList, err = c.Reports.PickList(c.ctx, report.PickRequest{Route: c.r.FormValue("route"), After: c.r.FormValue("after")})
+		return list, err
+	})
+}
+
+type pickList struct {
+	report.PickList
+	At time.Time
+}

@@ -1,0 +1,112 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"vendloop/platform/access"
+	"vendloop/platform/refusal"
+	"vendloop/web"
+)
+
+const (
+	requestTimeout = 10 * time.Second
+	// Room for a refill of 500 slots, or a promotion that lists thousands.
+	maxFormBytes  = 512 << 10
+	uploadsAtOnce = 2
+)
+
+// Beside the rights of the roles.
+const (
+	anyone  access.Right = "anyone"
+	anyUser access.Right = "any user"
+)
+
+type route struct {
+	pattern string // "METHOD /path"
+	needs   access.Right
+	// For a route that takes or gives a file. One that takes a file reads its body itself.
+	timeout   time.Duration
+	takesFile bool
+}
+
+func (p *Pages) handle(at route, answer func(*call) error) {
+	method, path, _ := strings.Cut(at.pattern, " ")
+	p.router.Method(method, path, p.handler(at, answer))
+}
+
+func (p *Pages) handler(at route, answer func(*call) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(p.work, cmp.Or(at.timeout, requestTimeout))
+		defer cancel()
+		c := &call{Modules: &p.modules, Voice: p.site.For(r), guard: p.guard, ctx: ctx, w: w, r: r}
+		if err := p.serve(c, at, answer); err != nil {
+			c.fail(err)
+		}
+	}
+}
+
+func (p *Pages) serve(c *call, at route, answer func(*call) error) error {
+	if err := c.authorize(at.needs); err != nil {
+		return err
+	}
+	if at.timeout > 0 {
+		web.ExtendDeadlines(c.w, at.timeout)
+	}
+	if at.takesFile {
+		select {
+		case p.uploads <- struct{}{}:
+			defer func() { <-p.uploads }()
+			return answer(c)
+		default:
+			return refusal.New(refusal.Busy, "other files are being loaded; try again shortly")
+		}
+	}
+	c.r.Body = http.MaxBytesReader(c.w, c.r.Body, maxFormBytes)
+	if err := c.r.ParseForm(); err != nil {
+		return unreadable(err)
+	}
+	return answer(c)
+}
+
+func unreadable(err error) error {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return refusal.New(refusal.TooLarge, "more was sent than this form takes")
+	}
+	return refusal.New(refusal.Invalid, "the form was cut short, or is malformed")
+}
+
+// show registers a page.
+func show[T any](p *Pages, path string, needs access.Right, page string, load func(*call) (T, error)) {
+	p.handle(route{pattern: "GET " + path, needs: needs}, func(c *call) error {
+		data, err := load(c)
+		if err != nil {
+			return err
+		}
+		return c.render(http.StatusOK, page, "layout", data)
+	})
+}
+
+// act registers a form that changes something and goes on record as the API's operation of that
+// name. The browser then goes to the path that change returns or, if that is empty, back.
+func (p *Pages) act(path string, needs access.Right, action string, change func(*call) (next string, err error)) {
+	p.handle(route{pattern: "POST " + path, needs: needs}, func(c *call) error { return c.act(action, change) })
+}
+
+// reveal is act for a change that makes a secret, which is shown once.
+func (p *Pages) reveal(path, action string, change func(*call) (secret, error)) {
+	p.handle(route{pattern: "POST " + path, needs: access.Administer}, func(c *call) error {
+		var made secret
+		if err := c.record(action, func() (err error) {
+			made, err = change(c)
+			return err
+		}); err != nil {
+			return err
+		}
+		return c.render(http.StatusOK, "secret", "layout", made)
+	})
+}

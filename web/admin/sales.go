@@ -1,0 +1,67 @@
+package admin
+
+import (
+	"io"
+	"time"
+
+	"vendloop/platform/access"
+	"vendloop/reconcile/report"
+)
+
+const (
+	salesRows = 100
+	// A file has every row, which for a year of a large fleet takes longer than a page may.
+	salesFileTimeout = time.Minute
+)
+
+type salesPage struct {
+	report.Sales
+	// Chart is for a report by day. In any other, each row has a bar, of which Most is the longest.
+	Chart *chart
+	Most  int64
+}
+
+func (c *call) sales(limit int64) (report.Sales, error) {
+	f := c.form()
+	return c.Reports.Sales(c.ctx, report.SalesQuery{
+		By: report.Dimension(f.text("by")), From: f.text("from"), To: f.text("to"),
+		Site: f.text("site"), Machine: f.narrow("machine"), Product: f.narrow("product"),
+	}, limit)
+}
+
+func (p *Pages) salesRoutes() {
+	show(p, "/sales", access.Inspect, "sales", func(c *call) (data salesPage, err error) {
+		if data.Sales, err = c.sales(salesRows); err != nil {
+			return data, err
+		}
+		for _, row := range data.Rows {
+			data.Most = max(data.Most, row.Revenue)
+		}
+		if data.By == report.ByDay {
+			data.Chart, err = c.dailyChart(data.Rows)
+		}
+		return data, err
+	})
+
+	p.handle(route{pattern: "GET /sales/report" + asFile, needs: access.Inspect, timeout: salesFileTimeout}, func(c *call) error {
+		sales, err := c.sales(report.Whole)
+		if err != nil {
+			return err
+		}
+		return c.download("sales-by-"+string(sales.By)+"-"+sales.From+"-"+sales.To,
+			func(w io.Writer) error { return c.Reports.WriteCSV(w, sales) }, func(w io.Writer) error { return c.Reports.WriteXLSX(w, sales) })
+	})
+}
+
+func (c *call) dailyChart(days []report.SalesRow) (*chart, error) {
+	daily := newChart(c.T("Revenue by day"), c.Deployment.Currency)
+	daily.Bars, daily.Days, daily.Decimals = true, true, c.form().decimals
+	for _, row := range days {
+		day, err := time.Parse(time.DateOnly, row.Key)
+		if err != nil {
+			return nil, err
+		}
+		daily.add(day, &row.Revenue)
+	}
+	return &daily, nil
+}

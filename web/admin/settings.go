@@ -1,0 +1,157 @@
+package admin
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"vendloop/platform/access"
+	"vendloop/platform/settings"
+	"vendloop/reconcile"
+)
+
+// number is a setting as it stands, and where a change of it goes.
+type number struct {
+	Name   string
+	Value  int64
+	change **int64
+}
+
+// namedNumbers is the same for a setting that has a number for each of some names.
+type namedNumbers struct {
+	Name   string
+	values settings.Named
+	change *settings.NamedPatch
+}
+
+// Text has a line such as "m1/A1 = 20" for each name.
+func (n namedNumbers) Text() string {
+	var lines []string
+	for _, name := range slices.Sorted(maps.Keys(n.values)) {
+		lines = append(lines, fmt.Sprint(name, " = ", n.values[name]))
+	}
+	return strings.Join(lines, "\n")
+}
+
+type settingGroup struct {
+	Name    string
+	Numbers []number
+	Named   []namedNumbers
+}
+
+func settingGroups(v *settings.Values, p *settings.Patch) []settingGroup {
+	return []settingGroup{
+		{"selling", []number{
+			{"holds_per_buyer", v.HoldsPerBuyer, &p.HoldsPerBuyer},
+			{"fault_threshold", v.FaultThreshold, &p.FaultThreshold},
+			{"voucher_percent", v.VoucherPercent, &p.VoucherPercent},
+			{"voucher_days", v.VoucherDays, &p.VoucherDays},
+		}, nil},
+		{"intake", []number{
+			{"orders_per_second", v.OrdersPerSecond, &p.OrdersPerSecond},
+			{"fallback_orders_per_second", v.FallbackOrdersPerSecond, &p.FallbackOrdersPerSecond},
+			{"queue_wait_ms", v.QueueWaitMS, &p.QueueWaitMS},
+			{"max_orders_in_flight", v.MaxOrdersInFlight, &p.MaxOrdersInFlight},
+			{"max_pending_orders", v.MaxPendingOrders, &p.MaxPendingOrders},
+			{"slot_orders_per_second", v.SlotOrdersPerSecond, &p.SlotOrdersPerSecond},
+		}, []namedNumbers{{"slot_rates", v.SlotRates, &p.SlotRates}}},
+		{"behind", []number{
+			{"redis_calls_per_second", v.RedisCallsPerSecond, &p.RedisCallsPerSecond},
+			{"topic_messages_per_second", v.TopicMessagesPerSecond, &p.TopicMessagesPerSecond},
+			{"commands_per_second", v.CommandsPerSecond, &p.CommandsPerSecond},
+			{"provider_calls_per_second", v.ProviderCallsPerSecond, &p.ProviderCallsPerSecond},
+		}, []namedNumbers{
+			{"topic_rates", v.TopicRates, &p.TopicRates},
+			{"topic_concurrency", v.TopicConcurrency, &p.TopicConcurrency},
+			{"provider_rates", v.ProviderRates, &p.ProviderRates},
+		}},
+		{"breakers", []number{
+			{"redis_slow_ms", v.RedisSlowMS, &p.RedisSlowMS},
+			{"postgres_slow_ms", v.PostgresSlowMS, &p.PostgresSlowMS},
+			{"provider_slow_ms", v.ProviderSlowMS, &p.ProviderSlowMS},
+		}, nil},
+	}
+}
+
+func (p *Pages) settingsRoutes() {
+	type inForce struct {
+		*settings.Values
+		Groups []settingGroup
+	}
+	show(p, "/settings", access.Inspect, "settings", func(c *call) (inForce, error) {
+		values := c.Settings.Now()
+		return inForce{values, settingGroups(values, &settings.Patch{})}, nil
+	})
+
+	p.act("/settings", access.Administer, "patch-settings", func(c *call) (string, error) {
+		f := c.form()
+		patch := f.settings()
+		if f.err != nil {
+			return "", f.err
+		}
+		return "", c.ChangeSettings(c.ctx, patch)
+	})
+
+	show(p, "/rules", access.Inspect, "rules", func(c *call) ([]reconcile.Rule, error) { return c.Reconcile.Rules(c.ctx) })
+
+	p.act("/rules/{check}", access.Manage, "patch-rule", func(c *call) (string, error) {
+		f := c.form()
+		patch := reconcile.RulePatch{
+			Threshold: new(f.neededNumber("threshold")), Severity: new(f.text("severity")), Action: new(f.text("action")), ReportOnly: new(f.checked("report_only")),
+		}
+		if f.err != nil {
+			return "", f.err
+		}
+		_, err := c.Reconcile.ChangeRule(c.ctx, c.param("check"), c.caller.Client, patch)
+		return "", err
+	})
+}
+
+// settings has only what the person changed, so that a form left open undoes nobody else's change.
+func (f *form) settings() (patch settings.Patch) {
+	if f.changed("stock_mode") {
+		patch.StockMode = new(settings.Mode(f.text("stock_mode")))
+	}
+	if f.changed("limits_enabled") {
+		patch.LimitsEnabled = new(f.text("limits_enabled") == "true")
+	}
+	if f.changed("shop_enabled") {
+		patch.ShopEnabled = new(f.text("shop_enabled") == "true")
+	}
+	for _, group := range settingGroups(&settings.Values{}, &patch) {
+		for _, n := range group.Numbers {
+			if f.changed(n.Name) {
+				*n.change = new(f.neededNumber(n.Name))
+			}
+		}
+		for _, n := range group.Named {
+			if f.changed(n.Name) {
+				*n.change = f.namedNumbers(n.Name)
+			}
+		}
+	}
+	return patch
+}
+
+// namedNumbers removes each name that the field had, unless it still has it.
+func (f *form) namedNumbers(field string) settings.NamedPatch {
+	patch := settings.NamedPatch{}
+	for line := range strings.Lines(f.text(was + field)) {
+		name, _, _ := strings.Cut(line, "=")
+		patch[strings.TrimSpace(name)] = nil
+	}
+	for line := range strings.Lines(f.narrow(field)) {
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		name, value, _ := strings.Cut(line, "=")
+		n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
+		if err != nil {
+			f.refuse(field, "must have a name, = and a whole number on each line")
+		}
+		patch[strings.TrimSpace(name)] = &n
+	}
+	return patch
+}

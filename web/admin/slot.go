@@ -1,0 +1,102 @@
+package admin
+
+import (
+	"cmp"
+
+	"vendloop/device"
+	"vendloop/order"
+	"vendloop/platform/access"
+	"vendloop/platform/ident"
+	"vendloop/platform/page"
+	"vendloop/platform/refusal"
+	"vendloop/stock"
+)
+
+type slotPage struct {
+	Machine  device.Machine
+	Slot     shownSlot
+	Ledger   page.Of[stock.LedgerEntry]
+	Test     *order.TestVend
+	Products []stock.Product
+}
+
+func (c *call) slot() stock.Ref { return stock.Ref{Machine: c.param("machine"), Code: c.param("slot")} }
+
+func slotPath(ref stock.Ref) string { return "/machines/" + ref.Machine + "/slots/" + ref.Code }
+
+func (p *Pages) slotRoutes() {
+	const path = "/machines/{machine}/slots/{slot}"
+	show(p, path, access.Browse, "slot", loadSlot)
+
+	p.act("/machines/{machine}/slots", access.Manage, "put-slot", func(c *call) (string, error) {
+		ref := stock.Ref{Machine: c.param("machine"), Code: c.form().narrow("slot")}
+		if _, err := c.Stock.Slot(c.ctx, ref); !refusal.Is(err, refusal.NotFound) {
+			return "", cmp.Or(err, refusal.Of("slot", refusal.WrongState, "is taken"))
+		}
+		return "", c.putSlot(ref)
+	})
+
+	p.act(path, access.Manage, "put-slot", func(c *call) (string, error) { return "", c.putSlot(c.slot()) })
+
+	p.act(path+"/disable", access.Refill, "disable-slot", func(c *call) (string, error) {
+		c.Orders.CatchUp()
+		_, err := c.Stock.Disable(c.ctx, c.slot())
+		return slotPath(c.slot()), err
+	})
+
+	p.act(path+"/enable", access.Refill, "enable-slot", func(c *call) (string, error) {
+		_, err := c.Stock.Enable(c.ctx, c.slot())
+		return slotPath(c.slot()), err
+	})
+
+	p.act(path+"/test-vends", access.Refill, "test-vend", func(c *call) (string, error) {
+		f := c.form()
+		test, err := c.Orders.StartTestVend(c.ctx, c.caller, f.text(keyField), c.slot(), order.TestVendRequest{PutBack: f.checked("put_back")})
+		return slotPath(c.slot()) + "?test=" + test.ID.String(), err
+	})
+}
+
+func loadSlot(c *call) (data slotPage, err error) {
+	if data.Machine, err = c.Fleet.Machine(c.ctx, c.param("machine")); err != nil {
+		return data, err
+	}
+	// Read first, so that the figures beside a finished test include it.
+	if id, err := ident.Parse(c.r.FormValue("test")); err == nil {
+		test, err := c.Orders.TestVend(c.ctx, id)
+		if err != nil {
+			return data, err
+		}
+		data.Test = &test
+	}
+	c.Orders.CatchUp()
+	slot, err := c.Stock.Slot(c.ctx, c.slot())
+	if err != nil {
+		return data, err
+	}
+	shown, err := c.shown(slot.Machine, slot)
+	if err != nil {
+		return data, err
+	}
+	data.Slot = shown[0]
+	if c.caller.Can(access.Inspect) {
+		if data.Ledger, err = c.Stock.Ledger(c.ctx, c.slot(), page.Request{Cursor: c.page().Cursor, Limit: vendsPerPage}); err != nil {
+			return data, err
+		}
+	}
+	data.Products, err = c.productChoices()
+	return data, err
+}
+
+func (c *call) putSlot(ref stock.Ref) error {
+	f := c.form()
+	layout := stock.Layout{
+		Product: f.narrow("product"), Price: f.amount("price"), Capacity: f.neededNumber("capacity"),
+		Par: f.optionalNumber("par"), SafetyLevel: f.optionalNumber("safety_level"),
+	}
+	if f.err != nil {
+		return f.err
+	}
+	c.Orders.CatchUp()
+	_, err := c.Stock.PutSlot(c.ctx, ref, layout)
+	return err
+}
