@@ -49,7 +49,7 @@ func (p *Pages) slotRoutes() {
 		return slotPath(c.slot()), err
 	})
 
-	p.act(path+"/test-vends", access.Refill, "test-vend", func(c *call) (string, error) {
+	p.act(path+"/test-vends", access.Refill, "start-test-vend", func(c *call) (string, error) {
 		f := c.form()
 		test, err := c.Orders.StartTestVend(c.ctx, c.caller, f.text(keyField), c.slot(), order.TestVendRequest{PutBack: f.checked("put_back")})
 		return slotPath(c.slot()) + "?test=" + test.ID.String(), err
