@@ -87,3 +87,8 @@ func (f Filter) params(zone *time.Location) (db.ListOrdersParams, error) {
 		ident.CheckOptionalText("client", f.Client),
 	)
 }
+
+// IDOf is the id of the order that a caller places under a key.
+func (s *Service) IDOf(caller access.Caller, key string) ident.ID {
+	return s.deployment.RequestID("order", caller.Client, key)
+}

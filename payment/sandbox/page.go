@@ -6,9 +6,15 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strings"
 
 	"golang.org/x/text/currency"
+
+	"vendloop/payment"
 )
+
+// Under a deployment's public URL.
+const returnPath = "/thanks"
 
 //go:embed page.html
 var pageSource string
@@ -21,6 +27,8 @@ type pageView struct {
 	Amount   string
 	Refunded string
 	Problem  string
+	// Back is where the merchant sends a buyer on to their order.
+	Back string
 }
 
 // render writes the page for err if there is one, and otherwise for b.
@@ -55,6 +63,9 @@ func viewOf(b bill) (pageView, error) {
 		Order:    entry.Order,
 		Currency: unit.String(),
 		Amount:   formatAmount(cmp.Or(b.paid, b.asked), unit),
+	}
+	if merchant, found := strings.CutSuffix(b.callbackURL.Value(), payment.CallbackURL("", new(Client).Name())); found {
+		view.Back = merchant + returnPath
 	}
 	if b.refunded > 0 {
 		view.Refunded = formatAmount(b.refunded, unit)

@@ -50,7 +50,12 @@ type Patch struct {
 	VoucherPercent *int64 `json:"voucher_percent,omitempty"`
 	VoucherDays    *int64 `json:"voucher_days,omitempty"`
 
-	ShopEnabled *bool `json:"shop_enabled,omitempty"`
+	ShopEnabled                  *bool  `json:"shop_enabled,omitempty"`
+	ShopVisitorOrdersPerMinute   *int64 `json:"shop_visitor_orders_per_minute,omitempty"`
+	ShopAddressOrdersPerMinute   *int64 `json:"shop_address_orders_per_minute,omitempty"`
+	ShopVisitorRequestsPerMinute *int64 `json:"shop_visitor_requests_per_minute,omitempty"`
+	ShopAddressRequestsPerMinute *int64 `json:"shop_address_requests_per_minute,omitempty"`
+	ShopAddressHoldPercent       *int64 `json:"shop_address_hold_percent,omitempty"`
 }
 
 // NamedPatch sets the names that it has, removes those that are null, and leaves the rest.
@@ -88,6 +93,11 @@ func (p Patch) check(known Names) error {
 		checkNumber("fault_threshold", p.FaultThreshold, maxNumber),
 		checkNumber("voucher_percent", p.VoucherPercent, 100),
 		refusal.Outside("voucher_days", *cmp.Or(p.VoucherDays, new(int64(1))), 1, longestVoucherDays),
+		checkNumber("shop_visitor_orders_per_minute", p.ShopVisitorOrdersPerMinute, maxNumber),
+		checkNumber("shop_address_orders_per_minute", p.ShopAddressOrdersPerMinute, maxNumber),
+		checkNumber("shop_visitor_requests_per_minute", p.ShopVisitorRequestsPerMinute, maxNumber),
+		checkNumber("shop_address_requests_per_minute", p.ShopAddressRequestsPerMinute, maxNumber),
+		checkNumber("shop_address_hold_percent", p.ShopAddressHoldPercent, 100),
 	)
 }
 

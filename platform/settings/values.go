@@ -42,7 +42,12 @@ type Values struct {
 	VoucherPercent int64 `json:"voucher_percent" doc:"A voucher's worth, of what a shortage refunded: 0 to 100. 0 issues none."`
 	VoucherDays    int64 `json:"voucher_days" doc:"How long a voucher is good for: 1 to 3,650."`
 
-	ShopEnabled bool `json:"shop_enabled" doc:"Whether the buyer's page shows products and takes orders."`
+	ShopEnabled                  bool  `json:"shop_enabled" doc:"Whether the buyer's page shows products and takes orders."`
+	ShopVisitorOrdersPerMinute   int64 `json:"shop_visitor_orders_per_minute" doc:"Products that one visitor of the buyer's page may pick in a minute, per replica."`
+	ShopAddressOrdersPerMinute   int64 `json:"shop_address_orders_per_minute" doc:"The same for all visitors at one address."`
+	ShopVisitorRequestsPerMinute int64 `json:"shop_visitor_requests_per_minute" doc:"Requests of any kind that one visitor may make in a minute, per replica."`
+	ShopAddressRequestsPerMinute int64 `json:"shop_address_requests_per_minute" doc:"The same for all visitors at one address."`
+	ShopAddressHoldPercent       int64 `json:"shop_address_hold_percent" doc:"How much of a machine's product the new visitors of one address may hold unpaid: 0 to 100."`
 
 	// SyncSwitches counts switches to and from sync, in which Redis goes stale. It lets a replica
 	// notice a switch away and back that it did not see.
@@ -75,6 +80,10 @@ func defaults() Values {
 		RedisSlowMS: 100, PostgresSlowMS: 100, ProviderSlowMS: 5000,
 
 		FaultThreshold: 3, VoucherPercent: 20, VoucherDays: 30,
+
+		// 300 people at one address can each order twice in a minute, and watch an order all the while.
+		ShopVisitorOrdersPerMinute: 10, ShopAddressOrdersPerMinute: 600,
+		ShopVisitorRequestsPerMinute: 240, ShopAddressRequestsPerMinute: 20_000, ShopAddressHoldPercent: 50,
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"vendloop/payment"
+	"vendloop/web/shop"
 )
 
 // ReturnPath is where a hosted checkout can send a buyer who has paid.
@@ -48,7 +49,10 @@ func (s *server) callbackRoute() {
 		}
 		provider.Answer(w, err)
 	})
-	s.router.Get(ReturnPath, func(w http.ResponseWriter, _ *http.Request) {
+	s.router.Get(ReturnPath, func(w http.ResponseWriter, r *http.Request) {
+		if shop.SendBack(w, r) {
+			return
+		}
 		// Anyone can open it, so it must not say that anything was paid.
 		_, _ = io.WriteString(w, "Thank you. You can close this page and go back to your order.\n")
 	})

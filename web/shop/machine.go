@@ -1,0 +1,139 @@
+package shop
+
+import (
+	"cmp"
+	"hash/crc32"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/go-chi/chi/v5"
+
+	"vendloop/device"
+	"vendloop/order"
+	"vendloop/platform/each"
+	"vendloop/platform/refusal"
+	"vendloop/stock"
+)
+
+const (
+	// shop.css has a class for each.
+	tints = 8
+	// With this many left or fewer, a card says how many.
+	few = 3
+)
+
+// badge stands in for a picture of a product.
+type badge struct {
+	Name, Initial string
+	Tint          uint32
+}
+
+func badgeOf(product stock.Product) badge {
+	b := badge{Name: product.Name, Tint: crc32.ChecksumIEEE([]byte(product.ID)) % tints}
+	for _, r := range product.Name {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			b.Initial = strings.ToUpper(string(r))
+			break
+		}
+	}
+	return b
+}
+
+type card struct {
+	stock.Ware
+	Badge badge
+	Best  stock.Source
+	Few   bool
+}
+
+type machinePage struct {
+	frame
+	Machine device.Machine
+	Cards   []card
+	// Closed says that nothing can be bought here now.
+	Closed bool
+	// Current is the visitor's orders that have not ended.
+	Current []orderRow
+}
+
+// machine returns the one that the path names, while the shop is on.
+func (v *visit) machine() (device.Machine, error) {
+	if !v.Settings.Now().ShopEnabled {
+		return device.Machine{}, errShopOff
+	}
+	return v.Fleet.Machine(v.ctx, chi.URLParam(v.r, "machine"))
+}
+
+// whyClosed is nil if a machine can sell.
+func (v *visit) whyClosed(machine device.Machine) error {
+	switch {
+	case len(v.counter.Providers(machine)) == 0:
+		return errNoProvider
+	case !machine.Online:
+		return refusal.New(refusal.MachineOffline, "machine %s is offline", machine.ID)
+	}
+	return nil
+}
+
+func (v *visit) showMachine() error {
+	machine, err := v.machine()
+	if err != nil {
+		return err
+	}
+	return v.renderMachine(machine, nil)
+}
+
+func (v *visit) renderMachine(machine device.Machine, refused error) error {
+	// First, since it brings the holds that were just accepted into Postgres.
+	orders, err := v.counter.Orders(v.ctx, v.visitor)
+	if err != nil {
+		return err
+	}
+	wares, err := v.Stock.Wares(v.ctx, machine.ID)
+	if err != nil {
+		return err
+	}
+	page := machinePage{frame: v.frame(URL("", machine.ID), refused), Machine: machine, Cards: each.Map(wares, cardOf)}
+	if closed := v.whyClosed(machine); closed != nil {
+		page.Closed = true
+		_, page.Notice = v.explain(closed)
+	}
+	slices.SortStableFunc(page.Cards, func(a, b card) int { return int(min(1, b.OnSale) - min(1, a.OnSale)) })
+	if page.Current, err = v.rowsOf(slices.DeleteFunc(orders, func(o order.Order) bool { return hasEnded(o.State) })); err != nil {
+		return err
+	}
+	v.welcome()
+	return v.render(page.status, "machine", page)
+}
+
+func cardOf(ware stock.Ware) card {
+	return card{Ware: ware, Badge: badgeOf(ware.Product), Best: ware.Sources[0], Few: ware.Available <= few}
+}
+
+func (v *visit) pick() error {
+	machine, err := v.machine()
+	if err != nil {
+		return err
+	}
+	o, err := v.place(machine)
+	switch {
+	case isRefusal(err):
+		return v.renderMachine(machine, err)
+	case err != nil:
+		return err
+	}
+	return v.redirect(pathOf(o))
+}
+
+func (v *visit) place(machine device.Machine) (order.Order, error) {
+	// A browser that keeps no cookie could never see its order.
+	if v.visitor == "" {
+		return order.Order{}, errNoCookie
+	}
+	in := v.Settings.Now()
+	if err := cmp.Or(v.whyClosed(machine), v.spend(&v.picks, in.ShopVisitorOrdersPerMinute, in.ShopAddressOrdersPerMinute)); err != nil {
+		return order.Order{}, err
+	}
+	return v.counter.Pick(v.ctx, v.visitor, machine.ID, v.r.PostFormValue("product"))
+}

@@ -1,0 +1,207 @@
+package shop
+
+import (
+	"fmt"
+	"html/template"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+
+	"vendloop/device"
+	"vendloop/order"
+	"vendloop/platform/ident"
+	"vendloop/platform/refusal"
+)
+
+// The providers whose pay URL is for their app to scan. Any other's is a page to go to.
+var scanned = []string{"wechat", "alipay"}
+
+func pathOf(o order.Order) string { return ordersPath + "/" + o.ID.String() }
+
+func hasEnded(state order.State) bool {
+	return slices.Contains([]order.State{order.Completed, order.Refunded, order.Cancelled, order.Expired, order.Rejected}, state)
+}
+
+// newsOf changes when an order's page should.
+func newsOf(o order.Order) string {
+	return ident.Derive(fmt.Sprintln(o.State, o.Amount, o.RefundedAmount, o.Locked, o.Machine, o.PickupCode)).String()
+}
+
+type orderRow struct {
+	order.Order
+	Path  string
+	Badge badge
+}
+
+func (v *visit) rowsOf(orders []order.Order) ([]orderRow, error) {
+	rows, badges := make([]orderRow, len(orders)), map[string]badge{}
+	for i, o := range orders {
+		id := o.Lines[0].Product
+		if _, read := badges[id]; !read {
+			product, err := v.Stock.Product(v.ctx, id)
+			if err != nil {
+				return nil, err
+			}
+			badges[id] = badgeOf(product)
+		}
+		rows[i] = orderRow{o, pathOf(o), badges[id]}
+	}
+	return rows, nil
+}
+
+type ordersPage struct {
+	frame
+	Orders []orderRow
+	// MachinePath leads to the machine of the newest one.
+	MachinePath string
+}
+
+func (v *visit) showOrders() error {
+	orders, err := v.counter.Orders(v.ctx, v.visitor)
+	if err != nil {
+		return err
+	}
+	page := ordersPage{frame: v.frame(ordersPath, nil)}
+	if page.Orders, err = v.rowsOf(orders); err != nil {
+		return err
+	}
+	if len(orders) > 0 {
+		page.MachinePath = URL("", orders[0].Machine)
+	}
+	return v.render(page.status, "orders", page)
+}
+
+// showLatest leads to the order that the visitor last began to pay for, since a provider does not say which it was.
+func (v *visit) showLatest() error {
+	id, err := v.counter.LastPaying(v.ctx, v.visitor)
+	if err != nil {
+		return err
+	}
+	if id.IsZero() {
+		return v.redirect(ordersPath)
+	}
+	return v.redirect(ordersPath + "/" + id.String())
+}
+
+// checkout is a payment that waits for the buyer.
+type checkout struct {
+	Provider string
+	// Link is empty where the pay URL opens nothing, as WeChat's does not.
+	Link string
+	QR   template.HTML
+}
+
+type orderPage struct {
+	frame
+	Order       orderRow
+	Machine     device.Machine
+	MachinePath string
+	News        string
+	Ended       bool
+	Providers   []string
+	Checkout    *checkout
+	// Redeemable says that a voucher can still be taken off.
+	Redeemable bool
+	Voucher    *order.Voucher
+}
+
+func (v *visit) order() (order.Order, error) {
+	id, err := ident.Parse(chi.URLParam(v.r, "id"))
+	if err != nil {
+		return order.Order{}, errNoPage
+	}
+	return v.counter.Order(v.ctx, v.visitor, id)
+}
+
+func (v *visit) showOrder() error { return v.renderOrder(nil, nil) }
+
+// showNews answers a page that asks whether its order has changed.
+func (v *visit) showNews() error {
+	o, err := v.order()
+	if err != nil {
+		return err
+	}
+	if v.r.URL.Query().Get("since") == newsOf(o) {
+		v.w.WriteHeader(http.StatusNoContent)
+		return nil
+	}
+	return v.showOrder()
+}
+
+func (v *visit) renderOrder(paying *checkout, refused error) error {
+	o, err := v.order()
+	if err != nil {
+		return err
+	}
+	rows, err := v.rowsOf([]order.Order{o})
+	if err != nil {
+		return err
+	}
+	page := orderPage{
+		frame: v.frame(pathOf(o), refused), Order: rows[0], MachinePath: URL("", o.Machine),
+		News: newsOf(o), Ended: hasEnded(o.State), Checkout: paying,
+	}
+	if page.Machine, err = v.Fleet.Machine(v.ctx, o.Machine); err != nil {
+		return err
+	}
+	switch o.State {
+	case order.Held:
+		payments, err := v.Payments.OfOrders(v.ctx, o.ID)
+		if err != nil {
+			return err
+		}
+		page.Providers, page.Redeemable = v.counter.Providers(page.Machine), len(payments) == 0 && o.Discount == 0
+	case order.Refunding, order.Refunded:
+		if page.Voucher, err = v.counter.Voucher(v.ctx, v.visitor, o.ID); err != nil {
+			return err
+		}
+	default:
+	}
+	return v.render(page.status, "order", page)
+}
+
+// changeOrder takes the order page's forms. They post to the page's own address, so that a reload finds it.
+func (v *visit) changeOrder() error {
+	id, err := ident.Parse(chi.URLParam(v.r, "id"))
+	if err != nil {
+		return errNoPage
+	}
+	var paying *checkout
+	switch form := v.r.PostFormValue; {
+	case form("provider") != "":
+		paying, err = v.pay(id, form("provider"))
+	case form("cancel") != "":
+		err = v.counter.Cancel(v.ctx, v.visitor, id)
+	default:
+		if err = v.counter.Redeem(v.ctx, v.visitor, id, form("voucher")); refusal.Is(err, refusal.Invalid) {
+			err = refusal.New(refusal.VoucherInvalid, "%v", err)
+		}
+	}
+	switch {
+	case err != nil && !isRefusal(err):
+		return err
+	case err == nil && paying == nil && !v.fromHtmx():
+		return v.redirect(ordersPath + "/" + id.String())
+	case paying != nil && paying.QR == "" && v.fromHtmx():
+		// Without scripts the page shows a link instead: its policy lets no form lead to another site.
+		v.w.Header().Set("HX-Redirect", paying.Link)
+	}
+	return v.renderOrder(paying, err)
+}
+
+func (v *visit) pay(id ident.ID, provider string) (*checkout, error) {
+	payURL, err := v.counter.Pay(v.ctx, v.visitor, id, provider)
+	if err != nil {
+		return nil, err
+	}
+	paying := &checkout{Provider: provider}
+	if strings.HasPrefix(payURL, "https://") || strings.HasPrefix(payURL, "http://") {
+		paying.Link = payURL
+	}
+	if slices.Contains(scanned, provider) || paying.Link == "" {
+		paying.QR, err = QR(payURL)
+	}
+	return paying, err
+}

@@ -1,0 +1,93 @@
+package shop
+
+import (
+	"errors"
+	"net/http"
+
+	"vendloop/order/walkup"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+	"vendloop/stock"
+)
+
+var (
+	errNoPage         = refusal.New(refusal.NotFound, "no such page")
+	errShopOff        = refusal.New(refusal.NotFound, "the shop is off")
+	errNoCookie       = refusal.New(refusal.Forbidden, "no visitor token")
+	errNoProvider     = refusal.New(refusal.Unsupported, "no provider can pay at this machine")
+	errVisitorTooFast = refusal.New(refusal.RateLimited, "too many requests from this visitor")
+	errAddressTooFast = refusal.New(refusal.RateLimited, "too many requests from this address")
+)
+
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*refusal.Error](err)
+	return refused
+}
+
+// explain words an error for a buyer. A refusal's own message is for programmers, and is never shown.
+func (v *visit) explain(err error) (status int, notice string) {
+	say, is := v.voice, func(code refusal.Code) bool { return refusal.Is(err, code) }
+	switch {
+	case errors.Is(err, errShopOff):
+		return http.StatusNotFound, say.T("Ordering by phone is not available here at the moment.")
+	case errors.Is(err, errNoCookie):
+		return http.StatusForbidden, say.T("This page needs a cookie to keep track of your order. Please allow cookies, and pick again.")
+	case errors.Is(err, errNoProvider):
+		return http.StatusConflict, say.T("This machine cannot take payments by phone at the moment.")
+	case errors.Is(err, errVisitorTooFast):
+		return http.StatusTooManyRequests, say.T("That was a little fast. Please wait a moment and try again.")
+	case errors.Is(err, walkup.ErrShareHeld):
+		return http.StatusConflict, say.T("Others on your network are paying for this right now. Please try again in a moment.")
+	case errors.Is(err, walkup.ErrAllHeld):
+		return http.StatusConflict, say.T("Others are paying for the last of these. One may come free in a moment.")
+	case errors.Is(err, stock.ErrBuyerLimit):
+		return http.StatusConflict, say.T("You have several unpaid orders. Please pay or cancel one first.")
+	case is(refusal.BuyerLimit):
+		return http.StatusConflict, say.T("You have had your share of this offer. Please leave some for others.")
+	case is(refusal.SoldOut):
+		return http.StatusConflict, say.T("Sorry, that has just sold out. You have not been charged.")
+	case is(refusal.SlotUnavailable):
+		return http.StatusConflict, say.T("Sorry, that is not available at the moment. You have not been charged.")
+	case is(refusal.MachineOffline):
+		return http.StatusConflict, say.T("This machine is offline at the moment. Please try again in a little while.")
+	case is(refusal.Declined), is(refusal.Unsupported), is(refusal.TooManyPayments):
+		return http.StatusConflict, say.T("That way to pay did not work, and you have not been charged. Please try another, or order again.")
+	case is(refusal.VoucherInvalid):
+		return http.StatusUnprocessableEntity, say.T("That voucher is unknown, used or out of date. Please check the code.")
+	case is(refusal.WrongState), is(refusal.OrderLocked):
+		return http.StatusConflict, say.T("That is no longer possible for this order.")
+	case is(refusal.NotFound), is(refusal.Invalid):
+		return http.StatusNotFound, say.T("There is nothing here. Please scan the code on the machine again.")
+	case is(refusal.RateLimited):
+		return http.StatusTooManyRequests, say.T("It is busy right now. Please try again in a few seconds.")
+	case is(refusal.Busy):
+	case postgres.Unavailable(err):
+		v.outages.Do(func() { v.Log.Warn("the buyer's page is failing", "error", err) })
+	default:
+		v.Log.Error("the buyer's page failed", "path", v.r.URL.Path, "error", err)
+		return http.StatusInternalServerError, say.T("Something went wrong on our side. If you paid and get nothing, you will be refunded.")
+	}
+	return http.StatusServiceUnavailable, say.T("It is busy right now. Please try again in a few seconds.")
+}
+
+type troublePage struct {
+	frame
+	// Retry is the page to try again, if that may help.
+	Retry string
+}
+
+func (v *visit) fail(err error) {
+	path := v.r.URL.EscapedPath()
+	page := troublePage{frame: v.frame(path, err)}
+	if v.fromHtmx() && v.r.Method == http.MethodGet {
+		v.w.WriteHeader(http.StatusNoContent) // the order stays on the screen, and is asked about again
+		return
+	}
+	if page.status != http.StatusNotFound {
+		page.Retry = path
+	}
+	if err := v.render(page.status, "trouble", page); err != nil {
+		v.Log.Error("the buyer's page failed", "path", v.r.URL.Path, "error", err)
+		v.w.WriteHeader(http.StatusInternalServerError)
+	}
+}
