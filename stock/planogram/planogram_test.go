@@ -82,7 +82,7 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	for name, content := range map[string]string{
 		"clean":            head + "m1,020,cola,1234.50,12\n",
 		"marked, CRLF":     "\ufeffMACHINE,Slot,Product,Price,Capacity\r\nM1,020,COLA,1234.5,12\r\n",
-		"German":           "sep=;\nPlanogramm, Mai\n\nAutomat;Fach;Produkt;Preis (EUR);Kapazität\n;;;€;Stück\nm1;020;Cola;1.234,50 €;12\nSumme;;;;12\n",
+		"German":           "sep=;\nPlanogramm, Mai\n\nAutomat;Fach;Produkt;Preis (EUR);Kapazität\n-;;;€;Stück\nm1;020;Cola;1.234,50 €;12\nSumme;;;;12\n",
 		"Chinese":          "设备编号\t货道号\t商品名称\t售价（元）\t容量\nm1\t０２０\tCola\t￥1,234.50\t12\n合计\t\t\t\t12\n",
 		"by name":          "Machine name|Selection|Item|Vend price|Max\nlobby|020|cola|CNY 1 234,50|12.0\n",
 		"kept as text":     head + `m1,"=""020""",cola,1.2345E+03,12` + "\n",

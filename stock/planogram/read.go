@@ -133,6 +133,6 @@ func (c *cells) isAside() bool {
 		return true
 	}
 	noMachine, noProduct := c.raw(MachineID)+c.raw(MachineName) == "", c.raw(ProductID)+c.raw(ProductName) == ""
-	isUnits := noMachine && noProduct && !strings.ContainsAny(strings.Join(all, ""), "0123456789")
+	isUnits := sheet.PlainName(c.raw(MachineID)+c.raw(MachineName)) == "" && noProduct && !strings.ContainsAny(strings.Join(all, ""), "0123456789")
 	return isUnits || (noMachine || noProduct) && slices.ContainsFunc(all, total.MatchString)
 }
