@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
@@ -18,7 +19,7 @@ func TestTheDemoSellsFiftyBottlesAndItsCurlLinesWork(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(scratch) })
 	require.NoError(t, os.Chmod(scratch, 0o755)) // under root, the servers run as another user
-	w.env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + scratch, "VENDLOOP_LISTEN=127.0.0.1:0"}
+	w.env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + scratch, "VENDLOOP_LISTEN=127.0.0.1:0", "VENDLOOP_SWEEP_EVERY=1s", "VENDLOOP_SECOND_LOOK=1s"}
 	demo := w.command("demo")
 	demo.Dir, demo.Stdout, demo.Stderr = scratch, story, story
 	require.NoError(t, demo.Start())
@@ -34,6 +35,18 @@ func TestTheDemoSellsFiftyBottlesAndItsCurlLinesWork(t *testing.T) {
 	require.NoError(t, err, string(out))
 	require.Contains(t, string(out), `"paid"`)
 	require.Contains(t, string(out), "payment_opened")
+
+	printed := regexp.MustCompile(`API=(\S+)\s+AUTH='Authorization: Bearer (\w+)'`).FindStringSubmatch(script)
+	w.replica = &replica{client: client{w, printed[1], printed[2]}}
+	eventually(w, []string{
+		"machine_offline 1 of 1 station-04 Central Station", "machine_quiet 1 of 1 hospital-04 City Hospital", "slot_fault 1 of 1 campus-02 Riverside University A3 faults",
+	}, w.concerns, "the morning list")
+	eventually(w, "[{shortage techpark-03 B2 open}]", func() string {
+		return fmt.Sprint(decode[struct {
+			Items []struct{ Check, Machine, Slot, State string }
+		}](w, w.must("GET", "/v1/findings", "")).Items)
+	}, "the findings")
+	require.Greater(t, reportOf[salesView](w, "sales").Total.Units, 25_000)
 
 	require.NoError(t, demo.Process.Signal(syscall.SIGTERM))
 	require.NoError(t, demo.Wait())

@@ -110,7 +110,8 @@ func TestSalesAgreeWithTheAuditAndStayWithTheirSiteAndProduct(t *testing.T) {
 	w.reaches(w.buy("m2/A1"), "completed", 0)
 	w.counted()
 	require.Equal(t, top.Total, reportOf[salesView](w, "sales").Total)
-	w.finish()
+	code, differences := w.audit()
+	require.Zero(t, code, differences)
 }
 
 func TestASaleThatCommitsLateIsCountedOnce(t *testing.T) {

@@ -231,7 +231,7 @@ func TestAnOrderIsFoundByWhateverItsBuyerCanTell(t *testing.T) {
 
 	// Behind more orders than a page looks at, the search pauses and goes on.
 	w.exec(`INSERT INTO orders (id, fingerprint, client, buyer, machine_id, lines, amount, state, created_at, expires_at, due_at)
-		SELECT id, id, 'crowd', '', 'm3', '[]', 1, 'rejected', now(), now(), now() FROM (SELECT lpad(n::text, 32, '0')::uuid FROM generate_series(1, 49999) n) crowd (id)`)
+		SELECT id, id, 'crowd', '', 'm3', '[]', 1, 'rejected', now(), now(), now() FROM (SELECT lpad(n::text, 32, '0')::uuid FROM generate_series(1, 24999) n) crowd (id)`)
 	first := reportOf[found](w, "orders?amount=350")
 	require.Len(t, first.Items, 1)
 	require.False(t, first.SearchedTo.IsZero())

@@ -19,7 +19,11 @@ import (
 )
 
 // No index has an order's amount, since each would slow intake. So one page looks at no more orders than this.
-const searchReach = 50_000
+const (
+	searchReach = 25_000
+	// One machine's orders lie far apart on the disk.
+	machineReach = 1000
+)
 
 var lastID = ident.ID{0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff}
 
@@ -125,8 +129,12 @@ func (s *Service) ordersLike(ctx context.Context, tx pgx.Tx, search OrderSearch,
 	if !search.Until.IsZero() && !search.Until.After(before.At) {
 		before = page.Moment{At: search.Until.Add(-time.Microsecond), ID: lastID}
 	}
+	reach := int64(searchReach)
+	if search.Machine != "" {
+		reach = machineReach
+	}
 	rows, err := s.q.OrdersLike(ctx, tx, db.OrdersLikeParams{
-		Amount: search.Amount, Machine: search.Machine, Since: search.Since, Before: before.At, BeforeID: before.ID, Reach: searchReach, Page: limit,
+		Amount: search.Amount, Machine: search.Machine, Since: search.Since, Before: before.At, BeforeID: before.ID, Reach: reach, Page: limit,
 	})
 	paused = len(rows) > 0 && int64(len(rows)) < limit && rows[len(rows)-1].Farthest
 	return each.Map(rows, func(r db.OrdersLikeRow) sighting { return sighting{page.Moment{At: r.CreatedAt, ID: r.ID}, r.Matches} }), paused, err

@@ -1,4 +1,5 @@
-// Package demo narrates a lunch rush against a running server, through its public API alone.
+// Package demo narrates a lunch rush against a running server, and then keeps a small fleet trading.
+// Only that fleet's history goes round the public API.
 package demo
 
 import (
@@ -6,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"vendloop/device"
 	"vendloop/device/sim"
 	"vendloop/payment/sandbox"
 	"vendloop/platform/postgres"
@@ -39,15 +38,21 @@ var (
 type Config struct {
 	APIURL, Key, SandboxURL, BrokerURL, DatabaseURL string
 	Out                                             io.Writer
+	// TimeZone says when it is lunchtime in the fleet's history. Nil is UTC.
+	TimeZone *time.Location
 }
 
 type story struct {
 	Config
 	api   *client.Client
+	pg    *postgres.DB
 	fleet *sim.Fleet
+	// The other machines, once they have started.
+	others  *sim.Fleet
+	jamming atomic.Bool
 }
 
-// Run tells the story, then keeps the machine running until ctx ends.
+// Run tells the story, then keeps the fleet trading until ctx ends.
 func Run(ctx context.Context, config Config) error {
 	var vends atomic.Int64
 	fleet, err := sim.Start(ctx, sim.Config{
@@ -65,16 +70,25 @@ func Run(ctx context.Context, config Config) error {
 	defer fleet.Close()
 	s := &story{Config: config, api: client.New(config.APIURL, config.Key), fleet: fleet}
 	defer s.api.Close()
+	if s.pg, err = postgres.Open(ctx, s.DatabaseURL, 1); err != nil {
+		return err
+	}
+	defer s.pg.Close()
+	defer func() {
+		if s.others != nil {
+			s.others.Close()
+		}
+	}()
 
 	telling, cancel := context.WithTimeout(ctx, storyTimeout)
 	defer cancel()
-	for _, chapter := range []func(context.Context) error{s.stockUp, s.sell, s.audit} {
+	for _, chapter := range []func(context.Context) error{s.stockUp, s.sell, s.audit, s.openFleet} {
 		if err := chapter(telling); err != nil {
 			return err
 		}
 	}
 	s.invite()
-	<-ctx.Done()
+	s.trade(ctx)
 	return nil
 }
 
@@ -88,19 +102,11 @@ func (s *story) stockUp(ctx context.Context) error {
 		return err
 	}
 	s.say("\n1. Slot %s of the machine %q has %d bottles of cola at %d minor units each.", cola.Code, cola.Machine, bottles, price)
-	return client.Until(ctx, func() (bool, error) {
-		machine, err := client.Call[device.Machine](ctx, s.api, http.MethodGet, "/v1/machines/"+cola.Machine, "", nil)
-		return machine.Online, err
-	})
+	return s.awaitOnline(ctx, cola.Machine)
 }
 
 func (s *story) audit(ctx context.Context) error {
-	pg, err := postgres.Open(ctx, s.DatabaseURL, 1)
-	if err != nil {
-		return err
-	}
-	defer pg.Close()
-	report, err := reconcile.Audit(ctx, pg)
+	report, err := reconcile.Audit(ctx, s.pg)
 	if err != nil {
 		return err
 	}

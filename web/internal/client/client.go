@@ -15,6 +15,7 @@ import (
 	"vendloop/order"
 	"vendloop/platform/ident"
 	"vendloop/platform/refusal"
+	"vendloop/reconcile/report"
 	"vendloop/stock"
 )
 
@@ -59,6 +60,16 @@ func Call[Out any](ctx context.Context, c *Client, method, path, key string, bod
 	}
 	err = json.Unmarshal(answer, &out)
 	return out, err
+}
+
+// Get returns the body at a path, whatever its type.
+func (c *Client) Get(ctx context.Context, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.baseURL+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.key)
+	return c.do(request)
 }
 
 func (c *Client) do(request *http.Request) ([]byte, error) {
@@ -132,6 +143,15 @@ func (c *Client) Pay(ctx context.Context, id ident.ID) error {
 	}
 	_, err = c.do(request)
 	return err
+}
+
+// AwaitReports returns once the reports have counted all that has happened so far.
+func (c *Client) AwaitReports(ctx context.Context) error {
+	now := time.Now()
+	return Until(ctx, func() (bool, error) {
+		sales, err := Call[report.Sales](ctx, c, http.MethodGet, "/v1/reports/sales?from=2000-01-01&to=2000-01-01", "", nil)
+		return sales.AsOf.After(now), err
+	})
 }
 
 // Until asks every few milliseconds until done says so, it fails, or ctx ends.

@@ -13,12 +13,16 @@ import (
 
 	"vendloop/platform/each"
 	"vendloop/platform/postgres"
+	"vendloop/reconcile/report"
 )
 
 const (
 	// The newest order has ended by the time that it is stored.
 	settling      = 30 * time.Second
 	ordersAtATime = 200_000
+
+	// The server sees the slots only with their last order, or Redis would copy figures that then change round it.
+	stageSlots = "CREATE TABLE made_up_slots (LIKE slots INCLUDING DEFAULTS, PRIMARY KEY (id)) WITH (fillfactor = 50)"
 )
 
 var (
@@ -26,6 +30,8 @@ var (
 	fleetSQL string
 	//go:embed sales.sql
 	salesSQL string
+	//go:embed publish.sql
+	publishSQL string
 )
 
 // Product is something to sell, at one price everywhere.
@@ -52,13 +58,16 @@ type Fleet struct {
 	TimeZone  *time.Location
 }
 
+// SlotCode is the code of a machine's slot n: A0 to A9, then B0.
+func SlotCode(n int) string { return fmt.Sprintf("%c%d", 'A'+n/10, n%10) }
+
 // hour is the orders numbered from first that were placed in the hour from start.
 type hour struct {
 	start        time.Time
 	first, count int64
 }
 
-// Store adds the fleet, which the database must not have yet.
+// Store adds the fleet, which the database must not have yet. The reports then start to count it.
 func (f Fleet) Store(ctx context.Context, pg *postgres.DB) error {
 	end := pg.Now().Add(-settling)
 	hours := f.hours(end)
@@ -78,21 +87,34 @@ func (f Fleet) Store(ctx context.Context, pg *postgres.DB) error {
 				each.Map(hours[:n], func(h hour) int64 { return h.first }),
 				each.Map(hours[:n], func(h hour) int64 { return h.count }),
 				f.Orders, slots, f.SlotsEach, lastSales, f.Timelines)
+			if err == nil && n == len(hours) {
+				_, err = tx.Exec(ctx, publishSQL)
+			}
 			return err
 		}); err != nil {
 			return fmt.Errorf("store the orders from %d: %w", hours[0].first, err)
 		}
 		hours = hours[n:]
 	}
-	return inBulk(ctx, pg, 0, func(tx pgx.Tx) error {
+	if err := inBulk(ctx, pg, 0, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, "ANALYZE")
 		return err
-	})
+	}); err != nil {
+		return err
+	}
+	return report.Recount(ctx, pg)
 }
 
 // storeSlots returns the slots' ids, machine by machine.
 func (f Fleet) storeSlots(ctx context.Context, pg *postgres.DB, opened, end time.Time) (slots []int64, err error) {
+	codes := make([]string, f.SlotsEach)
+	for n := range codes {
+		codes[n] = SlotCode(n)
+	}
 	err = inBulk(ctx, pg, 0, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, stageSlots); err != nil {
+			return err
+		}
 		return tx.QueryRow(ctx, fleetSQL,
 			each.Map(f.Products, func(p Product) string { return p.ID }),
 			each.Map(f.Products, func(p Product) string { return p.Name }),
@@ -102,7 +124,7 @@ func (f Fleet) storeSlots(ctx context.Context, pg *postgres.DB, opened, end time
 			each.Map(f.Machines, func(m Machine) string { return m.Site }),
 			each.Map(f.Machines, func(m Machine) string { return m.Route }),
 			each.Map(f.Machines, func(m Machine) time.Time { return end.Add(-m.Idle) }),
-			f.SlotsEach, opened).Scan(&slots)
+			codes, opened).Scan(&slots)
 	})
 	return slots, err
 }

@@ -11,7 +11,7 @@ WITH drawn AS MATERIALIZED (
         lpad(to_hex(d.n * 4294967296 / $4::bigint), 8, '0') AS prefix, md5(d.n::text) AS noise,
         s.ledger_seq + 1 + count(*) OVER earlier + count(*) FILTER (WHERE d.jammed) OVER earlier AS seq_but_for_loads,
         s.par - s.on_hand + count(*) FILTER (WHERE NOT d.jammed) OVER earlier AS gone
-    FROM drawn d JOIN slots s ON s.id = ($5::bigint[])[1 + d.place + $6 * CASE WHEN d.at <= $7[1 + d.machine] THEN d.machine ELSE 0 END]
+    FROM drawn d JOIN made_up_slots s ON s.id = ($5::bigint[])[1 + d.place + $6 * CASE WHEN d.at <= $7[1 + d.machine] THEN d.machine ELSE 0 END]
     WINDOW earlier AS (PARTITION BY s.id ORDER BY d.n ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 ), sale AS MATERIALIZED (
     SELECT n, at, jammed, slot_id, machine_id, code, product_id, price, load,
@@ -63,7 +63,7 @@ WITH drawn AS MATERIALIZED (
         paid_at, expires_at, paid_at, ended_at
     FROM sale
 )
-UPDATE slots SET on_hand = on_hand + moved.units, ledger_seq = ledger_seq + moved.entries, reservations_deducted = reservations_deducted + moved.orders
+UPDATE made_up_slots SET on_hand = on_hand + moved.units, ledger_seq = ledger_seq + moved.entries, reservations_deducted = reservations_deducted + moved.orders
 FROM (SELECT slot_id, count(*) AS orders, sum(1 + (jammed OR loaded)::int) AS entries, sum(loaded::int * load - (NOT jammed)::int) AS units
       FROM sale GROUP BY slot_id) moved
-WHERE slots.id = moved.slot_id
+WHERE made_up_slots.id = moved.slot_id

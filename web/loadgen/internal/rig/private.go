@@ -35,6 +35,9 @@ func (r *Rig) startChild(ctx context.Context, command, readyLine string, env ...
 	return child.URL(), nil
 }
 
+// Private reports whether the rig started its own servers.
+func (r *Rig) Private() bool { return r.stack != nil }
+
 // FreezePostgres stops every process of a private rig's Postgres while during runs.
 func (r *Rig) FreezePostgres(during func()) error { return r.stack.Postgres.Freeze(during) }
 

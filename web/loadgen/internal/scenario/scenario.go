@@ -30,6 +30,8 @@ type Scenario struct {
 	// How many runs it makes alone, and with the baseline.
 	alone, compared int
 	run             func(context.Context, *trial) error
+	// It places no order, so there is no provider or machine to hold the books against.
+	readsOnly bool
 }
 
 // All lists the scenarios in the order that they run.
@@ -48,6 +50,7 @@ func All() []Scenario {
 		{Name: "incident", Length: 45 * time.Second, alone: 1, compared: 1, run: incident, OnlyByName: true, NeedsPrivate: "it approves compensation"},
 		{Name: "damage", Length: 35 * time.Second, alone: 1, compared: 1, run: damage, OnlyByName: true, NeedsPrivate: "it damages the database"},
 		{Name: "history", Length: 10 * time.Second, alone: 2, compared: 2, run: history, OnlyByName: true, NeedsPrivate: "it stores millions of made-up orders"},
+		{Name: "pages", Length: time.Second, alone: 1, compared: 1, run: pages, OnlyByName: true, readsOnly: true},
 	}
 }
 
@@ -73,7 +76,7 @@ func (s Scenario) Planned(o Options) time.Duration {
 // Run loads the rig and then checks its books.
 func (s Scenario) Run(ctx context.Context, r *rig.Rig, o Options) (report.Scenario, error) {
 	t := &trial{Options: o, rig: r, found: report.Scenario{Name: s.Name}}
-	if err := s.run(ctx, t); err != nil {
+	if err := s.run(ctx, t); err != nil || s.readsOnly {
 		return t.found, err
 	}
 	t.Stage("checking the books", 0)

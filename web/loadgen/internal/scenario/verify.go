@@ -26,13 +26,9 @@ type sale struct {
 
 // verify holds Postgres against itself, the answers that were given, the provider and the machines.
 func (t *trial) verify(ctx context.Context) error {
-	audit, err := reconcile.Audit(ctx, t.rig.Postgres)
-	if err != nil {
+	if _, err := t.audit(ctx); err != nil {
 		return err
 	}
-	t.agree("audit", each.Map(audit.Differences, func(d reconcile.Difference) string { return d.Check + ": " + d.Detail }),
-		"the audit of %d orders", audit.Orders)
-
 	accepted := t.product.accepted.all()
 	lost, err := t.lacking(ctx, accepted, t.product.table, anyState)
 	if err != nil {
@@ -62,6 +58,16 @@ func (t *trial) verify(ctx context.Context) error {
 	t.agree("provider", againstProvider(accepted, sales, books), "the provider's books, over %d paid orders", len(t.paid.all()))
 	t.agree("machines", againstMachines(sales, journal), "the machines' journals, over %d vends", len(journal))
 	return nil
+}
+
+func (t *trial) audit(ctx context.Context) (reconcile.Report, error) {
+	audit, err := reconcile.Audit(ctx, t.rig.Postgres)
+	if err != nil {
+		return audit, err
+	}
+	t.agree("audit", each.Map(audit.Differences, func(d reconcile.Difference) string { return d.Check + ": " + d.Detail }),
+		"the audit of %d orders", audit.Orders)
+	return audit, nil
 }
 
 func (t *trial) agree(key string, differences []string, format string, args ...any) {

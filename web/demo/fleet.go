@@ -1,0 +1,125 @@
+package demo
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"vendloop/device"
+	"vendloop/device/sim"
+	"vendloop/order"
+	"vendloop/reconcile"
+	"vendloop/stock"
+	"vendloop/web/internal/client"
+)
+
+// History leaves every slot at least this many units.
+const strandedOrders = 3
+
+type named struct {
+	Name  string `json:"name"`
+	Site  string `json:"site,omitempty"`
+	Route string `json:"route,omitempty"`
+}
+
+type units struct {
+	Quantity int64 `json:"quantity"`
+}
+
+// openFleet puts the other machines round the lobby's, with their history and their troubles.
+func (s *story) openFleet(ctx context.Context) (err error) {
+	fleet := madeUpFleet(cmp.Or(s.TimeZone, time.UTC))
+	if err := errors.Join(
+		fleet.Store(ctx, s.pg),
+		s.api.Send(ctx, http.MethodPut, "/v1/machines/"+cola.Machine, named{"Head office lobby", "Lakeside Tech Park", "East"}),
+		s.api.Send(ctx, http.MethodPut, "/v1/products/cola", named{Name: "Cola 500 ml"}),
+		s.api.Send(ctx, http.MethodPut, "/v1/products/tea", named{Name: "Jasmine tea 500 ml"}),
+	); err != nil {
+		return err
+	}
+	var online []string
+	for _, m := range fleet.Machines {
+		if m.ID != offlineMachine {
+			online = append(online, m.ID)
+		}
+	}
+	if s.others, err = sim.Start(ctx, sim.Config{BrokerURL: s.BrokerURL, Machines: online, VendTime: vendTime, Script: func(v sim.Vend) sim.Result {
+		if v.Machine == jammedMachine && v.Slot == jammedSlot && s.jamming.Load() {
+			return sim.Result{Outcome: "failure", Fault: "jam"}
+		}
+		return sim.Result{Outcome: "success"}
+	}}); err != nil {
+		return err
+	}
+	if err := cmp.Or(s.awaitOnline(ctx, jammedMachine), s.awaitOnline(ctx, shortMachine), s.jam(ctx), s.strand(ctx)); err != nil {
+		return err
+	}
+	s.say("\n7. %d more machines have %d days of made-up history, and go on selling and being refilled.", len(fleet.Machines), fleet.Days)
+	s.say("   %s is offline, %s sells nothing, and jams have disabled slot %s of %s.", offlineMachine, quietMachine, jammedSlot, jammedMachine)
+	s.say("   A count at %s has left %d paid orders without stock, which the next check puts before a person.", shortMachine, strandedOrders)
+	books, err := reconcile.Audit(ctx, s.pg)
+	if err != nil {
+		return err
+	}
+	s.say("   %s", strings.ReplaceAll(books.String(), "\n", "\n   "))
+	if len(books.Differences) > 0 {
+		return errors.New("the fleet's books do not agree")
+	}
+	return nil
+}
+
+func (s *story) awaitOnline(ctx context.Context, id string) error {
+	return client.Until(ctx, func() (bool, error) {
+		machine, err := client.Call[device.Machine](ctx, s.api, http.MethodGet, "/v1/machines/"+id, "", nil)
+		return machine.Online, err
+	})
+}
+
+// jam buys from a slot until its faults disable it. Once somebody enables it, it works.
+func (s *story) jam(ctx context.Context) error {
+	s.jamming.Store(true)
+	defer s.jamming.Store(false)
+	ref := stock.Ref{Machine: jammedMachine, Code: jammedSlot}
+	return client.Until(ctx, func() (bool, error) {
+		slot, err := client.Call[stock.Slot](ctx, s.api, http.MethodGet, client.SlotPath(ref), "", nil)
+		if err != nil || slot.Status != stock.Active {
+			return true, err
+		}
+		placed, err := s.api.Place(ctx, rand.Text(), fmt.Sprint("student-", slot.FaultsInARow+1), ref)
+		if err == nil {
+			_, err = s.buy(ctx, placed)
+		}
+		return false, err
+	})
+}
+
+// strand has more paid pickup orders lose their stock than are compensated without an approval.
+func (s *story) strand(ctx context.Context) error {
+	ref := stock.Ref{Machine: shortMachine, Code: shortSlot}
+	if err := s.api.Send(ctx, http.MethodPatch, "/v1/rules/shortage", reconcile.RulePatch{Threshold: new(int64(strandedOrders - 1))}); err != nil {
+		return err
+	}
+	for n := range strandedOrders {
+		placed, err := client.Call[order.Order](ctx, s.api, http.MethodPost, "/v1/orders", rand.Text(), order.Request{
+			Machine: ref.Machine, Buyer: fmt.Sprint("engineer-", n+1), Lines: []order.RequestLine{{Slot: ref.Code, Quantity: 1}}, Fulfilment: "pickup",
+		})
+		if err != nil {
+			return err
+		}
+		if err := s.api.Pay(ctx, placed.ID); err != nil {
+			return err
+		}
+		if err := client.Until(ctx, func() (bool, error) {
+			o, err := s.api.Order(ctx, placed.ID)
+			return o.State == order.Ready, err
+		}); err != nil {
+			return err
+		}
+	}
+	return s.api.Send(ctx, http.MethodPost, client.SlotPath(ref)+"/counts", units{0})
+}

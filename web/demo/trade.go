@@ -1,0 +1,69 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"vendloop/platform/ident"
+	"vendloop/platform/refusal"
+	"vendloop/reconcile/report"
+	"vendloop/stock"
+	"vendloop/web/internal/client"
+	"vendloop/web/internal/past"
+)
+
+const (
+	longestLull = 8 * time.Second
+	firstRefill = 20 * time.Second
+	// A visit adds some 90 units, so this about keeps up with sales.
+	refillEvery = 5 * time.Minute
+)
+
+// trade buys and refills until ctx ends. A visitor may have changed anything, so a refusal is no fault.
+func (s *story) trade(ctx context.Context) {
+	fleet := madeUpFleet(nil)
+	busy := slices.DeleteFunc(fleet.Machines, func(m past.Machine) bool { return m.Idle > 0 })
+	for refills := time.After(firstRefill); ; {
+		var err error
+		machine := busy[rand.N(len(busy))]
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(rand.N(longestLull)):
+			err = s.passBy(ctx, stock.Ref{Machine: machine.ID, Code: past.SlotCode(min(rand.N(fleet.SlotsEach), rand.N(fleet.SlotsEach)))})
+		case <-refills:
+			err, refills = s.refill(ctx, machine), time.After(refillEvery)
+		}
+		if _, refused := errors.AsType[*refusal.Error](err); err != nil && !refused && ctx.Err() == nil {
+			s.say("The simulated trade met an error: %v", err)
+		}
+	}
+}
+
+func (s *story) passBy(ctx context.Context, slot stock.Ref) error {
+	placed, err := s.api.Place(ctx, ident.Random().String(), fmt.Sprint("buyer-", 1000+rand.N(9000)), slot)
+	if err != nil {
+		return err
+	}
+	return s.api.Pay(ctx, placed.ID)
+}
+
+// refill loads what the pick list asks for one machine, and leaves the shortage for the visitor.
+func (s *story) refill(ctx context.Context, machine past.Machine) error {
+	list, err := client.Call[report.PickList](ctx, s.api, http.MethodGet, "/v1/reports/pick-list?route="+url.QueryEscape(machine.Route), "", nil)
+	for _, stop := range list.Machines {
+		for _, slot := range stop.Slots {
+			if stop.Machine == machine.ID && slot.Backorders == 0 {
+				path := client.SlotPath(stock.Ref{Machine: machine.ID, Code: slot.Slot}) + "/restocks"
+				err = errors.Join(err, s.api.Send(ctx, http.MethodPost, path, units{slot.Units}))
+			}
+		}
+	}
+	return err
+}
