@@ -240,3 +240,11 @@ func TestAnOrderIsFoundByWhateverItsBuyerCanTell(t *testing.T) {
 	require.Equal(t, 2, pages)
 	w.finish()
 }
+
+func TestBenchTimesEveryReportOverAHistoryThatPassesTheAudit(t *testing.T) {
+	w, _ := privateWorld(t)
+	bench, table := w.bench("pages", "--scale", "0.01")
+	require.NoError(t, bench.Run())
+	require.Contains(t, table.String(), "/v1/reports/morning")
+	require.Contains(t, table.String(), "The books agree: all 3 checks passed.")
+}
