@@ -194,7 +194,7 @@ func (r *replica) run(ctx context.Context, listener net.Listener) error {
 
 	r.Orders.AwaitMode(ctx)
 	r.Log.Info("serving", "address", listener.Addr().String(), "currency", r.Deployment.Currency)
-	err := httpserve.Run(ctx, listener, r.routes(pages), r.Log)
+	err := httpserve.Run(ctx, listener, r.routes(pages.Router()), r.Log)
 
 	draining, cancel := context.WithTimeout(background, drainTimeout)
 	defer cancel()

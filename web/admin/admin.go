@@ -20,7 +20,7 @@ const poolSharePercent = 25
 //go:embed assets templates/*.html words.json
 var files embed.FS
 
-// Pages is every admin page, to be mounted at web.AdminPath.
+// Pages is every admin page.
 type Pages struct {
 	modules web.Modules
 	site    *ui.Site
@@ -56,4 +56,5 @@ func New(modules web.Modules) *Pages {
 	return p
 }
 
-func (p *Pages) ServeHTTP(w http.ResponseWriter, r *http.Request) { p.router.ServeHTTP(w, r) }
+// Router has every route, to be mounted at web.AdminPath.
+func (p *Pages) Router() chi.Router { return p.router }

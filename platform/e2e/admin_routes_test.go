@@ -1,0 +1,99 @@
+package e2e
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/stretchr/testify/require"
+
+	"vendloop/platform/deployment"
+	"vendloop/platform/postgres"
+	"vendloop/web"
+	"vendloop/web/admin"
+)
+
+// adminRoutes lists the pages' routes as "METHOD /path", with each parameter as {}.
+func (w *world) adminRoutes() (routes []string) {
+	pg, err := postgres.Open(w.t.Context(), w.postgres.URL(), 1)
+	require.NoError(w.t, err)
+	defer pg.Close()
+	pages := admin.New(web.Modules{Postgres: pg, Deployment: &deployment.Deployment{Currency: "CNY", TimeZone: time.UTC}})
+	require.NoError(w.t, chi.Walk(pages.Router(), func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+		routes = append(routes, method+" "+regexp.MustCompile(`\{[^}]*\}`).ReplaceAllString(route, "{}"))
+		return nil
+	}))
+	return routes
+}
+
+func TestEveryPageAgainstEveryRole(t *testing.T) {
+	w := start(t)
+	const staff, strangers = "admin operator driver finance viewer", "strangers"
+	allowed := map[string]string{}
+	for roles, routes := range map[string]string{
+		strangers: "GET /assets/*, GET /login, POST /login, GET /welcome, POST /welcome",
+		staff: `GET /, GET /account, POST /account/password, POST /account/sessions/{}/end, POST /logout, GET /machines, GET /machines/{},
+			GET /machines/{}/qr, GET /machines/{}/slots/{}, GET /routes, GET /routes/pick-list, GET /routes/qr`,
+		office: `GET /live, GET /products, GET /orders, GET /orders/{}, GET /refunds, GET /stray-payments, GET /findings, GET /findings/{},
+			GET /reconciliation, GET /parked-messages, GET /statements, GET /statements/money.{}, GET /planogram, GET /planogram/export.{},
+			GET /promotions, GET /promotions/{}, GET /sales, GET /sales/report.{}, GET /settings, GET /rules`,
+		refillers: `GET /machines/{}/refills, POST /machines/{}/refills, POST /machines/{}/slots/{}/disable, POST /machines/{}/slots/{}/enable,
+			POST /machines/{}/slots/{}/test-vends`,
+		managers: `POST /machines, POST /machines/{}, POST /machines/{}/slots, POST /machines/{}/slots/{}, POST /products, POST /products/{},
+			POST /orders/{}/abort, POST /orders/{}/unlock, POST /findings/{}/dismiss, POST /reconciliation/full-pass, POST /parked-messages/{}/retry,
+			POST /planogram, POST /planogram/preview, GET /promotions/new, POST /promotions, POST /promotions/{}/end, POST /rules/{}`,
+		cashiers: `POST /orders/{}/refunds, POST /refunds/{}/retry, POST /stray-payments/{}/resolve, POST /findings/{}/approve, POST /tasks/{}/requeue,
+			POST /statements, POST /statements/{}/{}/remove`,
+		"admin": `POST /settings, GET /users, POST /users, POST /users/{}, POST /users/{}/invitation, POST /users/{}/sessions/end, GET /keys, POST /keys,
+			POST /keys/{}/revoke, GET /webhooks, POST /webhooks, POST /webhooks/{}/remove, GET /changes`,
+	} {
+		for route := range strings.SplitSeq(routes, ",") {
+			allowed[strings.TrimSpace(route)] = roles
+		}
+	}
+	members := map[string]*member{}
+	for role := range strings.FieldsSeq(staff) {
+		members[role] = w.hire(role, role)
+	}
+	stranger, forged := w.stranger(), *members["admin"]
+	stranger.header.Set("Authorization", "Bearer "+adminKey)
+	forged.header = http.Header{"Sec-Fetch-Site": {"same-site"}, "Origin": {"http://127.0.0.1:1"}}
+
+	for _, route := range w.adminRoutes() {
+		require.Contains(t, allowed, route)
+		roles := allowed[route]
+		delete(allowed, route)
+		method, path, _ := strings.Cut(strings.NewReplacer(".{}", ".csv", "{}", noSuchID, "*", "admin.css").Replace(route), " ")
+		r := stranger.send(method, path, nil)
+		require.Contains(t, r.Header.Get("Content-Security-Policy"), "default-src 'none'; script-src 'self'; style-src 'self';", route)
+		if method == http.MethodPost {
+			require.Equal(t, http.StatusForbidden, forged.send(method, path, nil).Status, "%s from another site", route)
+		}
+		switch {
+		case roles == strangers:
+			require.Less(t, r.Status, 500, route)
+			continue
+		case method == http.MethodGet:
+			require.True(t, strings.HasPrefix(r.Header.Get("Location"), "/admin/login?next="), route)
+		default:
+			require.Equal(t, http.StatusUnauthorized, r.Status, route)
+		}
+		changes := w.count("changes")
+		for role, m := range members {
+			r := m.send(method, path, nil)
+			require.Equal(t, strings.Contains(roles, role), r.Status != http.StatusForbidden, "%s as %s", route, role)
+			require.Less(t, r.Status, 500, route)
+			require.Equal(t, "no-store", r.Header.Get("Cache-Control"), route)
+			if path == "/logout" {
+				m.logIn(role, staffPassword)
+			}
+		}
+		require.True(t, method == http.MethodPost || w.count("changes") == changes, "%s changes something", route)
+	}
+	require.Empty(t, allowed, "routes that the pages lack")
+	require.Equal(t, http.StatusRequestEntityTooLarge, members["admin"].post("/products", "name", strings.Repeat("x", 600<<10)).Status)
+	w.finish()
+}
