@@ -17,6 +17,7 @@ import (
 type RefundRequest struct {
 	Amount int64  `json:"amount" doc:"Minor units, at most what is left of the payment."`
 	Reason string `json:"reason"`
+	IfLeft int64 `json:"if_left,omitempty" doc:"Refuses the refund unless exactly this much is left, so that two people cannot both answer one complaint."`
 }
 
 // Refund sends back some or all of what an order paid, once per key.
@@ -33,7 +34,7 @@ func (s *Service) Refund(ctx context.Context, caller access.Caller, id ident.ID,
 			return err
 		}
 		if refund.ID.IsZero() {
-			refund, err = b.refundByHand(o, wanted)
+			refund, err = b.refundByHand(o, wanted, r.IfLeft)
 			return err
 		}
 		if refund.Order != id || refund.Amount != r.Amount || refund.Reason != r.Reason {
@@ -47,7 +48,7 @@ func (s *Service) Refund(ctx context.Context, caller access.Caller, id ident.ID,
 	return refund, err
 }
 
-func (b *book) refundByHand(o *locked, r payment.Refund) (payment.Refund, error) {
+func (b *book) refundByHand(o *locked, r payment.Refund, ifLeft int64) (payment.Refund, error) {
 	from := b.paidWith(o)
 	switch {
 	case from == nil:
@@ -55,6 +56,8 @@ func (b *book) refundByHand(o *locked, r payment.Refund) (payment.Refund, error)
 	case o.is(Paid) || o.UnitsOpen > 0:
 		// A unit that then dropped would be given away, and one that jammed would find its money gone.
 		return payment.Refund{}, refusal.New(refusal.UnitsUnsettled, "some units are still to drop; abort the order, or try again when the machine has answered")
+	case ifLeft != 0 && ifLeft != from.Refundable():
+		return payment.Refund{}, refusal.New(refusal.WrongState, "another refund has been made meanwhile; look at the order again")
 	case r.Amount > from.Refundable():
 		return payment.Refund{}, refusal.Of("amount", refusal.RefundTooLarge, "is more than the %d that is left to refund", from.Refundable())
 	}

@@ -132,9 +132,15 @@ func TestADriverLoadsFromAPickListAndRefillsOnAPhone(t *testing.T) {
 	b.clickText("Refill")
 	b.waitFor("form.refill")
 	w.reaches(w.buy("m1/A1"), "completed", 0)
-	// The form's clock runs behind by the time that the page took to load; a person takes longer to count.
-	w.unguarded("UPDATE units SET left_at = left_at - interval '1h'")
-	b.set("", "A1.found", "8"+kb.Enter+"50"+kb.Enter+"1"+kb.Enter+"2")
+	// The form's clock runs behind by the time that the page took to arrive. A person takes longer than that to count.
+	eventually(w, 1, func() int {
+		b.set("", "A1.found", "9")
+		return w.count("units WHERE left_at < to_timestamp($1::text::numeric / 1000)", b.value("[name='A1.at']"))
+	}, "the count to be later than the sale")
+	b.set("", "A1.found", "8"+kb.Tab+"50"+kb.Tab+"1")
+	require.False(t, await[bool](b, "Enter", `() => document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {key: "Enter", bubbles: true, cancelable: true}))`),
+		"Enter moves to the next field, and sends nothing")
+	b.press("2")
 	w.reaches(w.buy("m1/A1"), "completed", 0)
 	w.reaches(w.buy("m1/010"), "completed", 0)
 	b.clickText("Save the refill")
@@ -166,7 +172,7 @@ func TestADriverLoadsFromAPickListAndRefillsOnAPhone(t *testing.T) {
 }
 
 func TestAComplaintIsFoundReadAndRefundedOnce(t *testing.T) {
-	w := start(t, env("VENDLOOP_TIME_ZONE=Asia/Shanghai"))
+	w := start(t, env("VENDLOOP_TIME_ZONE=Asia/Shanghai"), mayLogError)
 	w.stock("m1/A1", 9)
 	w.stock("m2/A1", 9)
 	other, opened := w.buy("m2/A1"), w.checkout(w.place(wish{slot: "m1/A1", quantity: 2}))
@@ -199,7 +205,7 @@ func TestAComplaintIsFoundReadAndRefundedOnce(t *testing.T) {
 	b.set("", "amount", "3.5", "reason", "one was flat")
 	b.doubleClick("#refund")
 	b.waitText("At most ¥3.50")
-	stale := colleague.post("/orders/"+order+"/refunds", "amount", "3.5", "reason", "one was flat", "was.refunds", "0")
+	stale := colleague.post("/orders/"+order+"/refunds", "amount", "3.5", "reason", "one was flat", "was.left", "700")
 	require.Equal(t, 409, stale.Status, "a colleague who opened the same order refunds nothing twice")
 	eventually(w, 1, func() int {
 		w.exec("UPDATE outbox SET run_at = now() WHERE topic LIKE 'payment.refund%'")
@@ -301,7 +307,7 @@ func TestAPlanogramIsMappedPreviewedAndApplied(t *testing.T) {
 	b.upload("[name=file]", "mended.csv", file("5,5"))
 	b.waitNoText("Row 3 · Price")
 	b.choose("#column-machine", "#1")
-	require.Equal(t, []string{"2 m1 / A1 Cola ¥3.50 → ¥4.00 100 – –", "3 new-1 / 010 New 乌龙茶 ¥5.50 12 – –"}, b.cells("#slot-changes tbody tr"))
+	require.Equal(t, []string{"2 m1 / A1 Cola ¥3.50 → ¥4.00 100", "3 new-1 / 010 New 乌龙茶 ¥5.50 12"}, b.cells("#slot-changes tbody tr"))
 	b.shot("admin-planogram-preview")
 	require.Equal(t, 1, w.count("slots"), "a preview changes nothing")
 	w.must("PUT", slotPath("m1/A1"), `{"product": "cola", "price": 380, "capacity": 100}`)

@@ -57,11 +57,12 @@ func (p *Pages) orderRoutes() {
 
 	p.act("/orders/{id}/refunds", access.Refund, "refund-order", func(c *call) (string, error) {
 		f := c.form()
-		request := order.RefundRequest{Amount: f.amount("amount"), Reason: f.text("reason")}
+		request := order.RefundRequest{Amount: f.amount("amount"), Reason: f.text("reason"), IfLeft: f.neededNumber(was + "left")}
 		if f.err != nil {
 			return "", f.err
 		}
-		key := fmt.Sprint(c.id(), "/", f.text(was+"refunds"))
+		// The same in each of a person's tabs, and new once a refund has been made.
+		key := fmt.Sprint(c.id(), "/", request.IfLeft)
 		_, err := c.Orders.Refund(c.ctx, c.caller, c.id(), key, request)
 		return "", err
 	})
@@ -89,11 +90,11 @@ func loadOrder(c *call) (data orderPage, err error) {
 	if data.Names, err = c.Stock.ProductNames(c.ctx, each.Distinct(data.Lines, func(l stock.Line) string { return l.Product })); err != nil {
 		return data, err
 	}
-	// Refunds before payments: if one is made in between, the form is stale, and is refused.
-	if data.Refunds, err = c.Orders.Refunds(c.ctx, c.caller, data.ID); err != nil {
+	// Payments first: if a refund is made in between, the form is stale, and is refused.
+	if data.Payments, err = c.Orders.Payments(c.ctx, c.caller, data.ID); err != nil {
 		return data, err
 	}
-	if data.Payments, err = c.Orders.Payments(c.ctx, c.caller, data.ID); err != nil {
+	if data.Refunds, err = c.Orders.Refunds(c.ctx, c.caller, data.ID); err != nil {
 		return data, err
 	}
 	data.Timeline, err = c.Orders.Timeline(c.ctx, c.caller, data.ID)

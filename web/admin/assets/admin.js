@@ -43,7 +43,7 @@ const refill = document.querySelector("form.refill");
 if (refill) {
   // A slot is counted when its figure is typed, which may be long before the form is sent. Only
   // the time that has passed is taken from this clock.
-  const loaded = Date.now();
+  const loaded = Date.now() - Math.round(performance.now() - performance.getEntriesByType("navigation")[0].responseStart);
   refill.addEventListener("input", (event) => {
     const moment = event.target.closest("fieldset").querySelector("[name$='.at']");
     if (event.target.name.endsWith(".found") || !moment.value) {
