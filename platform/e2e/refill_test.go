@@ -44,6 +44,8 @@ func TestARefillCountsOnceAndKeepsTheSalesMadeMeanwhile(t *testing.T) {
 		require.Equal(t, "422 idempotency_key_reused", driver.refill("k", other).verdict(), other)
 	}
 
+	require.Equal(t, 25+1, w.countAt(10, opened).OnHand, "a recount of the same moment corrects only what was found")
+
 	seen := now()
 	w.must("POST", "/v1/machines/m1/refills", `{"lines": [{"slot": "A1", "spoiled": 3, "taken_back": 4, "added": 1}]}`)
 	require.Equal(t, 20-3-4+1, w.countAt(20, seen).OnHand, "a count from before allows for what was moved")

@@ -93,7 +93,7 @@ func TestABuyerPicksPaysAndWatchesTheDropOrTheRefund(t *testing.T) {
 	w.fleet.Speak()
 	b.waitText("Your item has dropped")
 	b.shopShots("done-en")
-	require.Equal(t, tea, b.shopOrder())
+	require.Equal(t, w.url+shopOrders+"/"+tea, b.location())
 	require.Equal(t, 390, w.get(tea).Amount)
 	b.clickText("Back to the products")
 	b.click(productCard("tea"))
