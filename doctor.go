@@ -57,7 +57,9 @@ func (d *doctorCommand) Run(ctx context.Context) error {
 		})
 	}
 	examine("redis", func(ctx context.Context) []doctor.Result { return doctor.Redis(ctx, c.RedisURL) })
-	examine("broker", func(ctx context.Context) []doctor.Result { return device.ExamineBroker(ctx, c.MQTTURL) })
+	examine("broker", func(ctx context.Context) []doctor.Result {
+		return device.ExamineBroker(ctx, device.Broker{URL: c.MQTTURL})
+	})
 	examine("public URL", func(ctx context.Context) []doctor.Result { return doctor.PublicURL(ctx, c.PublicURL, c.hasGateway()) })
 	for _, provider := range providers {
 		if e, is := provider.(examiner); is {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"vendloop/device"
+	"vendloop/device/dex"
 	"vendloop/order"
 	"vendloop/outbox"
 	"vendloop/outbox/webhook"
@@ -92,9 +93,10 @@ func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) e
 	r.Statements = statement.New(statement.Config{
 		Postgres: r.Postgres, Log: log, Formats: statementFormats(), Fetchers: fetchersAmong(providers), TimeZone: r.Deployment.TimeZone,
 	})
+	r.Audits = dex.New(dex.Config{Postgres: r.Postgres, Deployment: r.Deployment, Log: log})
 	if r.Fleet, err = device.New(ctx, device.Config{
 		Postgres: r.Postgres, Outbox: r.Outbox, Settings: r.Settings, Log: log, Metrics: r.Metrics,
-		BrokerURL: c.MQTTURL, DispenseTimeout: c.DispenseTimeout,
+		Broker: device.Broker{URL: c.MQTTURL}, Audits: r.Audits, DispenseTimeout: c.DispenseTimeout,
 		VendMargin: c.VendMargin, QueueTimeout: c.QueueTimeout, PresenceGrace: c.PresenceGrace,
 		PickupTTL: c.PickupTTL, BackorderTTL: c.BackorderTTL,
 	}); err != nil {

@@ -25,12 +25,13 @@ import (
 
 // Config is what a Fleet is built from.
 type Config struct {
-	Postgres  *postgres.DB
-	Outbox    *outbox.Outbox
-	Log       *slog.Logger
-	Settings  *settings.Store
-	Metrics   *metrics.Registry
-	BrokerURL string
+	Postgres *postgres.DB
+	Outbox   *outbox.Outbox
+	Log      *slog.Logger
+	Settings *settings.Store
+	Metrics  *metrics.Registry
+	Broker   Broker
+	Audits   AuditReceiver
 	// DispenseTimeout runs from a command's first sending until silence counts as unknown.
 	DispenseTimeout time.Duration
 	// VendMargin is a vend's length plus clock skew: how long before that a command expires.
@@ -41,6 +42,12 @@ type Config struct {
 	PickupTTL, BackorderTTL time.Duration
 	// PresenceGrace is how long a machine's last known status holds while the broker cannot confirm it.
 	PresenceGrace time.Duration
+}
+
+// AuditReceiver stores the audits that machines send.
+type AuditReceiver interface {
+	// Receive stores one audit, once per machine and id. A refusal is the ack's error; after an error, nothing is acknowledged.
+	Receive(ctx context.Context, machine, id string, file []byte) (refusal string, err error)
 }
 
 // Fleet is every machine.
@@ -75,7 +82,7 @@ func New(ctx context.Context, config Config) (*Fleet, error) {
 		return nil, fmt.Errorf("read presence: %w", err)
 	}
 	f.presence = newPresence(lastKnown, config.PresenceGrace)
-	f.link, err = newLink(config.BrokerURL, config.Log, f.presence, f.receive)
+	f.link, err = newLink(config.Broker, config.Log, f.presence, f.receive)
 	return f, err
 }
 

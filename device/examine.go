@@ -10,12 +10,12 @@ import (
 )
 
 // ExamineBroker tries a replica's subscriptions, on topics of no machine so that it takes no machine's event.
-func ExamineBroker(ctx context.Context, brokerURL string) []doctor.Result {
+func ExamineBroker(ctx context.Context, broker Broker) []doctor.Result {
 	const reach = "check --mqtt-url, and that the broker accepts this user"
-	if err := checkBrokerURL(brokerURL); err != nil {
+	if err := broker.check(); err != nil {
 		return []doctor.Result{doctor.Fail(err.Error(), reach)}
 	}
-	options := clientOptions(brokerURL)
+	options := broker.clientOptions()
 	client := mqtt.NewClient(options)
 	defer client.Disconnect(disconnectGraceMS)
 	if err := await(ctx, client.Connect()); err != nil {

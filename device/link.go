@@ -3,11 +3,8 @@ package device
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,15 +24,12 @@ const (
 	// Past this, messages are dropped. Commands and events are resent, so nothing is lost.
 	maxWaitingMessages  = 16_384
 	subscriptionRefused = 0x80
-	mqtt311             = 4
 )
-
-var brokerSchemes = []string{"tcp", "mqtt", "ssl", "tls", "mqtts", "ws", "wss"}
 
 // link is this replica's connection to the broker. Each connection is a new client with a clean
 // session, so that nothing stale is replayed; what is missed in between is resent by both sides.
 type link struct {
-	brokerURL  string
+	broker     Broker
 	log        *slog.Logger
 	presence   *presence
 	receive    func(event)
@@ -53,27 +47,12 @@ type outgoing struct {
 	payload []byte
 }
 
-func checkBrokerURL(brokerURL string) error {
-	if parsed, err := url.Parse(brokerURL); err != nil || parsed.Host == "" || !slices.Contains(brokerSchemes, parsed.Scheme) {
-		// The parser's own message can quote the password.
-		return errors.New("the MQTT URL is not valid: expected tcp://USER:PASSWORD@HOST:PORT, or tls:// for TLS")
-	}
-	return nil
-}
-
-// clientOptions are those of one connection, under a client id of its own.
-func clientOptions(brokerURL string) *mqtt.ClientOptions {
-	return mqtt.NewClientOptions().AddBroker(brokerURL).
-		SetClientID("vendloop-" + ident.Random().String()[:12]).SetProtocolVersion(mqtt311).
-		SetConnectTimeout(brokerTimeout).SetAutoReconnect(false)
-}
-
-func newLink(brokerURL string, log *slog.Logger, presence *presence, receive func(event)) (*link, error) {
-	if err := checkBrokerURL(brokerURL); err != nil {
+func newLink(broker Broker, log *slog.Logger, presence *presence, receive func(event)) (*link, error) {
+	if err := broker.check(); err != nil {
 		return nil, err
 	}
 	l := &link{
-		brokerURL: brokerURL, log: log, presence: presence, receive: receive, lost: loop.NewSignal(),
+		broker: broker, log: log, presence: presence, receive: receive, lost: loop.NewSignal(),
 		outgoing: make(chan outgoing, maxWaitingMessages), complaints: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	l.hearsFrom.Store(new(time.Now()))
@@ -102,7 +81,7 @@ func (l *link) keepUp(ctx context.Context) error {
 	if l.client.Swap(nil) != nil {
 		l.presence.setLinked(false)
 	}
-	client := mqtt.NewClient(clientOptions(l.brokerURL).
+	client := mqtt.NewClient(l.broker.clientOptions().
 		SetWriteTimeout(brokerTimeout).SetKeepAlive(keepAlive).SetPingTimeout(brokerTimeout).
 		SetConnectionLostHandler(func(_ mqtt.Client, err error) {
 			l.log.Warn("lost the broker", "error", err)

@@ -17,7 +17,7 @@ import (
 type RefundRequest struct {
 	Amount int64  `json:"amount" doc:"Minor units, at most what is left of the payment."`
 	Reason string `json:"reason"`
-	IfLeft int64 `json:"if_left,omitempty" doc:"Refuses the refund unless exactly this much is left, so that two people cannot both answer one complaint."`
+	IfLeft int64  `json:"if_left,omitempty" doc:"Refuses the refund unless exactly this much is left, so that two people cannot both answer one complaint."`
 }
 
 // Refund sends back some or all of what an order paid, once per key.

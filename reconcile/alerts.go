@@ -48,7 +48,7 @@ func (s *Service) alert(ctx context.Context) error {
 	}
 	f := firing{s.config.Deployment, rules, map[labels]string{}}
 	// With a part unread, its alerts would seem to have ended.
-	if err := errors.Join(s.alertFindings(ctx, f), s.alertQueues(ctx, f), s.alertSlots(ctx, f)); err != nil {
+	if err := errors.Join(s.alertFindings(ctx, f), s.alertQueues(ctx, f), s.alertSlots(ctx, f), s.alertMachines(ctx, f)); err != nil {
 		return err
 	}
 	return s.sendAlerts(ctx, f.summaries)

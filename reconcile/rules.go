@@ -30,6 +30,9 @@ const (
 	stuckMessage        = "stuck_message"
 	statementDifference = "statement"
 	statementLate       = "statement_late"
+	cashShortfall       = "cash_shortfall"
+	cashBag             = "cash_bag"
+	dexAudit            = "dex_audit"
 	failureRate         = "failure_rate"
 	stockChange         = "stock_change"
 	latency             = "latency"
@@ -38,6 +41,10 @@ const (
 	parkedMessage = "parked_message"
 	slotFault     = "slot_fault"
 	lowStock      = "low_stock"
+	machineSilent = "machine_silent"
+	clockSkew     = "clock_skew"
+	machineWarm   = "machine_warm"
+	badMessages   = "bad_messages"
 )
 
 // What a rule does about what it finds. Each also alerts.
@@ -82,6 +89,9 @@ var ruleKinds = map[string]ruleKind{
 	stuckMessage:        {"seconds that a message is left parked", anyAction},
 	statementDifference: {"differences of one cause that are findings at a time, up to 1000", anyAction},
 	statementLate:       {"seconds after a day's end", noRepair},
+	cashShortfall:       {unitsAllowed, noRepair},
+	cashBag:             {"minor units of difference that are let pass", noRepair},
+	dexAudit:            {unitsAllowed, noRepair},
 	failureRate:         {deviations, anyAction},
 	stockChange:         {deviations, noRepair},
 	latency:             {deviations, noRepair},
@@ -89,6 +99,10 @@ var ruleKinds = map[string]ruleKind{
 	parkedMessage:       {"parked messages on a topic that are let pass", onlyAlert},
 	slotFault:           {"faults in a row; with 0, only a slot that faults have disabled", onlyAlert},
 	lowStock:            {"safety level of slots that have none of their own", onlyAlert},
+	machineSilent:       {"heartbeats missed in a row", onlyAlert},
+	clockSkew:           {"seconds that a machine's clock may be off", onlyAlert},
+	machineWarm:         {"degrees Celsius, for machines that have no limit of their own", onlyAlert},
+	badMessages:         {"malformed or excess messages in an hour that are let pass", onlyAlert},
 }
 
 // Rule is how one check judges and acts.

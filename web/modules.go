@@ -6,6 +6,7 @@ import (
 	"net/netip"
 
 	"vendloop/device"
+	"vendloop/device/dex"
 	"vendloop/order"
 	"vendloop/outbox"
 	"vendloop/outbox/webhook"
@@ -34,6 +35,7 @@ type Modules struct {
 	Outbox     *outbox.Outbox
 	Stock      *stock.Store
 	Fleet      *device.Fleet
+	Audits     *dex.Audits
 	Payments   *payment.Service
 	Statements *statement.Books
 	Orders     *order.Service

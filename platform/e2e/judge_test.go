@@ -110,10 +110,11 @@ func (w *world) againstMachines() string {
 	for _, entry := range w.fleet.Journal() {
 		outcomes[entry.ID] = entry.Outcome
 	}
-	for _, unit := range rows[struct{ ID, Fate string }](w, `SELECT replace(u.id::text, '-', ''), fate
+	for _, unit := range rows[struct{ ID, Fate string }](w, `SELECT replace(u.id::text, '-', ''),
+		CASE WHEN EXISTS (SELECT FROM ledger WHERE cause = u.id AND kind = 'test_return') THEN 'tested' ELSE fate END
 		FROM units u JOIN slots s ON s.id = u.slot_id WHERE s.machine_id IN ('m1', 'm2', 'm3')`) {
 		dropped := outcomes[unit.ID] == "success"
-		if unit.Fate != "missing" && dropped != (unit.Fate == "delivered" || unit.Fate == "lost") {
+		if unit.Fate != "missing" && dropped != (unit.Fate == "delivered" || unit.Fate == "lost" || unit.Fate == "tested") {
 			return fmt.Sprintf("unit %s is %s, and its machine says %q. ", unit.ID, unit.Fate, outcomes[unit.ID])
 		}
 		delete(outcomes, unit.ID)

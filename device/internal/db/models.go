@@ -28,14 +28,16 @@ type Command struct {
 }
 
 type Machine struct {
-	ID           string
-	Name         string
-	Site         string
-	Route        string
-	Online       bool
-	PresenceAt   *time.Time
-	PausedUntil  *time.Time
-	CreatedAt    time.Time
-	GuessedUntil time.Time
-	Test         bool
+	ID             string
+	Name           string
+	Site           string
+	Route          string
+	Online         bool
+	PresenceAt     *time.Time
+	PausedUntil    *time.Time
+	CreatedAt      time.Time
+	GuessedUntil   time.Time
+	Test           bool
+	RetiredAt      *time.Time
+	BoardSwappedAt *time.Time
 }

@@ -155,7 +155,7 @@ func (q *Queries) CountOpenCommands(ctx context.Context, db DBTX) (CountOpenComm
 }
 
 const getMachine = `-- name: GetMachine :one
-SELECT id, name, site, route, online, presence_at, paused_until, created_at, guessed_until, test FROM machines WHERE id = $1
+SELECT id, name, site, route, online, presence_at, paused_until, created_at, guessed_until, test, retired_at, board_swapped_at FROM machines WHERE id = $1
 `
 
 func (q *Queries) GetMachine(ctx context.Context, db DBTX, id string) (Machine, error) {
@@ -172,6 +172,8 @@ func (q *Queries) GetMachine(ctx context.Context, db DBTX, id string) (Machine, 
 		&i.CreatedAt,
 		&i.GuessedUntil,
 		&i.Test,
+		&i.RetiredAt,
+		&i.BoardSwappedAt,
 	)
 	return i, err
 }
@@ -223,7 +225,7 @@ func (q *Queries) InsertPickupAttempt(ctx context.Context, db DBTX, machine stri
 }
 
 const listMachines = `-- name: ListMachines :many
-SELECT id, name, site, route, online, presence_at, paused_until, created_at, guessed_until, test FROM machines
+SELECT id, name, site, route, online, presence_at, paused_until, created_at, guessed_until, test, retired_at, board_swapped_at FROM machines
 WHERE id > $1 AND $2::text IN ('', site) AND $3::text IN ('', route)
 ORDER BY id LIMIT $4::bigint
 `
@@ -253,6 +255,8 @@ func (q *Queries) ListMachines(ctx context.Context, db DBTX, after string, site 
 			&i.CreatedAt,
 			&i.GuessedUntil,
 			&i.Test,
+			&i.RetiredAt,
+			&i.BoardSwappedAt,
 		); err != nil {
 			return nil, err
 		}
@@ -445,7 +449,7 @@ func (q *Queries) PickupAttempt(ctx context.Context, db DBTX, machine string, ev
 const putMachine = `-- name: PutMachine :one
 INSERT INTO machines (id, name, site, route, test) VALUES ($1, $2, $3, $4, $5)
 ON CONFLICT (id) DO UPDATE SET name = excluded.name, site = excluded.site, route = excluded.route, test = excluded.test
-RETURNING id, name, site, route, online, presence_at, paused_until, created_at, guessed_until, test
+RETURNING id, name, site, route, online, presence_at, paused_until, created_at, guessed_until, test, retired_at, board_swapped_at
 `
 
 type PutMachineParams struct {
@@ -476,6 +480,8 @@ func (q *Queries) PutMachine(ctx context.Context, db DBTX, arg PutMachineParams)
 		&i.CreatedAt,
 		&i.GuessedUntil,
 		&i.Test,
+		&i.RetiredAt,
+		&i.BoardSwappedAt,
 	)
 	return i, err
 }

@@ -1,0 +1,3 @@
+package e2e
+
+var cashRoutes = map[string]string{}

@@ -1,0 +1,5 @@
+package reconcile
+
+import "context"
+
+func (q *inquiry) checkDEX(context.Context) error { return nil }
