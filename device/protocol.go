@@ -45,6 +45,10 @@ type eventMessage struct {
 
 	Code       string    `json:"code"`
 	OccurredAt time.Time `json:"occurred_at"`
+
+	Slot    string `json:"slot"`
+	Amount  *int64 `json:"amount"`
+	Counter *int64 `json:"counter"`
 }
 
 type ackMessage struct {
@@ -64,6 +68,8 @@ const (
 	refusedGuessing    = "too_many_attempts"
 	refusedStale       = "too_late"
 	refusedUnavailable = "unavailable"
+
+	refusedSale = "invalid_sale"
 )
 
 // Faults that say something other than that the slot is broken.
