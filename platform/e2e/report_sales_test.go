@@ -148,6 +148,8 @@ func TestEveryReportOfStoredHistoryEqualsAPlainSumInTheLocalDay(t *testing.T) {
 		SELECT id, id, '', '', machine, jsonb_build_array(jsonb_build_object('slot', 'A1', 'product', product)), amount, 'completed', at, at, at FROM made;
 		INSERT INTO order_events (order_id, at, type, state, slot, amount, detail, actor) SELECT id, at, 'unit_delivered', '', 'A1', amount, '', '' FROM made`)
 	w.addReplica("--time-zone=America/Santiago")
+	// Both replicas try a step while the mark is being moved, and neither may go on from where it was.
+	w.exec("UPDATE sales_progress SET counted_to = 'epoch'; TRUNCATE sales; SELECT pg_sleep(1.1)")
 	w.waitCount(1, "sales_progress WHERE time_zone = 'America/Santiago' AND counted_to > '2025-12-01'")
 
 	check := func(t require.TestingT, by, from, to, site, machine, product string) {

@@ -165,14 +165,14 @@ func TestAPickListAsksForWhatIsMissingAndOwedAndAllOfItFits(t *testing.T) {
 		Machines []struct {
 			Machine string
 			Slots   []struct {
-				Slot              string
-				Units, Backorders int
+				Slot                   string
+				Par, Units, Backorders int
 			}
 		}
 	}
 	list := reportOf[pickList](w, "pick-list?route=north")
 	// Held units are stock; sold ones that wait take up room; two are owed; a par above capacity is cut.
-	require.Equal(t, "{21  [{Cola 21}] [{m1 [{A1 2 0} {A2 6 0} {A10 7 2}]} {m2 [{A2 6 0}]}]}", fmt.Sprint(list))
+	require.Equal(t, "{21  [{Cola 21}] [{m1 [{A1 6 2 0} {A2 10 6 0} {A10 5 7 2}]} {m2 [{A2 10 6 0}]}]}", fmt.Sprint(list))
 	for _, stop := range list.Machines {
 		for _, slot := range stop.Slots {
 			w.must("POST", slotPath(stop.Machine+"/"+slot.Slot)+"/restocks", quantity(slot.Units))
