@@ -31,7 +31,8 @@ WHERE n.usual >= @usual AND m.online AND NOT m.test ORDER BY n.usual DESC, m.id 
 SELECT faulty.total, faulty.machine_id, faulty.code, p.name, faulty.cause::text AS cause, faulty.protected_at, fault.occurred_at AS failed_at
 FROM (SELECT count(*) OVER () AS total, s.id, s.machine_id, s.code, s.product_id, s.protected_at,
         CASE WHEN s.disabled_reason IN ('faults', 'empty') THEN s.disabled_reason ELSE 'protected' END AS cause
-    FROM slots s WHERE s.disabled_reason IN ('faults', 'empty') OR s.protected_at > s.reopened_at
+    -- OFFSET keeps the planner from walking every slot for the sake of their order.
+    FROM (SELECT * FROM slots one WHERE one.disabled_reason IN ('faults', 'empty') OR one.protected_at > one.reopened_at OFFSET 0) s
     ORDER BY s.machine_id, s.code LIMIT @shown::bigint) faulty
 JOIN products p ON p.id = faulty.product_id
 LEFT JOIN ledger fault ON fault.slot_id = faulty.id AND fault.seq = (

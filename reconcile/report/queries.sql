@@ -2,6 +2,10 @@
 -- Which index serves a report depends on which of its filters are set. Workers would take longer to start than it runs.
 SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config('max_parallel_workers_per_gather', '0', true), set_config('work_mem', '16MB', true);
 
+-- name: GroupByHash :exec
+-- The planner cannot tell how many sums a period has, and would sort them all.
+SET LOCAL enable_sort = off;
+
 -- name: Sales :many
 SELECT sums.key::text AS key, coalesce(CASE @by::text
         WHEN 'machine' THEN (SELECT m.name FROM machines m WHERE m.id = sums.key)

@@ -175,6 +175,9 @@ func (s *Service) sums(ctx context.Context, tx pgx.Tx, query SalesQuery, periods
 	default:
 		params.Machines = []string{query.Machine}
 	}
+	if err := s.q.GroupByHash(ctx, tx); err != nil {
+		return nil, err
+	}
 	rows, err := s.q.Sales(ctx, tx, params)
 	return each.Map(rows, func(r db.SalesRow) SalesRow {
 		return SalesRow{r.Key, r.Name, Figures{r.Units, r.Revenue, r.Refunds, r.Revenue - r.Refunds, r.Undelivered, r.UndeliveredAmount}}

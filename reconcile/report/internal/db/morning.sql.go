@@ -55,7 +55,8 @@ const faultySlots = `-- name: FaultySlots :many
 SELECT faulty.total, faulty.machine_id, faulty.code, p.name, faulty.cause::text AS cause, faulty.protected_at, fault.occurred_at AS failed_at
 FROM (SELECT count(*) OVER () AS total, s.id, s.machine_id, s.code, s.product_id, s.protected_at,
         CASE WHEN s.disabled_reason IN ('faults', 'empty') THEN s.disabled_reason ELSE 'protected' END AS cause
-    FROM slots s WHERE s.disabled_reason IN ('faults', 'empty') OR s.protected_at > s.reopened_at
+    -- OFFSET keeps the planner from walking every slot for the sake of their order.
+    FROM (SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par, offers FROM slots one WHERE one.disabled_reason IN ('faults', 'empty') OR one.protected_at > one.reopened_at OFFSET 0) s
     ORDER BY s.machine_id, s.code LIMIT $1::bigint) faulty
 JOIN products p ON p.id = faulty.product_id
 LEFT JOIN ledger fault ON fault.slot_id = faulty.id AND fault.seq = (

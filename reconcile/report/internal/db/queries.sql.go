@@ -92,6 +92,16 @@ func (q *Queries) DescribeOrders(ctx context.Context, db DBTX, ids []ident.ID) (
 	return items, nil
 }
 
+const groupByHash = `-- name: GroupByHash :exec
+SET LOCAL enable_sort = off
+`
+
+// The planner cannot tell how many sums a period has, and would sort them all.
+func (q *Queries) GroupByHash(ctx context.Context, db DBTX) error {
+	_, err := db.Exec(ctx, groupByHash)
+	return err
+}
+
 const groups = `-- name: Groups :many
 SELECT (CASE WHEN $1::boolean THEN site ELSE route END)::text AS name, count(*) AS machines, count(*) FILTER (WHERE online) AS online
 FROM machines GROUP BY 1 ORDER BY 1

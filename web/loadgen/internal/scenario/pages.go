@@ -136,6 +136,5 @@ func (t *trial) timePages(ctx context.Context, paths []string, fill *strings.Rep
 		}
 		t.figures(single(path, path, "ms", 1000*slowest.Seconds()).AtMost(pageTargetMS))
 	}
-	t.note("Each of the %d paths answered with success.", len(paths))
 	return nil
 }
