@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,6 +30,10 @@ func (c *demoCommand) Run(ctx context.Context) error {
 }
 
 func (c *demoCommand) run(ctx context.Context) error {
+	zone, err := time.LoadLocation(c.TimeZone)
+	if err != nil {
+		return fmt.Errorf("--time-zone: %w", err)
+	}
 	if c.Listen == "" {
 		c.Listen = freePort
 	}
@@ -61,7 +66,7 @@ func (c *demoCommand) run(ctx context.Context) error {
 	parts.Go(func() error {
 		return demo.Run(ctx, demo.Config{
 			APIURL: localURL(apiListener), Key: server.BootstrapKey, SandboxURL: server.SandboxURL,
-			BrokerURL: server.MQTTURL, DatabaseURL: server.DatabaseURL, Out: os.Stdout,
+			BrokerURL: server.MQTTURL, DatabaseURL: server.DatabaseURL, Out: os.Stdout, TimeZone: zone,
 		})
 	})
 	return parts.Wait()

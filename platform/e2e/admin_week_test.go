@@ -188,7 +188,11 @@ func TestAComplaintIsFoundReadAndRefundedOnce(t *testing.T) {
 		func() { b.set("", "machine", "m1") },
 		func() { b.set("", "amount", "¥7") },
 		func() { b.set("", "number", " "+strings.ToUpper(reference)) },
-		func() { b.set("", "amount", "7,00"); b.choose("[name=since]", minute); b.choose("[name=until]", minute) },
+		func() {
+			b.set("", "amount", "7,00")
+			b.choose("[name=since]", minute)
+			b.choose("[name=until]", minute)
+		},
 	} {
 		b.open("/admin/orders")
 		require.Len(t, b.texts("tbody a"), 2)

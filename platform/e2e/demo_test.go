@@ -47,6 +47,10 @@ func TestTheDemoSellsFiftyBottlesAndItsCurlLinesWork(t *testing.T) {
 		}](w, w.must("GET", "/v1/findings", "")).Items)
 	}, "the findings")
 	require.Greater(t, reportOf[salesView](w, "sales").Total.Units, 25_000)
+	login, visitor := regexp.MustCompile(`as (\w+), with the password (\w+)`).FindStringSubmatch(story.String()), w.stranger()
+	visitor.logIn(login[1], login[2])
+	require.Contains(t, visitor.get("/").Body, "Machines selling nothing")
+	require.Contains(t, w.send("GET", w.url+"/shop/lobby", "", nil).Body, "tea")
 
 	require.NoError(t, demo.Process.Signal(syscall.SIGTERM))
 	require.NoError(t, demo.Wait())

@@ -176,8 +176,12 @@ func TestSessionsEndAtOnceOnEveryReplica(t *testing.T) {
 	for how, end := range map[string]func(m *member){
 		"logging out": func(m *member) { m.post("/logout") },
 		"an admin":    func(*member) { owner.post("/users/" + clerk.id + "/sessions/end") },
-		"idleness":    func(*member) { w.exec("UPDATE sessions SET seen_at = now() - interval '12h' WHERE user_id = $1", clerk.id) },
-		"age":         func(*member) { w.exec("UPDATE sessions SET created_at = now() - interval '168h' WHERE user_id = $1", clerk.id) },
+		"idleness": func(*member) {
+			w.exec("UPDATE sessions SET seen_at = now() - interval '12h' WHERE user_id = $1", clerk.id)
+		},
+		"age": func(*member) {
+			w.exec("UPDATE sessions SET created_at = now() - interval '168h' WHERE user_id = $1", clerk.id)
+		},
 		"another of theirs": func(*member) {
 			id := query[string](w, "SELECT replace(id::text, '-', '') FROM sessions ORDER BY created_at DESC LIMIT 1")
 			again().post("/account/sessions/" + id + "/end")

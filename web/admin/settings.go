@@ -49,6 +49,13 @@ func settingGroups(v *settings.Values, p *settings.Patch) []settingGroup {
 			{"voucher_percent", v.VoucherPercent, &p.VoucherPercent},
 			{"voucher_days", v.VoucherDays, &p.VoucherDays},
 		}, nil},
+		{"shop", []number{
+			{"shop_visitor_orders_per_minute", v.ShopVisitorOrdersPerMinute, &p.ShopVisitorOrdersPerMinute},
+			{"shop_address_orders_per_minute", v.ShopAddressOrdersPerMinute, &p.ShopAddressOrdersPerMinute},
+			{"shop_visitor_requests_per_minute", v.ShopVisitorRequestsPerMinute, &p.ShopVisitorRequestsPerMinute},
+			{"shop_address_requests_per_minute", v.ShopAddressRequestsPerMinute, &p.ShopAddressRequestsPerMinute},
+			{"shop_address_hold_percent", v.ShopAddressHoldPercent, &p.ShopAddressHoldPercent},
+		}, nil},
 		{"intake", []number{
 			{"orders_per_second", v.OrdersPerSecond, &p.OrdersPerSecond},
 			{"fallback_orders_per_second", v.FallbackOrdersPerSecond, &p.FallbackOrdersPerSecond},

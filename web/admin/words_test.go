@@ -7,3 +7,5 @@ import (
 )
 
 func TestEveryPhraseHasItsChinese(t *testing.T) { uitest.CheckWords(t) }
+
+func TestEveryRewordedSentenceIsStillSaid(t *testing.T) { uitest.CheckSentences(t, "../..") }

@@ -4,16 +4,20 @@ package demo
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"vendloop/device/sim"
 	"vendloop/payment/sandbox"
+	"vendloop/platform/access"
 	"vendloop/platform/postgres"
+	"vendloop/platform/settings"
 	"vendloop/reconcile"
 	"vendloop/stock"
 	"vendloop/web/internal/client"
@@ -27,6 +31,8 @@ const (
 	jammedVend   = 17
 	vendTime     = 30 * time.Millisecond
 	storyTimeout = 2 * time.Minute
+
+	demoUser, passwordLength = "demo", 16
 )
 
 var (
@@ -48,8 +54,9 @@ type story struct {
 	pg    *postgres.DB
 	fleet *sim.Fleet
 	// The other machines, once they have started.
-	others  *sim.Fleet
-	jamming atomic.Bool
+	others   *sim.Fleet
+	jamming  atomic.Bool
+	password string
 }
 
 // Run tells the story, then keeps the fleet trading until ctx ends.
@@ -82,7 +89,7 @@ func Run(ctx context.Context, config Config) error {
 
 	telling, cancel := context.WithTimeout(ctx, storyTimeout)
 	defer cancel()
-	for _, chapter := range []func(context.Context) error{s.stockUp, s.sell, s.audit, s.openFleet} {
+	for _, chapter := range []func(context.Context) error{s.stockUp, s.sell, s.audit, s.openFleet, s.openPages} {
 		if err := chapter(telling); err != nil {
 			return err
 		}
@@ -124,6 +131,15 @@ func (s *story) audit(ctx context.Context) error {
 	return nil
 }
 
+// openPages turns the buyer's page on, and makes an admin whose password is new with each demo.
+func (s *story) openPages(ctx context.Context) error {
+	s.password = strings.ToLower(rand.Text()[:passwordLength])
+	if _, err := s.api.LogIn(ctx, demoUser, access.Admin, s.password); err != nil {
+		return err
+	}
+	return s.api.Send(ctx, http.MethodPatch, "/v1/settings", settings.Patch{ShopEnabled: new(true)})
+}
+
 func (s *story) invite() {
 	s.say(`
 Your turn: slot %[3]s has tea. In another terminal:
@@ -139,5 +155,11 @@ Your turn: slot %[3]s has tea. In another terminal:
   curl -s -X POST $PAY    # or open it in a browser
   curl -s $API/v1/orders/$ORDER/timeline -H "$AUTH"
 
-The API's docs are at %[1]s/docs. Ctrl-C stops everything.`, s.APIURL, s.Key, tea.Code)
+Or in a browser:
+
+  Run the fleet   %[1]s/admin/   as %[4]s, with the password %[5]s
+  Buy a tea       %[1]s/shop/lobby
+  Read the API    %[1]s/docs
+
+Ctrl-C stops everything.`, s.APIURL, s.Key, tea.Code, demoUser, s.password)
 }

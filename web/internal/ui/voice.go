@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"html/template"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,9 +38,7 @@ func newVoice(tag language.Tag, words Words, deployment *deployment.Deployment) 
 	v := &Voice{tag: tag, printer: message.NewPrinter(tag, message.Catalog(phrases)), terms: words.Terms, zone: deployment.TimeZone}
 	v.symbol = v.printer.Sprint(currency.NarrowSymbol(unit))
 	v.decimals, _ = money.Decimals(deployment.Currency)
-	if tag != language.English {
-		v.sentences = sentencesOf(words.Sentences)
-	}
+	v.sentences = sentencesOf(words.Sentences, slices.Index(languages, tag))
 	return v, err
 }
 

@@ -9,13 +9,14 @@ import (
 type Words struct {
 	// Phrases has the Chinese for each English phrase that is given to T or N.
 	Phrases map[string]string `json:"phrases"`
-	// Sentences has the Chinese for what the modules say in English, by its format. See [Voice.Say].
-	Sentences map[string]string `json:"sentences"`
+	// Sentences rewords what the modules say, by its format. Empty leaves it as it is. {1} is its first
+	// value, {1$} that value as money, and {1!} that value as a sentence of its own.
+	Sentences map[string]Term `json:"sentences"`
 	// Terms names codes, by family and code.
 	Terms map[string]map[string]Term `json:"terms"`
 }
 
-// Term is a code's name in English and in Chinese.
+// Term is a wording in English and in Chinese.
 type Term [2]string
 
 // ReadWords reads a site's words.

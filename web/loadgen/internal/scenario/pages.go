@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -9,7 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"vendloop/platform/access"
+	"vendloop/platform/each"
 	"vendloop/reconcile/report"
+	"vendloop/web"
 	"vendloop/web/internal/client"
 	"vendloop/web/internal/past"
 )
@@ -51,6 +55,16 @@ var reportPaths = []string{
 	"/v1/reports/sales.xlsx?from={from}&by=machine",
 }
 
+// adminPaths has each page whose cost could grow with the fleet or its history.
+var adminPaths = each.Map([]string{
+	"/", "/live", "/machines", "/machines?search=nothing+has+this", "/machines?only=low", "/machines?only=faulty", "/machines/{machine}",
+	"/machines/{machine}/slots/{slot}", "/machines/{machine}/refills", "/machines/{machine}/qr", "/routes", "/routes/pick-list?route={route}",
+	"/routes/qr?route={route}", "/orders", "/orders?number={reference}", "/orders?amount=0.01", "/orders?amount=0.01&machine={machine}", "/orders/{order}",
+	"/refunds", "/refunds?state=failed", "/stray-payments", "/sales?from={from}", "/sales?from={from}&by=site", "/sales?from={from}&by=machine",
+	"/sales?from={from}&by=product", "/reconciliation?span=day", "/findings", "/parked-messages", "/statements", "/planogram", "/products",
+	"/promotions", "/promotions/new", "/settings", "/rules",
+}, func(path string) string { return web.AdminPath + path })
+
 // pages stores its data set only on a private stack. On a given server it times what is there.
 func pages(ctx context.Context, t *trial) error {
 	if t.rig.Private() {
@@ -70,6 +84,13 @@ func pages(ctx context.Context, t *trial) error {
 	}
 	t.Stage("timing the pages", t.Length)
 	if err := t.timePages(ctx, reportPaths, fill, t.rig.Admin.Get); err != nil {
+		return err
+	}
+	browser, err := t.rig.Admin.LogIn(ctx, "bench-"+strings.ToLower(rand.Text()), access.Operator, rand.Text())
+	if err != nil {
+		return err
+	}
+	if err := t.timePages(ctx, adminPaths, fill, browser.Get); err != nil {
 		return err
 	}
 	t.Stage("checking the books", 0)
@@ -102,23 +123,23 @@ func (t *trial) verifyReports(ctx context.Context) error {
 }
 
 // samples fills a path in with the largest {site} and {route}, the oldest paid {order}, that
-// order's {reference}, the first {machine} and {product}, and {from}, the first of the last 90 days.
+// order's {reference}, the first {machine}, {slot} and {product}, and {from}, the first of the last 90 days.
 func (t *trial) samples(ctx context.Context) (*strings.Replacer, error) {
 	var (
-		site, route, machine, product, order, reference string
-		machines, slots                                 int64
+		site, route, machine, slot, product, order, reference string
+		machines, slots                                       int64
 	)
 	if err := t.rig.Postgres.QueryRow(ctx, `SELECT
 			(SELECT mode() WITHIN GROUP (ORDER BY site) FROM machines), (SELECT mode() WITHIN GROUP (ORDER BY route) FROM machines),
-			(SELECT min(id) FROM machines), (SELECT min(id) FROM products), replace(order_id::text, '-', ''), reference,
+			first.machine_id, first.code, (SELECT min(id) FROM products), replace(order_id::text, '-', ''), reference,
 			(SELECT count(*) FROM machines), (SELECT count(*) FROM slots)
-		FROM payments WHERE state = 'captured' ORDER BY settled_at LIMIT 1`,
-	).Scan(&site, &route, &machine, &product, &order, &reference, &machines, &slots); err != nil {
+		FROM payments, (SELECT machine_id, code FROM slots ORDER BY 1, 2 LIMIT 1) first WHERE state = 'captured' ORDER BY settled_at LIMIT 1`,
+	).Scan(&site, &route, &machine, &slot, &product, &order, &reference, &machines, &slots); err != nil {
 		return nil, fmt.Errorf("look for a paid order to ask about: %w", err)
 	}
 	t.about("The slowest of %d answers for each path, one at a time, with %d machines and %d slots.", visitsPerPage, machines, slots)
 	return strings.NewReplacer(
-		"{site}", url.QueryEscape(site), "{route}", url.QueryEscape(route), "{machine}", machine, "{product}", product,
+		"{site}", url.QueryEscape(site), "{route}", url.QueryEscape(route), "{machine}", machine, "{slot}", slot, "{product}", product,
 		"{order}", order, "{reference}", url.QueryEscape(reference), "{from}", time.Now().AddDate(0, 0, -89).Format(time.DateOnly),
 	), nil
 }
