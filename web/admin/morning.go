@@ -104,7 +104,7 @@ func (c *call) liveCharts(minutes []report.Minute, beats []beat) []chart {
 	latency := newChart(c.T("Time to answer an order, ms"), c.T("Half within"), c.T("99 in 100 within"))
 	latency.Decimals = 1
 	backlog := newChart(c.T("Backlog"), c.T("Orders to store"), c.T("Messages to handle"))
-	reservations := newChart(c.T("Reservations: held, and newly ended"),
+	reservations := newChart(c.T("Reservations by status"),
 		c.Term("reservation", "held"), c.Term("reservation", "deducted"), c.Term("reservation", "released"), c.Term("reservation", "failed"))
 	for i := 1; i < len(beats); i++ {
 		b, before := beats[i], beats[i-1]

@@ -3,6 +3,8 @@
 // Draws each figure that has a data-chart, as chart.go describes it.
 {
   const colours = ["#00a06a", "#3b7ddd", "#d98a00", "#d1453b"];
+  const [linear, arcsinh] = [1, 4];
+  const powers = [0, 1, 10, 100, 1e3, 1e4, 1e5, 1e6];
   const liveEvery = 5000;
   const language = document.documentElement.lang;
 
@@ -24,19 +26,22 @@
     const axis = { stroke: style.getPropertyValue("--pico-muted-color"), ticks: { show: false }, grid: { stroke: style.getPropertyValue("--line"), width: 1 } };
     const size = () => ({ width: figure.clientWidth - 20, height: figure.clientWidth > 600 ? 220 : 140 });
     const margin = chart.bars ? (chart.days ? 43200 : 30) : 0;
+    // A rush must not flatten the minutes around it.
+    const counts = !chart.bars && chart.decimals === 0;
     const steps = chart.days ? [1, 2, 7, 14, 28, 91].map((days) => days * 86400) : [10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600];
 
     const plot = new uPlot({
       ...size(),
+      padding: [10, 28, 0, 0],
       cursor: { y: false, drag: { x: false } },
       tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), timeZone),
       scales: {
         x: { range: (_, from, to) => (from === null ? [Date.now() / 1000 - 60, Date.now() / 1000] : [Math.min(from, to - 60) - margin, to + margin]) },
-        y: { range: (_, __, most) => [0, most > 0 ? most * 1.1 : 1] },
+        y: { distr: counts ? arcsinh : linear, range: (_, __, most) => [0, Math.max(most * 1.1, counts ? 10 : 0) || 1] },
       },
       axes: [
         { ...axis, grid: { show: false }, size: 28, space: 70, incrs: steps, values: (_, ticks, __, ___, step) => ticks.map(chart.days ? day : step < 60 ? second : minute) },
-        { ...axis, size: 46, space: 28, values: (_, ticks) => ticks.map(short.format), ...(chart.decimals === 0 && { incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 5e3, 1e4, 5e4, 1e5, 1e6] }) },
+        { ...axis, size: 46, space: 28, values: (_, ticks) => ticks.map(short.format), ...(counts && { splits: (_, __, ___, most) => powers.filter((n) => n <= most), filter: (_, ticks) => ticks }) },
       ],
       series: [
         { label: " ", value: (_, at) => (at === null ? "" : (chart.days ? day : second)(at)) },

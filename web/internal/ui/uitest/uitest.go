@@ -69,9 +69,9 @@ func CheckSentences(t *testing.T, root string) {
 		return err
 	}))
 	for format, wordings := range words.Sentences {
-		// Some sentences are another one with an ending added.
-		ending := strings.TrimPrefix(format, "%s") + `"`
-		assert.True(t, strings.Contains(all.String(), ending), "nothing says %q", format)
+		// Some sentences are put together from pieces, with a value at either end.
+		piece := strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(format, "%s"), "%q"), "%s")
+		assert.True(t, strings.Contains(all.String(), piece), "nothing says %q", format)
 		assert.Len(t, value.FindAllString(wordings[1], -1), len(verb.FindAllString(strings.ReplaceAll(format, "%%", ""), -1)), "the values of %q", format)
 	}
 }
