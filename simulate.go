@@ -2,9 +2,14 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"fmt"
 	"log/slog"
+	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"vendloop/device/sim"
@@ -14,10 +19,12 @@ const maxSimulated = 100_000
 
 // These flags take no variables, so that serve's environment cannot change them by accident.
 type simulateCommand struct {
-	MQTTURL  string `name:"mqtt-url" required:"" placeholder:"URL" help:"tcp://USER:PASSWORD@HOST:PORT"`
-	Machines int    `env:"-" default:"10" help:"How many machines."`
-	Prefix   string `env:"-" default:"m" help:"Their ids are this and a number from 1."`
-	Seed     uint64 `env:"-" default:"1" help:"Fixes each machine's sequence of outcomes."`
+	MQTTURL   string `name:"mqtt-url" required:"" placeholder:"URL" help:"tcp://USER:PASSWORD@HOST:PORT"`
+	CAFile    string `name:"ca-file" env:"-" type:"existingfile" placeholder:"FILE" help:"PEM certificates to trust for an ssl:// broker, instead of the system's."`
+	Passwords string `env:"-" type:"existingfile" placeholder:"FILE" help:"Each machine's own broker password, in lines of ID:PASSWORD."`
+	Machines  int    `env:"-" default:"10" help:"How many machines."`
+	Prefix    string `env:"-" default:"m" help:"Their ids are this and a number from 1."`
+	Seed      uint64 `env:"-" default:"1" help:"Fixes each machine's sequence of outcomes."`
 
 	VendTime       time.Duration `env:"-" default:"1s" help:"How long a motor turns."`
 	Lag            time.Duration `env:"-" help:"Up to this much longer, at random."`
@@ -26,6 +33,7 @@ type simulateCommand struct {
 	SilenceRate    float64       `env:"-" help:"Share of vends that are never reported."`
 	ReconnectEvery time.Duration `env:"-" help:"Mean time until a machine's link drops; never by default."`
 	Offline        time.Duration `env:"-" default:"2s" help:"How long a dropped link stays down."`
+	HeartbeatEvery time.Duration `env:"-" help:"Time between heartbeats; none by default."`
 }
 
 func (c *simulateCommand) Run(ctx context.Context, log *slog.Logger) error {
@@ -36,7 +44,16 @@ func (c *simulateCommand) Run(ctx context.Context, log *slog.Logger) error {
 	for i := range ids {
 		ids[i] = c.Prefix + strconv.Itoa(i+1)
 	}
+	trust, err := trustFile(c.CAFile)
+	if err != nil {
+		return err
+	}
+	passwords, err := readPasswords(c.Passwords, ids)
+	if err != nil {
+		return fmt.Errorf("--passwords: %w", err)
+	}
 	fleet, err := sim.Start(ctx, sim.Config{
+		TLS: trust, Password: func(machine string) string { return passwords[machine] }, HeartbeatEvery: c.HeartbeatEvery,
 		BrokerURL: c.MQTTURL, Machines: ids, Seed: c.Seed, VendTime: c.VendTime, Lag: c.Lag,
 		JamRate: c.JamRate, UnknownRate: c.UnknownRate, SilenceRate: c.SilenceRate,
 		ReconnectEvery: c.ReconnectEvery, Offline: c.Offline,
@@ -49,4 +66,48 @@ func (c *simulateCommand) Run(ctx context.Context, log *slog.Logger) error {
 	fleet.Close()
 	log.Info("machines stopped", "delivered", fleet.Delivered(), "unacknowledged", fleet.Unacked())
 	return nil
+}
+
+// readPasswords reads lines of ID:PASSWORD, and wants one for each machine. No path gives none.
+func readPasswords(path string, machines []string) (map[string]string, error) {
+	if path == "" {
+		return nil, nil
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	passwords := map[string]string{}
+	for i, line := range strings.Split(strings.TrimPrefix(string(content), "\ufeff"), "\n") {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		id, password, found := strings.Cut(line, ":")
+		if !found {
+			return nil, fmt.Errorf("line %d is not ID:PASSWORD", i+1)
+		}
+		passwords[strings.TrimSpace(id)] = strings.TrimSpace(password)
+	}
+	for _, id := range machines {
+		if passwords[id] == "" {
+			return nil, fmt.Errorf("no line gives machine %s a password", id)
+		}
+	}
+	return passwords, nil
+}
+
+// trustFile trusts only the certificates in a PEM file. No path gives nil, which trusts the system's.
+func trustFile(path string) (*tls.Config, error) {
+	if path == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("--ca-file: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("--ca-file: %s holds no PEM certificate", path)
+	}
+	return &tls.Config{RootCAs: roots}, nil
 }

@@ -1,14 +1,13 @@
 package sim
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/url"
-	"slices"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
+
+	"vendloop/device/internal/uplink"
+	"vendloop/device/internal/wire"
 )
 
 const defaultResendEvery = time.Second
@@ -17,6 +16,12 @@ const defaultResendEvery = time.Second
 type Config struct {
 	// BrokerURL is tcp://HOST:PORT, or ssl://HOST:PORT for TLS. It may carry a user and password.
 	BrokerURL string
+	// TLS is for an ssl:// broker; nil trusts the system's roots.
+	TLS *tls.Config
+	// Password, if set, gives a machine's own password at each connect, for several machines at once.
+	// The machine's id is then its user name and client id. With none, or an empty one, the machine
+	// connects as the URL says, with the client id sim-ID.
+	Password func(machine string) string
 	// Machines are the machines' ids.
 	Machines []string
 	// Seed fixes each machine's sequence of outcomes and lags, whatever the others do.
@@ -35,6 +40,11 @@ type Config struct {
 	// ResendEvery is how long an event waits for its ack before it is sent again; 0 is a second.
 	ResendEvery time.Duration
 
+	// HeartbeatEvery is the time between heartbeats, the first of which follows each connect; 0 is none.
+	HeartbeatEvery time.Duration
+	// Vitals, if set, fills each heartbeat, for several machines at once. Otherwise all is well.
+	Vitals func(machine string) Vitals
+
 	// Script, if set, decides each vend instead of the rates; no Outcome means success. It is called
 	// as the motor starts, never for a repeated or expired command, and for several machines at
 	// once. It may block to hold the vend up.
@@ -43,7 +53,7 @@ type Config struct {
 
 func (c *Config) validate() error {
 	return errors.Join(
-		checkBroker(c.BrokerURL),
+		uplink.CheckURL("BrokerURL", c.BrokerURL, c.TLS),
 		checkMachines(c.Machines),
 		checkRates(c.JamRate, c.SilenceRate, c.UnknownRate),
 		checkSpan("VendTime", c.VendTime),
@@ -51,16 +61,8 @@ func (c *Config) validate() error {
 		checkSpan("ReconnectEvery", c.ReconnectEvery),
 		checkSpan("Offline", c.Offline),
 		checkSpan("ResendEvery", c.ResendEvery),
+		checkSpan("HeartbeatEvery", c.HeartbeatEvery),
 	)
-}
-
-func checkBroker(address string) error {
-	u, err := url.Parse(address)
-	if err != nil || u.Port() == "" || !slices.Contains(plainSchemes, u.Scheme) && !slices.Contains(tlsSchemes, u.Scheme) {
-		// The URL is left out, as it may hold a password.
-		return errors.New("BrokerURL must be tcp://HOST:PORT or ssl://HOST:PORT")
-	}
-	return nil
 }
 
 func checkMachines(ids []string) error {
@@ -69,8 +71,8 @@ func checkMachines(ids []string) error {
 	}
 	seen := make(map[string]bool, len(ids))
 	for _, id := range ids {
-		if id == "" || !utf8.ValidString(id) || strings.ContainsAny(id, "/+#") || strings.ContainsFunc(id, unicode.IsControl) {
-			return fmt.Errorf("machine id %q must be text without /, +, # or control characters", id)
+		if err := wire.CheckMachine(id); err != nil {
+			return err
 		}
 		if seen[id] {
 			return fmt.Errorf("machine id %q is listed twice", id)

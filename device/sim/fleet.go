@@ -1,7 +1,7 @@
 // Package sim simulates vending machines that speak the MQTT protocol as firmware should. Each has
 // its own connection, journals a command before its motor turns, answers a repeat from the journal,
 // refuses an expired command and resends each result until it is acknowledged. They take pickup
-// codes, and can be made to jam, lag, go silent and lose their links.
+// codes, sell for cash, and can be made to jam, lag, go silent and lose their links.
 package sim
 
 import (
@@ -93,7 +93,7 @@ func (f *Fleet) Journal() []Entry {
 // Delivered counts every successful vend, reported or not.
 func (f *Fleet) Delivered() int { return f.total().delivered }
 
-// Unacked counts the results that are being resent for want of an ack. Silent ones are not.
+// Unacked counts the results and cash sales that wait for an ack. Silent results do not.
 func (f *Fleet) Unacked() int { return f.total().unacked }
 
 // Overlaps counts the new commands that reached a machine while its motor turned for another.

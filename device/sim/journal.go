@@ -3,6 +3,8 @@ package sim
 import (
 	"slices"
 	"time"
+
+	"vendloop/device/internal/wire"
 )
 
 const journalLimit = 100_000
@@ -70,11 +72,11 @@ func (j *journal) forgetOldest() bool {
 }
 
 // due returns the results to send now, and when to ask again: the zero time if none is waiting.
-func (j *journal) due(now time.Time, resendEvery time.Duration) (events []event, next time.Time) {
+func (j *journal) due(now time.Time, resendEvery time.Duration) (events []wire.Event, next time.Time) {
 	for id, at := range j.unacked {
 		if !at.After(now) {
 			r := j.byID[id]
-			events = append(events, event{Type: typeResult, ID: id, Outcome: r.Outcome, Fault: r.Fault})
+			events = append(events, wire.Event{Type: wire.TypeResult, ID: id, Outcome: r.Outcome, Fault: r.Fault})
 			at = now.Add(resendEvery)
 			j.unacked[id] = at
 		}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"vendloop/device/internal/wire"
 )
 
 // maxTyped is far beyond the one buyer who stands at a real keypad.
@@ -82,10 +84,10 @@ func (k keypad) answer(id, refusal string) {
 }
 
 // due returns the codes to send now, and when to ask again: the zero time if none is waiting.
-func (k keypad) due(now time.Time, resendEvery time.Duration) (events []event, next time.Time) {
+func (k keypad) due(now time.Time, resendEvery time.Duration) (events []wire.Event, next time.Time) {
 	for id, t := range k {
 		if !t.sendAt.After(now) {
-			events = append(events, event{Type: typePickup, ID: id, Code: &t.code})
+			events = append(events, wire.Event{Type: wire.TypePickup, ID: id, Code: &t.code})
 			t.sendAt = now.Add(resendEvery)
 		}
 		next = sooner(next, t.sendAt)

@@ -3,8 +3,11 @@ package sim
 import (
 	"encoding/json"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
+
+	"vendloop/device/internal/wire"
 )
 
 // maxQueued is far beyond the one command that the server should have out.
@@ -21,6 +24,7 @@ type machine struct {
 	mu        sync.Mutex
 	journal   journal
 	keypad    keypad
+	till      till
 	queue     []*record // the motor turns for the first
 	delivered int
 	overlaps  int
@@ -53,22 +57,25 @@ func newMachine(id string, config *Config) *machine {
 // receive takes a message from the command topic, ignoring what it does not understand.
 // It never blocks, since that would stall the connection.
 func (m *machine) receive(payload []byte) {
-	var c command
+	var c wire.Command
 	if err := json.Unmarshal(payload, &c); err != nil || c.ID == "" {
 		return
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch c.Type {
-	case typeDispense:
+	case wire.TypeDispense:
 		m.dispense(c)
-	case typeAck:
+	case wire.TypeAck:
 		delete(m.journal.unacked, c.ID)
 		m.keypad.answer(c.ID, c.Error)
+		if m.till.answer(c.ID, c.Error) {
+			m.hasNews.raise()
+		}
 	}
 }
 
-func (m *machine) dispense(c command) {
+func (m *machine) dispense(c wire.Command) {
 	if r, ok := m.journal.byID[c.ID]; ok {
 		m.report(r)
 		return
@@ -89,7 +96,7 @@ func (m *machine) dispense(c command) {
 // advance gives the motor the first command that is still in time, and refuses those before it.
 func (m *machine) advance() {
 	for len(m.queue) > 0 && !time.Now().Before(m.queue[0].expiresAt) {
-		m.settle(Result{Outcome: outcomeFailure, Fault: faultExpired})
+		m.settle(Result{Outcome: wire.Failure, Fault: wire.FaultExpired})
 	}
 	if len(m.queue) > 0 {
 		m.hasWork.raise()
@@ -102,7 +109,7 @@ func (m *machine) settle(result Result) {
 	r := m.queue[0]
 	m.queue = m.queue[1:]
 	r.Result = result
-	if result.Outcome == outcomeSuccess {
+	if result.Outcome == wire.Success {
 		m.delivered++
 	}
 	m.report(r)
@@ -141,12 +148,13 @@ func (m *machine) speak() {
 	}
 }
 
-func (m *machine) due(now time.Time) ([]event, time.Time) {
+func (m *machine) due(now time.Time) ([]wire.Event, time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	results, nextResult := m.journal.due(now, m.config.ResendEvery)
 	pickups, nextPickup := m.keypad.due(now, m.config.ResendEvery)
-	return append(results, pickups...), sooner(nextResult, nextPickup)
+	sales, nextSale := m.till.due(now, m.config.ResendEvery)
+	return slices.Concat(results, pickups, sales), sooner(sooner(nextResult, nextPickup), nextSale)
 }
 
 // sooner takes the zero time for never.
@@ -169,5 +177,5 @@ func (m *machine) appendJournal(entries []Entry) []Entry {
 func (m *machine) tally() tally {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return tally{delivered: m.delivered, unacked: len(m.journal.unacked), overlaps: m.overlaps}
+	return tally{delivered: m.delivered, unacked: len(m.journal.unacked) + len(m.till.unacked), overlaps: m.overlaps}
 }

@@ -6,12 +6,17 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+
+	"vendloop/device/internal/uplink"
+	"vendloop/device/internal/wire"
 )
 
 const (
-	// A machine that lost the broker tries again after one to two of these, so that a fleet's
-	// attempts are spread out.
-	redialDelay      = 400 * time.Millisecond
+	// A machine that lost the broker tries again within a second, and then at least every four.
+	firstRedial, lastRedial = 400 * time.Millisecond, 2 * time.Second
+
 	reconnectTimeout = 30 * time.Second
 )
 
@@ -43,7 +48,7 @@ func newModem(life context.Context, machine *machine, connecting chan struct{}) 
 }
 
 // switchOn starts the modem, on the link given or else on a new one.
-func (m *modem) switchOn(first *link) {
+func (m *modem) switchOn(first *uplink.Link) {
 	m.power.Lock()
 	defer m.power.Unlock()
 	if m.stop != nil {
@@ -84,18 +89,20 @@ func (m *modem) awaitOnline(ctx context.Context) error {
 	}
 }
 
-func (m *modem) run(ctx context.Context, l *link) {
+func (m *modem) run(ctx context.Context, l *uplink.Link) {
+	backoff := uplink.Backoff{First: firstRedial, Last: lastRedial}
 	for {
 		var err error
 		if l == nil {
 			l, err = m.connect(ctx)
 		}
 		if err == nil {
+			backoff.Reset()
 			err = m.serve(ctx, l)
 		}
 		l = nil
 
-		pause := redialDelay + upTo(m.dice, redialDelay)
+		pause := backoff.Next(m.dice.Float64())
 		if errors.Is(err, errDropped) {
 			pause = m.machine.config.Offline
 		}
@@ -105,18 +112,33 @@ func (m *modem) run(ctx context.Context, l *link) {
 	}
 }
 
-func (m *modem) connect(ctx context.Context) (*link, error) {
+func (m *modem) connect(ctx context.Context) (*uplink.Link, error) {
 	select {
 	case m.connecting <- struct{}{}:
 		defer func() { <-m.connecting }()
-		return openLink(ctx, m.machine.config.BrokerURL, m.machine.id, m.machine.receive)
+		return uplink.Open(ctx, m.options(), wire.TopicCommand)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
+func (m *modem) options() uplink.Options {
+	id, config := m.machine.id, m.machine.config
+	options := uplink.Options{
+		URL: config.BrokerURL, TLS: config.TLS, ClientID: "sim-" + id, Machine: id,
+		Receive: func(message mqtt.Message) { m.machine.receive(message.Payload()) },
+	}
+	if config.Password != nil {
+		options.Password = config.Password(id)
+	}
+	if options.Password != "" {
+		options.User, options.ClientID = id, id
+	}
+	return options
+}
+
 // serve uses a link until it ends, and closes it.
-func (m *modem) serve(ctx context.Context, l *link) error {
+func (m *modem) serve(ctx context.Context, l *uplink.Link) error {
 	m.mu.Lock()
 	close(m.online)
 	m.mu.Unlock()
@@ -127,22 +149,26 @@ func (m *modem) serve(ctx context.Context, l *link) error {
 	m.online = make(chan struct{})
 	m.mu.Unlock()
 	if m.life.Err() != nil {
-		l.leave(context.WithoutCancel(ctx))
+		l.Leave(context.WithoutCancel(ctx))
 	} else {
-		l.cut()
+		l.Cut()
 	}
 	return err
 }
 
-func (m *modem) sendEvents(ctx context.Context, l *link) error {
+func (m *modem) sendEvents(ctx context.Context, l *uplink.Link) error {
 	var drop <-chan time.Time
 	if mean := m.machine.config.ReconnectEvery; mean > 0 {
 		drop = time.After(upTo(m.dice, mean) + upTo(m.dice, mean))
 	}
+	var beat <-chan time.Time
+	if m.machine.config.HeartbeatEvery > 0 {
+		beat = time.After(0)
+	}
 	for {
 		events, next := m.machine.due(time.Now())
 		for _, e := range events {
-			if err := l.send(ctx, e); err != nil {
+			if err := l.Send(ctx, e); err != nil {
 				return err
 			}
 		}
@@ -153,10 +179,15 @@ func (m *modem) sendEvents(ctx context.Context, l *link) error {
 		select {
 		case <-m.machine.hasNews:
 		case <-resend:
+		case <-beat:
+			beat = time.After(m.machine.config.HeartbeatEvery)
+			if err := l.Beat(ctx, m.machine.heartbeat()); err != nil {
+				return err
+			}
 		case <-drop:
 			return errDropped
-		case err := <-l.lost:
-			return err
+		case <-l.Lost():
+			return l.Err()
 		case <-ctx.Done():
 			return ctx.Err()
 		}

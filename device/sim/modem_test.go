@@ -32,7 +32,7 @@ func TestACutLinkSendsTheWillAndStaysDown(t *testing.T) {
 	require.Equal(t, []string{offline}, joinBroker(t, s.broker).hears("m1/status", 1), "retained")
 	results <- Result{}
 	reaches(t, f.Unacked, 1)
-	require.Never(t, func() bool { return len(s.messages("m1/status")) > 2 }, 3*redialDelay, tick)
+	require.Never(t, func() bool { return len(s.messages("m1/status")) > 2 }, 3*firstRedial, tick)
 
 	require.NoError(t, f.Reconnect(t.Context(), "m1"))
 	require.NoError(t, f.Reconnect(t.Context(), "m1"))

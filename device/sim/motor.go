@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"vendloop/device/internal/wire"
 )
 
 // runMotor carries out the machine's vends, one at a time, until ctx ends.
@@ -34,7 +36,7 @@ func (m *machine) decide(ctx context.Context, vend Vend) Result {
 	go func() { decided <- m.config.Script(vend) }()
 	select {
 	case result := <-decided:
-		result.Outcome = cmp.Or(result.Outcome, outcomeSuccess)
+		result.Outcome = cmp.Or(result.Outcome, wire.Success)
 		return result
 	case <-ctx.Done():
 		return Result{}
@@ -42,12 +44,12 @@ func (m *machine) decide(ctx context.Context, vend Vend) Result {
 }
 
 func (m *machine) roll() Result {
-	result := Result{Outcome: outcomeSuccess, Silent: m.dice.Float64() < m.config.SilenceRate}
+	result := Result{Outcome: wire.Success, Silent: m.dice.Float64() < m.config.SilenceRate}
 	switch luck := m.dice.Float64(); {
 	case luck < m.config.JamRate:
-		result.Outcome, result.Fault = outcomeFailure, faultJam
+		result.Outcome, result.Fault = wire.Failure, wire.FaultJam
 	case luck < m.config.JamRate+m.config.UnknownRate:
-		result.Outcome = outcomeUnknown
+		result.Outcome = wire.Unknown
 	}
 	return result
 }

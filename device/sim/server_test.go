@@ -12,6 +12,7 @@ import (
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/stretchr/testify/require"
 
+	"vendloop/device/internal/wire"
 	"vendloop/platform/devstack"
 )
 
@@ -47,7 +48,7 @@ func joinBroker(t *testing.T, broker *devstack.Server) *server {
 	s.client = mqtt.NewClient(mqtt.NewClientOptions().AddBroker(broker.URL()).SetAutoReconnect(false))
 	s.await(s.client.Connect())
 	t.Cleanup(func() { s.client.Disconnect(100) })
-	filters := map[string]byte{"vend/v1/+/status": 1, "vend/v1/+/event": 1}
+	filters := map[string]byte{"vend/v1/+/status": 1, "vend/v1/+/event": 1, "vend/v1/+/heartbeat": 1}
 	s.await(s.client.SubscribeMultiple(filters, func(_ mqtt.Client, message mqtt.Message) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -109,7 +110,7 @@ func (s *server) results(machine string, n int) []string {
 	s.t.Helper()
 	var ids []string
 	for _, payload := range s.hears(machine+"/event", n) {
-		var e event
+		var e wire.Event
 		require.NoError(s.t, json.Unmarshal([]byte(payload), &e))
 		ids = append(ids, e.ID)
 	}

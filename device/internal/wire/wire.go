@@ -1,0 +1,120 @@
+// Package wire is the machine protocol as firmware sees it. It is spelled out here rather than
+// shared with the server, so that a change on one side breaks a test, as it would break a real machine.
+package wire
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// The last level of each topic.
+const (
+	TopicStatus    = "status"
+	TopicEvent     = "event"
+	TopicHeartbeat = "heartbeat"
+	TopicAudit     = "audit"
+	TopicCommand   = "command"
+	TopicPlanogram = "planogram"
+)
+
+// The types of commands and events.
+const (
+	TypeDispense = "dispense"
+	TypeAck      = "ack"
+	TypeResult   = "result"
+	TypePickup   = "pickup"
+	TypeCashSale = "cash_sale"
+	TypeAudit    = "audit"
+)
+
+// How a vend ends.
+const (
+	Success = "success"
+	Failure = "failure"
+	Unknown = "unknown"
+
+	FaultJam     = "jam"
+	FaultExpired = "expired"
+)
+
+// The two payloads of the status topic.
+const (
+	Online  = `{"online":true}`
+	Offline = `{"online":false}`
+)
+
+// What the server takes from one machine.
+const (
+	MaxMessageBytes = 4096
+	MaxAuditBytes   = 512 << 10
+	MaxIDBytes      = 128
+	// Window is how many cash sales and audits may wait for an ack at once.
+	Window = 16
+
+	MinHeartbeat = 10 * time.Second
+	MaxHeartbeat = time.Hour
+)
+
+// Topic names one of a machine's topics.
+func Topic(machine, level string) string { return "vend/v1/" + machine + "/" + level }
+
+// CheckMachine refuses an id that cannot be one level of a topic.
+func CheckMachine(id string) error {
+	if id == "" || !utf8.ValidString(id) || strings.ContainsAny(id, "/+#") || strings.ContainsFunc(id, unicode.IsControl) {
+		return fmt.Errorf("machine id %q must be text without /, +, # or control characters", id)
+	}
+	return nil
+}
+
+// Command is a dispense or an ack.
+type Command struct {
+	Type      string    `json:"type"`
+	ID        string    `json:"id"`
+	Slot      string    `json:"slot,omitempty"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	Error     string    `json:"error,omitempty"`
+}
+
+// Event is whatever the server acknowledges: a result, a pickup, a cash sale or an audit.
+type Event struct {
+	Type string `json:"type"`
+	ID   string `json:"id"`
+
+	Outcome string `json:"outcome,omitempty"`
+	Fault   string `json:"fault,omitempty"`
+
+	Code *string `json:"code,omitempty"` // a pickup has one, even if empty
+
+	Slot    string `json:"slot,omitempty"`
+	Amount  *int64 `json:"amount,omitempty"` // minor units
+	Counter *int64 `json:"counter,omitempty"`
+
+	OccurredAt time.Time `json:"occurred_at,omitzero"`
+
+	DEX []byte `json:"dex,omitempty"`
+}
+
+// Level is the last level of the event's topic.
+func (e Event) Level() string {
+	if e.Type == TypeAudit {
+		return TopicAudit
+	}
+	return TopicEvent
+}
+
+// Heartbeat is a sign of life. Every field is optional.
+type Heartbeat struct {
+	Every       int       `json:"every,omitempty"` // seconds until the next
+	Firmware    string    `json:"firmware,omitempty"`
+	Clock       time.Time `json:"clock,omitzero"`
+	Temperature *float64  `json:"temperature,omitempty"` // Celsius
+	Door        string    `json:"door,omitempty"`
+}
+
+// Every is a heartbeat's word for a period: whole seconds, rounded up, within what the protocol allows.
+func Every(period time.Duration) int {
+	return int((min(max(period, MinHeartbeat), MaxHeartbeat) + time.Second - 1) / time.Second)
+}
