@@ -52,16 +52,17 @@ type AuditReceiver interface {
 
 // Fleet is every machine.
 type Fleet struct {
-	pg       *postgres.DB
-	q        *db.Queries
-	outbox   *outbox.Outbox
-	log      *slog.Logger
-	timing   timing
-	link     *link
-	presence *presence
-	events   chan event
-	settings *settings.Store
-	pacer    pace.Pacer
+	pg         *postgres.DB
+	q          *db.Queries
+	outbox     *outbox.Outbox
+	log        *slog.Logger
+	timing     timing
+	link       *link
+	presence   *presence
+	events     chan event
+	inspection inspection
+	settings   *settings.Store
+	pacer      pace.Pacer
 	// Set while the rate holds commands back. Only the tick sends then, so that the oldest go first.
 	rationed atomic.Bool
 	tickedAt time.Time // the tick's alone
@@ -74,7 +75,7 @@ type Fleet struct {
 func New(ctx context.Context, config Config) (*Fleet, error) {
 	f := &Fleet{
 		pg: config.Postgres, q: db.New(), outbox: config.Outbox, log: config.Log, settings: config.Settings,
-		timing: newTiming(config), events: make(chan event, maxWaitingEvents),
+		timing: newTiming(config), events: make(chan event, maxWaitingEvents), inspection: inspection{arrivals: map[string]struct{}{}},
 	}
 	f.measure(config.Metrics)
 	lastKnown, err := f.q.OnlineMachines(ctx, f.pg)
@@ -95,6 +96,7 @@ func (f *Fleet) Run(ctx context.Context) {
 		loop.Loop{Name: "presence", Every: time.Second, Wake: f.presence.changed, Pass: f.storePresence}.Run(ctx, f.log)
 	})
 	tasks.Go(func() { loop.Loop{Name: "commands", Every: tickEvery, Pass: f.tick}.Run(ctx, f.log) })
+	tasks.Go(func() { loop.Loop{Name: "planograms", Every: inspectEvery, Pass: f.inspectPlanograms}.Run(ctx, f.log) })
 	tasks.Wait()
 }
 

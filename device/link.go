@@ -40,6 +40,8 @@ type link struct {
 	lost   loop.Signal
 	// Since when results have had a way in: the last start, new link or recovery of Postgres.
 	hearsFrom atomic.Pointer[time.Time]
+	// When the current or last connection was made.
+	madeAt atomic.Pointer[time.Time]
 }
 
 type outgoing struct {
@@ -56,8 +58,11 @@ func newLink(broker Broker, log *slog.Logger, presence *presence, receive func(e
 		outgoing: make(chan outgoing, maxWaitingMessages), complaints: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	l.hearsFrom.Store(new(time.Now()))
+	l.madeAt.Store(new(time.Now()))
 	return l, nil
 }
+
+func (l *link) linkedAt() time.Time { return *l.madeAt.Load() }
 
 func (l *link) up() bool {
 	client := l.client.Load()
@@ -94,6 +99,7 @@ func (l *link) keepUp(ctx context.Context) error {
 		return err
 	}
 	l.hearsFrom.Store(new(time.Now()))
+	l.madeAt.Store(new(time.Now()))
 	l.client.Store(&client)
 	l.presence.setLinked(true)
 	return nil

@@ -16,9 +16,12 @@ const (
 
 	maxPayloadBytes = 4096
 	maxEventIDBytes = 128
+	maxStrangers    = 10_000
 )
 
 func commandTopic(machine string) string { return topicPrefix + machine + "/command" }
+
+func planogramTopic(machine string) string { return topicPrefix + machine + "/planogram" }
 
 // speaker is the machine that a topic belongs to. A payload's word on that counts for nothing.
 func speaker(topic string) (machine string, valid bool) {
@@ -49,6 +52,13 @@ type eventMessage struct {
 	Slot    string `json:"slot"`
 	Amount  *int64 `json:"amount"`
 	Counter *int64 `json:"counter"`
+}
+
+type planogramMessage struct {
+	Version  int64       `json:"version"`
+	Currency string      `json:"currency"`
+	Decimals int         `json:"decimals"`
+	Slots    []Selection `json:"slots"`
 }
 
 type ackMessage struct {

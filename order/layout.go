@@ -1,3 +1,35 @@
 package order
 
-func (s *Service) handleLayouts() {}
+import (
+	"context"
+
+	"vendloop/device"
+	"vendloop/outbox"
+	"vendloop/platform/postgres"
+	"vendloop/stock"
+)
+
+// handleLayouts has machines told what their slots sell.
+func (s *Service) handleLayouts() {
+	stock.TopicRelaid.HandleInTx(s.outbox, outbox.Pace{Workers: 1, Batch: 256}, s.onRelaid)
+	s.fleet.PublishPlanograms(s.deployment.Currency, s.selections)
+}
+
+func (s *Service) onRelaid(ctx context.Context, tx *postgres.Tx, messages []stock.Relaid) error {
+	machines, err := s.stock.MachinesRelaid(ctx, tx, messages)
+	if err != nil {
+		return err
+	}
+	return s.fleet.Republish(ctx, tx, machines...)
+}
+
+func (s *Service) selections(ctx context.Context, tx *postgres.Tx, machines []string) (map[string][]device.Selection, error) {
+	labels, err := s.stock.Labels(ctx, tx, machines)
+	selections := make(map[string][]device.Selection, len(machines))
+	for _, l := range labels {
+		selections[l.Machine] = append(selections[l.Machine], device.Selection{
+			Slot: l.Code, Product: l.Product, Name: l.Name, Price: l.Price, Capacity: l.Capacity, Enabled: l.Enabled,
+		})
+	}
+	return selections, err
+}

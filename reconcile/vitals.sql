@@ -1,0 +1,27 @@
+-- name: MachineTroubles :many
+-- The worst of each kind. A heartbeat from before a board was swapped says nothing of the new one.
+WITH beats AS (
+    SELECT h.*, CASE WHEN l.machine_id IS NULL THEN sqlc.arg(celsius)::float8 ELSE l.celsius END AS warm_above
+    FROM heartbeats h JOIN machines m ON m.id = h.machine_id LEFT JOIN temperature_limits l ON l.machine_id = h.machine_id
+    WHERE h.heard_at > coalesce(m.board_swapped_at, 'epoch')
+), troubles AS (
+    SELECT 'machine_silent' AS rule, machine_id, extract(epoch FROM now() - heard_at)::float8 AS reading,
+        (every_seconds * sqlc.arg(missed)::bigint)::float8 AS allowed, heard_at AS at
+    FROM beats WHERE extract(epoch FROM (SELECT total FROM listening WHERE singleton) - listened) > every_seconds * sqlc.arg(missed)::bigint + sqlc.arg(slack_seconds)::bigint
+    UNION ALL
+    SELECT 'clock_skew', machine_id, skew_seconds, sqlc.arg(skew_seconds)::bigint, heard_at
+    FROM beats WHERE abs(skew_seconds) > sqlc.arg(skew_seconds)::bigint AND abs(coalesce(skew_before, skew_seconds)) > sqlc.arg(skew_seconds)::bigint
+    UNION ALL
+    SELECT 'machine_warm', machine_id, celsius, warm_above, heard_at
+    FROM beats WHERE celsius > warm_above AND (door_opened_at IS NULL OR door_opened_at + sqlc.arg(door_grace)::interval < heard_at)
+    UNION ALL
+    SELECT 'bad_messages', b.machine_id, sum(p.messages), sqlc.arg(bad_messages)::bigint, b.last_at
+    FROM bad_messages b JOIN bad_message_periods p ON p.machine_id = b.machine_id AND p.began_at > now() - interval '1 hour'
+    GROUP BY b.machine_id HAVING sum(p.messages) > sqlc.arg(bad_messages)::bigint
+), ranked AS (
+    SELECT t.*, m.name, m.site, count(*) OVER (PARTITION BY t.rule) AS of_kind,
+        row_number() OVER (PARTITION BY t.rule ORDER BY CASE WHEN t.rule = 'clock_skew' THEN abs(t.reading) ELSE t.reading END - t.allowed DESC, m.id) AS place
+    FROM troubles t JOIN machines m ON m.id = t.machine_id WHERE m.retired_at IS NULL AND sqlc.arg(machine)::text IN ('', m.id)
+)
+SELECT rule::text, machine_id::text, name::text, site::text, reading::float8, allowed::float8, at::timestamptz, of_kind::bigint
+FROM ranked WHERE place <= sqlc.arg(per_kind)::bigint ORDER BY rule DESC, place;

@@ -106,6 +106,9 @@ func (s *Store) Relay(ctx context.Context, tx *postgres.Tx, r Relayout) error {
 	if err := s.announceRelaid(ctx, tx, refs); err != nil {
 		return err
 	}
+	if err := s.relabel(ctx, tx, refs, each.Map(r.Renamed, func(p Renaming) string { return p.ID })...); err != nil {
+		return err
+	}
 	// By id across statements too, which is the order in which sales lock.
 	slices.SortFunc(r.Changed, func(a, b Relaying) int { return cmp.Compare(a.id, b.id) })
 	for some := range slices.Chunk(r.Changed, slotsPerStatement) {

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"vendloop/platform/each"
 	"vendloop/platform/ident"
 	"vendloop/platform/page"
+	"vendloop/platform/postgres"
 	"vendloop/platform/refusal"
 	"vendloop/stock/internal/db"
 )
@@ -25,7 +27,16 @@ func (s *Store) PutProduct(ctx context.Context, product Product) error {
 	if err := cmp.Or(ident.CheckName("product", product.ID), ident.CheckText("name", product.Name)); err != nil {
 		return err
 	}
-	return s.q.PutProduct(ctx, s.pg, product.ID, product.Name)
+	return s.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		was, err := s.q.LockProductName(ctx, tx, product.ID)
+		if err != nil || slices.Contains(was, product.Name) {
+			return err
+		}
+		if err := s.q.PutProduct(ctx, tx, product.ID, product.Name); err != nil {
+			return err
+		}
+		return s.relabel(ctx, tx, nil, product.ID)
+	})
 }
 
 // Product returns one product.

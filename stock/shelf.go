@@ -37,6 +37,8 @@ type slot struct {
 	tx     *postgres.Tx
 
 	decodedOffers []offer
+	// Set for a slot that its machine may not have been told of.
+	fresh bool
 }
 
 // Lock locks those of the slots that exist.
@@ -84,6 +86,7 @@ func (sh *Shelf) Save(ctx context.Context) error {
 		update    db.UpdateSlotsParams
 		ledger    []db.InsertLedgerParams
 		shortages []Shortage
+		relabeled []Ref
 	)
 	for _, slot := range sh.slots {
 		if slot.Slot == slot.locked {
@@ -91,6 +94,9 @@ func (sh *Shelf) Save(ctx context.Context) error {
 		}
 		slot.appendTo(&update)
 		ledger = append(ledger, slot.ledger...)
+		if slot.labelChanged() {
+			relabeled = append(relabeled, refOf(slot.Slot))
+		}
 		// Also when a shortfall has eased, so that the units it stranded can go on.
 		if slot.Held > slot.sellable() || !sh.revised && slot.hasOrHadShortfall() {
 			shortages = append(shortages, Shortage{Slot: slot.ID, ID: ident.Random()})
@@ -116,6 +122,9 @@ func (sh *Shelf) Save(ctx context.Context) error {
 		return fmt.Errorf("insert the uses of promotions: %w", err)
 	}
 	if err := TopicShortage.Add(ctx, sh.store.outbox, sh.tx, shortages...); err != nil {
+		return err
+	}
+	if err := sh.store.relabel(ctx, sh.tx, relabeled); err != nil {
 		return err
 	}
 	return sh.store.tellRedis(ctx, sh.tx, change{Holds: sh.changed, Uses: sh.rations.doubted}, sh.mirrorAtOnce)

@@ -118,7 +118,10 @@ func (s *Store) PutSlot(ctx context.Context, ref Ref, layout Layout) (view Slot,
 		if err := s.q.SetLevels(ctx, tx, nullable(layout.Par), nullable(layout.SafetyLevel), ref.Machine, ref.Code); err != nil {
 			return err
 		}
-		view, err = s.editIn(ctx, tx, ref, func(slot *slot, now time.Time) error { return slot.lay(layout, now) })
+		view, err = s.editIn(ctx, tx, ref, func(slot *slot, now time.Time) error {
+			slot.fresh = slot.Version == 1
+			return slot.lay(layout, now)
+		})
 		return err
 	})
 	switch {

@@ -9,6 +9,17 @@ import (
 	"vendloop/platform/ident"
 )
 
+type BadMessage struct {
+	MachineID string
+	Malformed int64
+	Oversized int64
+	Excess    int64
+	LastAt    time.Time
+	LastKind  string
+	LastTopic string
+	Sample    string
+}
+
 type Command struct {
 	ID        ident.ID
 	Turn      pgtype.Int8
@@ -27,6 +38,19 @@ type Command struct {
 	Blocked   string
 }
 
+type Heartbeat struct {
+	MachineID    string
+	HeardAt      time.Time
+	Listened     time.Duration
+	EverySeconds int64
+	Firmware     string
+	SkewSeconds  pgtype.Int8
+	SkewBefore   pgtype.Int8
+	Celsius      pgtype.Float8
+	Door         string
+	DoorOpenedAt *time.Time
+}
+
 type Machine struct {
 	ID             string
 	Name           string
@@ -40,4 +64,10 @@ type Machine struct {
 	Test           bool
 	RetiredAt      *time.Time
 	BoardSwappedAt *time.Time
+}
+
+type Planogram struct {
+	MachineID string
+	Version   int64
+	Digest    []byte
 }

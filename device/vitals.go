@@ -1,0 +1,134 @@
+package device
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"vendloop/platform/refusal"
+)
+
+const minCelsius, maxCelsius = -100, 200
+
+// Vitals is how a machine has been doing.
+type Vitals struct {
+	Heartbeat        *Heartbeat       `json:"heartbeat,omitempty" doc:"The latest, if it has sent any."`
+	TemperatureLimit TemperatureLimit `json:"temperature_limit"`
+	BadMessages      *BadMessages     `json:"bad_messages,omitempty" doc:"If it has sent any."`
+	PlanogramVersion int64            `json:"planogram_version,omitempty" doc:"Of its retained planogram."`
+}
+
+// Heartbeat is what a machine said of itself.
+type Heartbeat struct {
+	HeardAt      time.Time `json:"heard_at"`
+	EverySeconds int64     `json:"every_seconds"`
+	Firmware     string    `json:"firmware" doc:"The last that it named."`
+	SkewSeconds  *int64    `json:"clock_skew_seconds,omitempty" doc:"How far its clock is ahead of the database's; behind if negative."`
+	Temperature  *float64  `json:"temperature,omitempty" doc:"Celsius."`
+	Door         string    `json:"door" doc:"open, closed, or empty if it did not say."`
+}
+
+// TemperatureLimit is when a machine counts as warm. With neither field, the machine_warm rule's threshold applies.
+type TemperatureLimit struct {
+	Celsius *float64 `json:"celsius,omitempty" doc:"Its own limit, from -100 to 200."`
+	None    bool     `json:"none,omitempty" doc:"It is never too warm, as a hot-drink or ambient machine."`
+}
+
+// Offence is what is wrong with a message.
+type Offence string
+
+// The offences.
+const (
+	Malformed Offence = "malformed"
+	Oversized Offence = "oversized"
+	// Excess is a message over its machine's rate.
+	Excess Offence = "excess"
+)
+
+// BadMessages counts a machine's messages that broke the protocol or its limits, and shows the last.
+type BadMessages struct {
+	Malformed  int64     `json:"malformed"`
+	Oversized  int64     `json:"oversized"`
+	Excess     int64     `json:"excess" doc:"Those over its rate."`
+	LastAt     time.Time `json:"last_at"`
+	LastKind   Offence   `json:"last_kind" doc:"malformed, oversized or excess."`
+	LastTopic  string    `json:"last_topic" doc:"status, event, heartbeat or audit."`
+	LastSample string    `json:"last_sample" doc:"How it began, as printable text with pickup codes hidden."`
+}
+
+// Vitals returns a machine's, as stored up to a second ago.
+func (f *Fleet) Vitals(ctx context.Context, machine string) (v Vitals, err error) {
+	if _, err := f.Machine(ctx, machine); err != nil {
+		return Vitals{}, err
+	}
+	err = f.pg.Snapshot(ctx, func(tx pgx.Tx) error {
+		beats, err := f.q.HeartbeatOf(ctx, tx, machine)
+		if err != nil {
+			return err
+		}
+		for _, b := range beats {
+			v.Heartbeat = &Heartbeat{
+				HeardAt: b.HeardAt, EverySeconds: b.EverySeconds, Firmware: b.Firmware, Door: b.Door,
+				SkewSeconds: valueIf(b.SkewSeconds.Valid, b.SkewSeconds.Int64), Temperature: valueIf(b.Celsius.Valid, b.Celsius.Float64),
+			}
+		}
+		limits, err := f.q.TemperatureLimitOf(ctx, tx, machine)
+		if err != nil {
+			return err
+		}
+		for _, limit := range limits {
+			v.TemperatureLimit = TemperatureLimit{Celsius: valueIf(limit.Valid, limit.Float64), None: !limit.Valid}
+		}
+		bad, err := f.q.BadMessagesOf(ctx, tx, machine)
+		if err != nil {
+			return err
+		}
+		for _, b := range bad {
+			v.BadMessages = &BadMessages{b.Malformed, b.Oversized, b.Excess, b.LastAt, Offence(b.LastKind), b.LastTopic, b.Sample}
+		}
+		planograms, err := f.q.PlanogramsOf(ctx, tx, []string{machine})
+		for _, p := range planograms {
+			v.PlanogramVersion = p.Version
+		}
+		return err
+	})
+	return v, err
+}
+
+func valueIf[T any](valid bool, value T) *T {
+	if !valid {
+		return nil
+	}
+	return &value
+}
+
+// SetTemperatureLimit replaces a machine's limit.
+func (f *Fleet) SetTemperatureLimit(ctx context.Context, machine string, limit TemperatureLimit) error {
+	if _, err := f.Machine(ctx, machine); err != nil {
+		return err
+	}
+	switch {
+	case limit.Celsius == nil && limit.None:
+		return f.q.SetTemperatureLimit(ctx, f.pg, machine, pgtype.Float8{})
+	case limit.Celsius == nil:
+		return f.q.ClearTemperatureLimit(ctx, f.pg, machine)
+	case limit.None:
+		return refusal.Of("celsius", refusal.Invalid, "cannot be given together with none")
+	case !plausible(*limit.Celsius):
+		return refusal.Of("celsius", refusal.Invalid, "must be from %d to %d, not %v", minCelsius, maxCelsius, *limit.Celsius)
+	default:
+		return f.q.SetTemperatureLimit(ctx, f.pg, machine, pgtype.Float8{Float64: *limit.Celsius, Valid: true})
+	}
+}
+
+func plausible(celsius float64) bool { return minCelsius <= celsius && celsius <= maxCelsius }
+
+// ForgetHeartbeat stops expecting heartbeats of a machine, until it sends another.
+func (f *Fleet) ForgetHeartbeat(ctx context.Context, machine string) error {
+	if _, err := f.Machine(ctx, machine); err != nil {
+		return err
+	}
+	return f.q.ForgetHeartbeat(ctx, f.pg, machine)
+}
