@@ -257,3 +257,18 @@ func TestEveryChangeIsOnRecordBeforeItIsMade(t *testing.T) {
 	require.NotRegexp(t, `broken|SQLSTATE`, r.Body)
 	require.Equal(t, "active", w.slot("m1/A1").Status, "what cannot be recorded is not done")
 }
+
+func TestALoginThatAResetOvertakesGetsNoSession(t *testing.T) {
+	w := start(t)
+	w.hire("clerk", "viewer")
+	reset, err := w.db.Begin(t.Context())
+	require.NoError(t, err)
+	_, err = reset.Exec(t.Context(), "UPDATE users SET password_hash = 'another'; DELETE FROM sessions")
+	require.NoError(t, err)
+	status := make(chan int)
+	go func() { status <- w.stranger().logIn("clerk", staffPassword) }()
+	w.waitCount(1, "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
+	require.NoError(t, reset.Commit(t.Context()))
+	require.Equal(t, http.StatusUnauthorized, <-status)
+	w.finish()
+}
