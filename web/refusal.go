@@ -28,6 +28,7 @@ var statusOf = map[refusal.Code]int{
 	refusal.Declined:        http.StatusUnprocessableEntity,
 	refusal.BadStatement:    http.StatusUnprocessableEntity,
 	refusal.BadPlanogram:    http.StatusUnprocessableEntity,
+	refusal.BadAudit:        http.StatusUnprocessableEntity,
 	refusal.PlanChanged:     http.StatusConflict,
 	refusal.TooLarge:        http.StatusRequestEntityTooLarge,
 	refusal.Invalid:         http.StatusUnprocessableEntity,

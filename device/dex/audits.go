@@ -1,13 +1,27 @@
-// Package dex reads and keeps the DEX / EVA-DTS audits that machines write.
+// Package dex reads and keeps the DEX / EVA-DTS audits that machines write, and holds the
+// differences of their counters against sales. An audit is evidence: it moves no stock or money.
 package dex
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"log/slog"
+	"strings"
+	"time"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"vendloop/device/dex/internal/db"
 	"vendloop/platform/deployment"
+	"vendloop/platform/ident"
 	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
 )
+
+// A machine may send an audit every ten minutes, but cannot fill the disk.
+const maxSentADay = 150
 
 // Config is what Audits are built from.
 type Config struct {
@@ -17,12 +31,150 @@ type Config struct {
 }
 
 // Audits is every machine's audits.
-type Audits struct{ config Config }
+type Audits struct {
+	config Config
+	pg     *postgres.DB
+	q      *db.Queries
+}
 
 // New returns the Audits.
-func New(config Config) *Audits { return &Audits{config} }
+func New(config Config) *Audits { return &Audits{config, config.Postgres, db.New()} }
 
-// Receive implements device.AuditReceiver.
-func (a *Audits) Receive(context.Context, string, string, []byte) (refusal string, err error) {
-	return "unsupported_type", nil
+// Upload is a file that a person or a program has read from a machine.
+type Upload struct {
+	Machine string
+	File    []byte
+	// ReadAt is when it was read. If it is zero, that is now, unless the file is plainly older than one that is kept.
+	ReadAt time.Time
+	Actor  string // empty only for the machine itself
+}
+
+var errTooMany = refusal.New(refusal.RateLimited, "the machine has sent %d audits in a day", maxSentADay)
+
+// Upload keeps a file. The same file again is the same audit, whose time a ReadAt then corrects.
+func (a *Audits) Upload(ctx context.Context, upload Upload) (Audit, error) {
+	if err := ident.CheckName("machine", upload.Machine); err != nil {
+		return Audit{}, err
+	}
+	upload.ReadAt = upload.ReadAt.Truncate(time.Microsecond)
+	if now := a.pg.Now(); !upload.ReadAt.IsZero() && (upload.ReadAt.After(now.Add(Edge)) || upload.ReadAt.Before(now.AddDate(-10, 0, 0))) {
+		return Audit{}, refusal.Of("read_at", refusal.Invalid, "must be within the last ten years, and not in the future")
+	}
+	reading, err := Parse(upload.File)
+	if err != nil {
+		return Audit{}, err
+	}
+	currency := reading.toMinorUnits(a.config.Deployment.Currency)
+	id := ident.Derive("dex audit", upload.Machine, string(upload.File))
+	var kept Detail
+	err = a.change(ctx, upload.Machine, func(c chain) (err error) {
+		switch kept, err = a.detail(ctx, c.tx, id); {
+		case refusal.Is(err, refusal.NotFound):
+			err = c.insert(ctx, id, upload, reading, currency)
+		case err == nil && !upload.ReadAt.IsZero() && (kept.Timing != Given || !upload.ReadAt.Equal(kept.ReadAt)):
+			err = c.retime(ctx, kept.Audit, upload.ReadAt)
+		}
+		if err == nil {
+			kept, err = a.detail(ctx, c.tx, id)
+		}
+		return err
+	})
+	return kept.Audit, err
+}
+
+// Receive implements device.AuditReceiver. A resend is known by its file, since a new board may use an id again.
+func (a *Audits) Receive(ctx context.Context, machine, _ string, file []byte) (string, error) {
+	_, err := a.Upload(ctx, Upload{Machine: machine, File: file})
+	refused, is := errors.AsType[*refusal.Error](err)
+	if !is {
+		return "", err
+	}
+	a.config.Log.Debug("audit refused", "machine", machine, "reason", refused.Message)
+	if refused.Code == refusal.RateLimited {
+		return "too_many_audits", nil
+	}
+	return string(refusal.BadAudit), nil
+}
+
+// Remove takes back a file that was given for the wrong machine. Its neighbours are then compared with each other.
+func (a *Audits) Remove(ctx context.Context, id ident.ID) (Audit, error) {
+	kept, err := a.Audit(ctx, id)
+	if err != nil {
+		return Audit{}, err
+	}
+	err = a.change(ctx, kept.Machine, func(c chain) (err error) {
+		if kept, err = a.detail(ctx, c.tx, id); err != nil {
+			return err
+		}
+		if err := a.q.DeleteAudit(ctx, c.tx, id); err != nil {
+			return err
+		}
+		return c.relink(ctx, kept.ReadAt)
+	})
+	return kept.Audit, err
+}
+
+func (c chain) insert(ctx context.Context, id ident.ID, upload Upload, reading Reading, currency string) error {
+	if upload.Actor == "" {
+		sent, err := c.q.CountSent(ctx, c.tx, c.machine)
+		if err != nil {
+			return err
+		}
+		if sent >= maxSentADay {
+			return errTooMany
+		}
+	}
+	now := c.pg.Now()
+	when := placing{at: upload.ReadAt, timing: Given}
+	if upload.ReadAt.IsZero() {
+		latest, err := c.q.Latest(ctx, c.tx, c.machine, placesTried)
+		if err != nil {
+			return err
+		}
+		when = place(reading, latest, now, c.swappedAt)
+	}
+	owner, err := c.otherOwner(ctx, reading.Serial)
+	if err != nil {
+		return err
+	}
+	warnings, _ := json.Marshal(reading.Warnings) // neither has a value that JSON lacks
+	reading.Warnings = nil
+	figures, _ := json.Marshal(reading)
+	err = c.q.InsertAudit(ctx, c.tx, db.InsertAuditParams{
+		ID: id, Machine: c.machine, ReadAt: when.at, Timing: string(when.timing), Slack: when.slack, ReceivedAt: now, Actor: upload.Actor,
+		Serial: reading.Serial, SerialOf: owner, Clock: reading.Clock, Complete: reading.Complete, Currency: currency,
+		PaidCount: nullable(reading.Totals.Paid.Count), PaidAmount: nullable(reading.Totals.Paid.Value),
+		Warnings: warnings, Reading: figures, Content: upload.File,
+	})
+	if err != nil {
+		return fmt.Errorf("store an audit of %s: %w", c.machine, err)
+	}
+	return c.relink(ctx, when.at)
+}
+
+// otherOwner is the other machine that a serial belongs to, if there is one.
+func (c chain) otherOwner(ctx context.Context, serial string) (string, error) {
+	// A maker's letters and zeros are what a board has until it is given a serial.
+	if serial == "" || strings.Contains(serial, "0000") && !strings.ContainsAny(serial, "123456789") {
+		return "", nil
+	}
+	owners, err := c.q.OwnerOfSerial(ctx, c.tx, serial)
+	if len(owners) == 0 || owners[0] == c.machine {
+		return "", err
+	}
+	return owners[0], nil
+}
+
+func (c chain) retime(ctx context.Context, audit Audit, readAt time.Time) error {
+	if err := c.q.Retime(ctx, c.tx, readAt, audit.ID); err != nil {
+		return err
+	}
+	if err := c.relink(ctx, audit.ReadAt); err != nil {
+		return err
+	}
+	return c.relink(ctx, readAt)
+}
+
+func nullable(figure *int64) pgtype.Int8 {
+	return pgtype.Int8{Int64: orZero(figure), Valid: figure != nil}
 }

@@ -34,6 +34,7 @@ const (
 	Declined        Code = "payment_declined"
 	BadStatement    Code = "bad_statement"
 	BadPlanogram    Code = "bad_planogram"
+	BadAudit        Code = "bad_audit"
 	PlanChanged     Code = "plan_changed"
 	TooLarge        Code = "too_large"
 	RateLimited     Code = "rate_limited"

@@ -13,6 +13,7 @@ import (
 	"vendloop/platform/ident"
 	"vendloop/platform/postgres"
 	"vendloop/platform/refusal"
+	"vendloop/web"
 )
 
 const (
@@ -21,35 +22,6 @@ const (
 	// A body can break a rule once for every few bytes; its answer should stay short.
 	maxComplaints = 5
 )
-
-var statusOf = map[refusal.Code]int{
-	refusal.KeyRequired:     http.StatusBadRequest,
-	refusal.Unauthorized:    http.StatusUnauthorized,
-	refusal.Forbidden:       http.StatusForbidden,
-	refusal.NotFound:        http.StatusNotFound,
-	refusal.SoldOut:         http.StatusConflict,
-	refusal.SlotUnavailable: http.StatusConflict,
-	refusal.MachineOffline:  http.StatusConflict,
-	refusal.BuyerLimit:      http.StatusConflict,
-	refusal.SlotInUse:       http.StatusConflict,
-	refusal.WrongState:      http.StatusConflict,
-	refusal.TooManyPayments: http.StatusConflict,
-	refusal.RefundTooLarge:  http.StatusConflict,
-	refusal.UnitsUnsettled:  http.StatusConflict,
-	refusal.OrderLocked:     http.StatusConflict,
-	refusal.VoucherInvalid:  http.StatusUnprocessableEntity,
-	refusal.Declined:        http.StatusUnprocessableEntity,
-	refusal.BadStatement:    http.StatusUnprocessableEntity,
-	refusal.BadPlanogram:    http.StatusUnprocessableEntity,
-	refusal.PlanChanged:     http.StatusConflict,
-	refusal.TooLarge:        http.StatusRequestEntityTooLarge,
-	refusal.Invalid:         http.StatusUnprocessableEntity,
-	refusal.Unsupported:     http.StatusUnprocessableEntity,
-	refusal.KeyReused:       http.StatusUnprocessableEntity,
-	refusal.OverCapacity:    http.StatusUnprocessableEntity,
-	refusal.RateLimited:     http.StatusTooManyRequests,
-	refusal.Busy:            http.StatusServiceUnavailable,
-}
 
 // codeOf is for what goes wrong before an operation is called, or inside one.
 var codeOf = map[int]refusal.Code{
@@ -95,7 +67,7 @@ func (p *problem) GetHeaders() http.Header {
 // problemOf answers a refusal as it is. A fault is logged here, and its text stays here.
 func (s *server) problemOf(operation string, err error) *problem {
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		status := statusOf[refused.Code]
+		status := web.StatusOf(refused.Code)
 		return &problem{Title: http.StatusText(status), Status: status, Code: refused.Code, Detail: refused.Message, Field: refused.Field, Errors: refused.Flaws}
 	}
 	if own, ok := errors.AsType[*problem](err); ok {

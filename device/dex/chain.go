@@ -1,0 +1,226 @@
+package dex
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"vendloop/device/dex/internal/db"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+// Restart is why an audit is a new baseline, and is not compared with the one before.
+type Restart string
+
+// Every Restart.
+const (
+	First         Restart = "first"
+	BoardSwapped  Restart = "board_swapped"
+	SerialChanged Restart = "serial_changed"
+	UnitsChanged  Restart = "units_changed"
+	Wrapped       Restart = "wrapped"
+	Reset         Restart = "reset"
+	Leapt         Restart = "leapt"
+)
+
+// Timing is where an audit's time of reading comes from.
+type Timing string
+
+// Every Timing.
+const (
+	Given     Timing = "given"
+	Arrival   Timing = "arrival"
+	Estimated Timing = "estimated"
+)
+
+const (
+	// No machine makes this many vends between two reads.
+	leap = 100_000
+	// Two reads that a machine's clock puts further apart say more of the clock than of the reads.
+	longestGap = 90 * day
+	// How far back a late file's place is looked for.
+	placesTried = 500
+	// A change alters the links of two audits, and the offsets of one more on each side.
+	neighbours = 3
+)
+
+// chain is one machine's audits in order of reading, while a transaction has them locked.
+type chain struct {
+	*Audits
+	tx        *postgres.Tx
+	machine   string
+	swappedAt time.Time
+}
+
+func (a *Audits) change(ctx context.Context, machine string, fn func(chain) error) error {
+	return a.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		if err := a.q.LockChain(ctx, tx, machine); err != nil {
+			return err
+		}
+		swappedAt, err := a.boardSwap(ctx, tx, machine)
+		if err != nil {
+			return err
+		}
+		return fn(chain{a, tx, machine, swappedAt})
+	})
+}
+
+// boardSwap is zero for a machine that has its first board, and refuses one that does not exist.
+func (a *Audits) boardSwap(ctx context.Context, from db.DBTX, machine string) (time.Time, error) {
+	swaps, err := a.q.BoardSwap(ctx, from, machine)
+	switch {
+	case err != nil:
+		return time.Time{}, fmt.Errorf("read machine %s: %w", machine, err)
+	case len(swaps) == 0:
+		return time.Time{}, refusal.New(refusal.NotFound, "there is no machine %s", machine)
+	case swaps[0] == nil:
+		return time.Time{}, nil
+	}
+	return *swaps[0], nil
+}
+
+// around returns up to n audits before a moment and n from it on, in order, and how many are before.
+func (a *Audits) around(ctx context.Context, from db.DBTX, machine string, at time.Time, n int64) ([]Detail, int, error) {
+	before, err := a.q.ChainBefore(ctx, from, machine, at, n)
+	if err != nil {
+		return nil, 0, err
+	}
+	after, err := a.q.ChainFrom(ctx, from, machine, at, n)
+	if err != nil {
+		return nil, 0, err
+	}
+	slices.Reverse(before)
+	audits, err := detailsOf(append(before, after...))
+	return audits, len(before), err
+}
+
+// relink mends the chain where an audit has come or gone, and makes due the comparisons that this can change.
+func (c chain) relink(ctx context.Context, at time.Time) error {
+	audits, before, err := c.around(ctx, c.tx, c.machine, at, neighbours)
+	for i := 0; err == nil && i < len(audits); i++ {
+		audit, previous, restart := audits[i], ident.ID{}, First
+		switch {
+		case i > 0:
+			previous, restart = audits[i-1].ID, restartOf(audits[i-1], audit, c.swappedAt)
+		case before == neighbours:
+			continue // what comes before it has not been read
+		}
+		if i >= before || audit.Verdict == Differs || audit.Verdict == Offset || audit.Verdict == Pending {
+			err = c.q.Link(ctx, c.tx, previous, string(restart), audit.ID)
+		}
+	}
+	return err
+}
+
+// restartOf is empty if two audits' counters can be subtracted.
+func restartOf(earlier, later Detail, swappedAt time.Time) Restart {
+	// A machine remembers only its latest swap.
+	remembered := later.Baseline == BoardSwapped && later.Previous == earlier.ID && swappedAt.After(later.ReadAt)
+	was, is := earlier.Reading, later.Reading
+	switch {
+	case remembered || swappedAt.After(earlier.ReadAt) && !swappedAt.After(later.ReadAt):
+		return BoardSwapped
+	case !sameSerial(was.Serial, is.Serial):
+		return SerialChanged
+	case was.Decimals != is.Decimals || earlier.Currency != later.Currency:
+		return UnitsChanged
+	}
+	if _, restart := is.Totals.since(was.Totals); restart != "" {
+		return restart
+	}
+	if *is.Totals.Paid.Count-*was.Totals.Paid.Count > leap {
+		return Leapt
+	}
+	return ""
+}
+
+// A blank serial is unknown, and no change.
+func sameSerial(a, b string) bool { return a == b || a == "" || b == "" }
+
+// since returns what has been counted since an earlier read. If any counter fell it says how, and gives no figures.
+func (c Counters) since(earlier Counters) (difference Counters, restart Restart) {
+	subtract := func(is, was *int64) *int64 {
+		switch {
+		case is == nil || was == nil:
+			return nil
+		case *is < *was && nearLimit(*was) && restart != Reset:
+			restart = Wrapped
+		case *is < *was:
+			restart = Reset
+		}
+		return new(*is - *was)
+	}
+	is, was := c.tallies(), earlier.tallies()
+	for i, tally := range difference.tallies() {
+		*tally = Tally{subtract(is[i].Count, was[i].Count), subtract(is[i].Value, was[i].Value)}
+	}
+	if restart != "" {
+		return Counters{}, restart
+	}
+	return difference, ""
+}
+
+func nearLimit(figure int64) bool {
+	return slices.ContainsFunc([]int64{1 << 16, 1 << 24, 100_000_000, 1 << 31, 1 << 32}, func(limit int64) bool {
+		return figure < limit && figure >= limit-limit/10
+	})
+}
+
+type placing struct {
+	at     time.Time
+	timing Timing
+	slack  time.Duration
+}
+
+// place finds when a file that came with no time was read: now, unless it is older than some that
+// are kept. A lower count alone does not show that, since a reset gives one too. The machine's clock
+// must agree, however wrong its date is; or, with no clock, the count must fit between two others.
+func place(r Reading, newestFirst []db.LatestRow, now, swappedAt time.Time) placing {
+	arrival := placing{at: now, timing: Arrival}
+	if r.Totals.Paid.Count == nil {
+		return arrival
+	}
+	count, newer := *r.Totals.Paid.Count, 0
+	for _, kept := range newestFirst {
+		gap, timed := clockGap(r.Clock, kept.Clock)
+		older := count < kept.PaidCount.Int64 && (r.Clock == nil || kept.Clock == nil) || count <= kept.PaidCount.Int64 && timed && gap > 0
+		if !older || !sameSerial(r.Serial, kept.Serial) || kept.ReadAt.Before(swappedAt) {
+			break
+		}
+		newer++
+	}
+	if newer == 0 {
+		return arrival
+	}
+	next := newestFirst[newer-1]
+	gap, timed := clockGap(r.Clock, next.Clock)
+	byClock := placing{at: next.ReadAt.Add(-gap), timing: Estimated}
+	if newer == len(newestFirst) {
+		if timed {
+			return byClock
+		}
+		return arrival
+	}
+	previous := newestFirst[newer]
+	fits := previous.PaidCount.Int64 <= count && sameSerial(r.Serial, previous.Serial)
+	switch half := next.ReadAt.Sub(previous.ReadAt) / 2; {
+	case timed && byClock.at.After(previous.ReadAt):
+		return byClock
+	case timed || fits:
+		return placing{previous.ReadAt.Add(half).Truncate(time.Microsecond), Estimated, half}
+	default:
+		return arrival
+	}
+}
+
+// clockGap is the time from one read to another by the machine's clock, if that can be believed.
+func clockGap(from, to *time.Time) (gap time.Duration, known bool) {
+	if from == nil || to == nil {
+		return 0, false
+	}
+	gap = to.Sub(*from)
+	return gap, gap.Abs() <= longestGap
+}

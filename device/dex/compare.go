@@ -1,0 +1,283 @@
+package dex
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"vendloop/platform/each"
+)
+
+// Verdict is how an audit stands against vendloop's sales.
+type Verdict string
+
+// Every Verdict.
+const (
+	Pending     Verdict = "pending"
+	NotCompared Verdict = "not_compared" // it is a baseline, or has no totals
+	Agrees      Verdict = "agrees"
+	// UnreportedCash is of a machine that sold by itself, and has never reported a sale.
+	UnreportedCash Verdict = "unreported_cash"
+	// Offset differs, but the period next to it differs the other way by as much.
+	Offset  Verdict = "offset"
+	Differs Verdict = "differs"
+)
+
+// Comparison is what a machine counted between two reads, against vendloop's sales.
+type Comparison struct {
+	Verdict Verdict   `json:"verdict" enum:"not_compared,agrees,unreported_cash,offset,differs"`
+	From    time.Time `json:"from,omitzero"`
+	To      time.Time `json:"to,omitzero"`
+	// Unreported is set only for a machine that has never reported a sale of its own.
+	Unreported *Tally    `json:"unreported,omitempty" doc:"The least that a machine which reports no cash sales took by itself."`
+	Total      Balance   `json:"total,omitzero"`
+	Slots      []Balance `json:"slots,omitempty" doc:"Those that both files have, and that either side shows vends of."`
+	Unmatched  []string  `json:"unmatched,omitempty" doc:"Slots that sold, and that the files give no figures for. The total covers them."`
+	Restarted  []string  `json:"restarted,omitempty" doc:"Slots whose own counters fell, and start afresh."`
+}
+
+// Balance is the comparison of a machine, or of one slot. A Measure is nil where the files do not allow it.
+type Balance struct {
+	Slot      string   `json:"slot,omitempty" doc:"As vendloop writes it, if it has sales there; otherwise as the file does."`
+	Differs   bool     `json:"differs"`
+	PaidCount *Measure `json:"paid_count,omitempty"`
+	PaidValue *Measure `json:"paid_value,omitempty"`
+	CashCount *Measure `json:"cash_count,omitempty"`
+	CashValue *Measure `json:"cash_value,omitempty"`
+	FreeCount *Measure `json:"free_count,omitempty"`
+	TestCount *int64   `json:"test_count,omitempty" doc:"Shown only: a service menu makes tests that vendloop never hears of."`
+}
+
+// Measure is one counter's difference, and the range that vendloop's records allow for it.
+type Measure struct {
+	Counted    int64 `json:"counted" doc:"By the machine."`
+	Least      int64 `json:"least"`
+	Most       int64 `json:"most"`
+	Difference int64 `json:"difference" doc:"How far counted is above most, or below least if negative."`
+}
+
+// Sales is what vendloop has of a period.
+type Sales struct {
+	// ReportsCash is false if the machine had reported no sale of its own by the period's end.
+	ReportsCash bool
+	Vends       []Vends
+}
+
+// VendKind is what caused a vend.
+type VendKind string
+
+// Every VendKind.
+const (
+	Ordered VendKind = "order"
+	Tested  VendKind = "test"
+	Own     VendKind = "own"  // sold by the machine itself
+	Gratis  VendKind = "free" // given away by the machine itself
+)
+
+// Vends are some vends of one slot and kind.
+type Vends struct {
+	Slot string
+	Kind VendKind
+	// Sure is false if their outcome is unknown, or they may be in another period.
+	Sure  bool
+	Count int64
+	// What the machine may have counted them as worth: it is not told a promotion's price.
+	LeastValue, MostValue int64
+}
+
+type span struct{ least, most int64 }
+
+func (s span) plus(other span) span { return span{s.least + other.least, s.most + other.most} }
+
+func (s span) measure(counted *int64) *Measure {
+	if counted == nil {
+		return nil
+	}
+	m := Measure{Counted: *counted, Least: max(0, s.least), Most: s.most}
+	m.Difference = max(0, m.Counted-m.Most) - max(0, m.Least-m.Counted)
+	return &m
+}
+
+// expected is the range of one kind of figure, counts or values, by who made the vends.
+type expected struct{ remote, own span }
+
+type booking struct {
+	count, value expected
+	free         int64
+}
+
+func (b *booking) add(v Vends) {
+	count, value := span{v.Count, v.Count}, span{v.LeastValue, v.MostValue}
+	// To a machine, a test vend is a command like any other, which it may count as paid, free or a test.
+	if !v.Sure || v.Kind == Tested {
+		count.least, value.least = 0, 0
+	}
+	if v.Kind == Gratis || v.Kind == Tested {
+		b.free += v.Count
+	}
+	switch v.Kind {
+	case Ordered, Tested:
+		b.count.remote, b.value.remote = b.count.remote.plus(count), b.value.remote.plus(value)
+	case Own:
+		b.count.own, b.value.own = b.count.own.plus(count), b.value.own.plus(value)
+	}
+}
+
+// measures holds paid and cash figures against the books. What the machine sold through a card
+// reader of its own is among its own sales, and is not cash.
+func (e expected) measures(paid, cash, otherTenders *int64, leeway span) (ofPaid, ofCash *Measure) {
+	byReader := span{least: -max(0, orZero(otherTenders)-e.remote.least)}
+	return e.remote.plus(e.own).plus(leeway).measure(paid), e.own.plus(byReader).plus(leeway).measure(cash)
+}
+
+// judge is the terms of one comparison.
+type judge struct {
+	reportsCash, sameCurrency bool
+	tolerance                 int64
+}
+
+func (j judge) balance(counted Counters, booked booking, countLeeway, valueLeeway span) Balance {
+	var others Tally
+	for _, tender := range []Tally{counted.Card, counted.SecondCard, counted.Token} {
+		others.add(tender)
+	}
+	b := Balance{FreeCount: span{most: booked.free}.measure(counted.Free.Count), TestCount: counted.Test.Count}
+	b.PaidCount, b.CashCount = booked.count.measures(counted.Paid.Count, counted.Cash.Count, others.Count, countLeeway)
+	if j.sameCurrency {
+		b.PaidValue, b.CashValue = booked.value.measures(counted.Paid.Value, counted.Cash.Value, others.Value, valueLeeway)
+	}
+	units := max(j.fault(b.PaidCount), j.fault(b.CashCount), j.fault(b.FreeCount))
+	// Units that are let pass take their worth with them; a wrong value for the right units never passes.
+	b.Differs = units > j.tolerance || units == 0 && max(j.fault(b.PaidValue), j.fault(b.CashValue)) > 0
+	return b
+}
+
+// fault is the size of a difference. More than the books is none, if the machine reports no sales of its own.
+func (j judge) fault(m *Measure) int64 {
+	switch {
+	case m == nil || m.Difference > 0 && !j.reportsCash:
+		return 0
+	case m.Difference < 0:
+		return -m.Difference
+	default:
+		return m.Difference
+	}
+}
+
+func compare(earlier, later Detail, sales Sales, tolerance int64) Comparison {
+	c := Comparison{Verdict: Agrees, From: earlier.ReadAt, To: later.ReadAt}
+	foreign := slices.ContainsFunc(later.Reading.Warnings, func(w Warning) bool { return w.Code == OtherCurrency })
+	j := judge{sales.ReportsCash, !foreign, tolerance}
+	slots := c.pairSlots(earlier.Reading.Slots, later.Reading.Slots)
+	all, unmatched := c.book(slots, sales.Vends)
+	totals, _ := later.Reading.Totals.since(earlier.Reading.Totals) // a fall would have made it a baseline
+	c.Total = j.balance(totals, all, span{}, span{})
+
+	// What the slots' counters miss of the total may be any slot's.
+	bySlots := paidBySlots(each.Map(slots, func(s *pair) Selection { return Selection{Counters: s.counted} }))
+	for _, s := range slots {
+		countLeeway := leeway(totals.Paid.Count, bySlots.Count, unmatched.count, s.sold)
+		valueLeeway := leeway(totals.Paid.Value, bySlots.Value, unmatched.value, s.sold)
+		if b := j.balance(s.counted, s.booked, countLeeway, valueLeeway); s.sold || b.Differs || orZero(s.counted.Paid.Count)+orZero(s.counted.Free.Count) > 0 {
+			b.Slot = s.code
+			c.Slots = append(c.Slots, b)
+		}
+	}
+	if !sales.ReportsCash {
+		c.Unreported = &Tally{surplus(c.Total.PaidCount, c.Total.CashCount), surplus(c.Total.PaidValue, c.Total.CashValue)}
+	}
+	switch {
+	case c.Total.Differs || slices.ContainsFunc(c.Slots, func(b Balance) bool { return b.Differs }):
+		c.Verdict = Differs
+	case c.Unreported != nil && orZero(c.Unreported.Count) > tolerance:
+		c.Verdict = UnreportedCash
+	}
+	return c
+}
+
+// leeway widens a slot's range. A slot with no sales of its own may be an unmatched one under another name.
+func leeway(total, bySlots *int64, unmatched expected, sold bool) (room span) {
+	elsewhere := unmatched.remote.plus(unmatched.own)
+	if total != nil && bySlots != nil {
+		room = span{-max(0, *total-*bySlots), max(0, *bySlots-*total)}
+	}
+	if !sold {
+		room.most += elsewhere.most
+	}
+	return room
+}
+
+func surplus(measures ...*Measure) (most *int64) {
+	for _, m := range measures {
+		if m != nil {
+			most = new(max(orZero(most), m.Difference))
+		}
+	}
+	return most
+}
+
+// pair is one slot in two files and in the books.
+type pair struct {
+	code    string
+	counted Counters
+	prices  []*int64
+	booked  booking
+	sold    bool
+}
+
+func (c *Comparison) pairSlots(earlier, later []Selection) (pairs []*pair) {
+	before := each.Index(earlier, func(s Selection) string { return s.Slot })
+	for _, is := range later {
+		was, known := before[is.Slot]
+		if !known || was.Pseudo || is.Pseudo {
+			continue
+		}
+		switch counted, restart := is.since(was.Counters); {
+		case restart != "":
+			c.Restarted = append(c.Restarted, is.Slot)
+		case counted.Paid.Count != nil:
+			pairs = append(pairs, &pair{code: is.Slot, counted: counted, prices: []*int64{was.Price, is.Price}})
+		}
+	}
+	return pairs
+}
+
+var leadingZeros = regexp.MustCompile(`(^|\D)0+(\d)`)
+
+// plain is what the spellings of one slot's code have in common: 010 and 10, or a01 and A1.
+func plain(code string) string { return leadingZeros.ReplaceAllString(strings.ToUpper(code), "$1$2") }
+
+// book gives each slot its vends, and returns the machine's and those of no slot.
+func (c *Comparison) book(slots []*pair, vends []Vends) (all, unmatched booking) {
+	exact := each.Index(slots, func(s *pair) string { return s.code })
+	alike := each.Group(slots, func(s *pair) string { return plain(s.code) })
+	for _, v := range vends {
+		slot := exact[v.Slot]
+		if others := alike[plain(v.Slot)]; slot == nil && len(others) == 1 {
+			slot = others[0]
+		}
+		if slot == nil {
+			c.Unmatched = append(c.Unmatched, v.Slot)
+			unmatched.add(v)
+		} else {
+			v = v.atPrices(slot.prices)
+			slot.booked.add(v)
+			slot.code, slot.sold = v.Slot, true
+		}
+		all.add(v)
+	}
+	slices.Sort(c.Unmatched)
+	c.Unmatched = slices.Compact(c.Unmatched)
+	return all, unmatched
+}
+
+// atPrices allows for a machine that counts a commanded vend at its own price.
+func (v Vends) atPrices(prices []*int64) Vends {
+	for _, price := range prices {
+		if price != nil && (v.Kind == Ordered || v.Kind == Tested) {
+			v.LeastValue, v.MostValue = min(v.LeastValue, v.Count**price), max(v.MostValue, v.Count**price)
+		}
+	}
+	return v
+}

@@ -1,0 +1,81 @@
+package dex
+
+import "time"
+
+const day = 24 * time.Hour
+
+// examine notes where a reading's figures are missing or do not fit together.
+func (r *Reading) examine(latestEvent *time.Time) {
+	if r.Decimals < 0 {
+		r.Decimals = defaultDecimals
+		r.warn(Warning{Code: NoDecimals})
+	}
+	if r.Serial == "" {
+		r.warn(Warning{Code: NoSerial})
+	}
+	if r.Clock != nil && latestEvent != nil && latestEvent.Sub(*r.Clock) > day {
+		r.warn(Warning{Code: EventAfterClock, Text: latestEvent.Format(time.DateOnly)})
+	}
+	r.examineReset("", r.Totals.Paid, r.SinceReset)
+	r.examineSlots()
+	if r.Complete {
+		r.examineSums()
+	}
+	if r.Totals.Paid.Count == nil {
+		r.warn(Warning{Code: NoTotals})
+	}
+}
+
+func (r *Reading) examineReset(slot string, lifetime, sinceReset Tally) {
+	if lifetime.Count != nil && orZero(sinceReset.Count) > *lifetime.Count {
+		r.warn(Warning{Code: ResetAboveTotal, Slot: slot, Stated: lifetime.Count, Found: sinceReset.Count})
+	}
+}
+
+func (r *Reading) examineSlots() {
+	// A slot that counts paid vends of no worth is no slot, unless the total needs it.
+	excess := orZero(paidBySlots(r.Slots).Count) - orZero(r.Totals.Paid.Count)
+	for i := range r.Slots {
+		s := &r.Slots[i]
+		count := orZero(s.Paid.Count)
+		if count > 0 && s.Paid.Value != nil && *s.Paid.Value == 0 && orZero(s.Price) == 0 && 2*excess > count {
+			s.Pseudo, excess = true, excess-count
+			r.warn(Warning{Code: PseudoSlot, Slot: s.Slot, Text: s.Name, Found: &count})
+		}
+		if s.Price == nil {
+			r.warn(Warning{Code: NoPrice, Slot: s.Slot})
+		}
+		r.examineReset(s.Slot, s.Paid, s.SinceReset)
+	}
+}
+
+func (r *Reading) examineSums() {
+	if len(r.Slots) == 0 {
+		r.warn(Warning{Code: NoSlots})
+	}
+	bySlots, totals := paidBySlots(r.Slots), &r.Totals
+	if totals.Paid == (Tally{}) && bySlots.Count != nil {
+		totals.Paid = bySlots
+		r.warn(Warning{Code: TotalsFromSlots})
+	}
+	r.examineSum(SlotCounts, totals.Paid.Count, bySlots.Count)
+	r.examineSum(SlotValues, totals.Paid.Value, bySlots.Value)
+	// Counts by tender need not add up: a mixed payment counts under both.
+	r.examineSum(TenderValues, totals.Paid.Value, sum(totals.Cash.Value, totals.Card.Value, totals.SecondCard.Value, totals.Token.Value))
+}
+
+func (r *Reading) examineSum(quirk Quirk, stated, found *int64) {
+	if stated != nil && found != nil && *stated != *found {
+		r.warn(Warning{Code: quirk, Stated: stated, Found: found})
+	}
+}
+
+// examineClock allows a day, since a machine's clock names no time zone.
+func (r *Reading) examineClock(readAt time.Time) {
+	if r.Clock == nil {
+		return
+	}
+	if days := (r.Clock.Unix() - readAt.Unix()) / int64(day/time.Second); days != 0 {
+		r.warn(Warning{Code: ClockOff, Found: &days})
+	}
+}

@@ -1,0 +1,94 @@
+package dex
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"vendloop/platform/ident"
+)
+
+// Edge is how far from its time a read may have been made, so a vend that close may be on either side.
+const Edge = 2 * time.Minute
+
+// Window is when a read may have been made.
+type Window struct{ Earliest, Latest time.Time }
+
+// Period is the time between two reads of a machine.
+type Period struct {
+	Machine    string
+	Start, End Window
+	// The machine's lifetime count of paid vends at each.
+	FirstCount, LastCount int64
+}
+
+// Books returns what vendloop has of a period.
+type Books func(context.Context, Period) (Sales, error)
+
+func periodOf(earlier, later Detail) Period {
+	window := func(d Detail) Window { return Window{d.ReadAt.Add(-Edge - d.slack), d.ReadAt.Add(Edge + d.slack)} }
+	p := Period{later.Machine, window(earlier), window(later), *earlier.PaidCount, *later.PaidCount}
+	// A clock with the wrong date still measures time, and so shows which file was longer on its way.
+	if gap, known := clockGap(earlier.Reading.Clock, later.Reading.Clock); known && gap > 0 {
+		switch delay := later.ReadAt.Sub(earlier.ReadAt) - gap; {
+		case delay > 0 && later.Timing != Given:
+			p.End.Earliest = p.End.Earliest.Add(-delay)
+		case delay < 0 && earlier.Timing != Given:
+			p.Start.Earliest = p.Start.Earliest.Add(delay)
+		}
+	}
+	return p
+}
+
+// Compare holds what a machine counted since its audit before against the books, as they are now.
+// A difference of up to tolerance units is let pass.
+func (a *Audits) Compare(ctx context.Context, audit Detail, books Books, tolerance int64) (Comparison, error) {
+	if audit.Previous.IsZero() || audit.Baseline != "" {
+		return Comparison{Verdict: NotCompared}, nil
+	}
+	between := func(earlier, later Detail) (Comparison, error) {
+		sales, err := books(ctx, periodOf(earlier, later))
+		return compare(earlier, later, sales, tolerance), err
+	}
+	previous, err := a.Audit(ctx, audit.Previous)
+	if err != nil {
+		return Comparison{}, err
+	}
+	own, err := between(previous, audit)
+	if err != nil || own.Verdict != Differs {
+		return own, err
+	}
+	near, _, err := a.around(ctx, a.pg, audit.Machine, audit.ReadAt, neighbours)
+	if err != nil {
+		return Comparison{}, err
+	}
+	// Sales that were booked on the wrong side of a read leave two periods that differ, and agree as one.
+	offsets := func(neighbour, joined [2]Detail) (bool, error) {
+		if c, err := between(neighbour[0], neighbour[1]); err != nil || c.Verdict != Differs {
+			return false, err
+		}
+		c, err := between(joined[0], joined[1])
+		return c.Verdict == Agrees, err
+	}
+	offset := false
+	if i := slices.IndexFunc(near, func(d Detail) bool { return d.ID == previous.Previous }); i >= 0 && previous.Baseline == "" {
+		offset, err = offsets([2]Detail{near[i], previous}, [2]Detail{near[i], audit})
+	}
+	if i := slices.IndexFunc(near, func(d Detail) bool { return d.Previous == audit.ID }); i >= 0 && near[i].Baseline == "" && !offset && err == nil {
+		offset, err = offsets([2]Detail{audit, near[i]}, [2]Detail{previous, near[i]})
+	}
+	if offset {
+		own.Verdict = Offset
+	}
+	return own, err
+}
+
+// Due returns audits that wait for a comparison, the longest waiting first.
+func (a *Audits) Due(ctx context.Context, limit int64) ([]ident.ID, error) {
+	return a.q.Due(ctx, a.pg, limit)
+}
+
+// Record keeps the verdict of a comparison with the books as they were at a moment.
+func (a *Audits) Record(ctx context.Context, audit Detail, verdict Verdict, at time.Time) error {
+	return a.q.SetVerdict(ctx, a.pg, string(verdict), at, audit.ID, audit.dueAt)
+}

@@ -1,0 +1,63 @@
+-- name: LockChain :exec
+SELECT pg_advisory_xact_lock(hashtextextended('dex ' || @machine::text, 0));
+
+-- name: BoardSwap :many
+SELECT board_swapped_at FROM machines WHERE id = @id;
+
+-- name: CountSent :one
+SELECT count(*) FROM dex_audits WHERE machine_id = @machine AND actor = '' AND received_at > now() - interval '1 day';
+
+-- name: OwnerOfSerial :many
+-- The machine that last showed the serial, if it has shown no other since.
+SELECT last.machine_id FROM (SELECT a.machine_id, a.serial, a.read_at FROM dex_audits a WHERE a.serial = @serial ORDER BY a.read_at DESC LIMIT 1) last
+WHERE NOT EXISTS (SELECT FROM dex_audits later
+    WHERE later.machine_id = last.machine_id AND later.read_at > last.read_at AND later.serial NOT IN ('', last.serial));
+
+-- name: InsertAudit :exec
+WITH file AS (INSERT INTO dex_files (audit_id, content) VALUES (@id, @content))
+INSERT INTO dex_audits (id, machine_id, read_at, timing, slack, received_at, actor, serial, serial_of, clock, complete, currency,
+    paid_count, paid_amount, warnings, reading, due_at)
+VALUES (@id, @machine, @read_at, @timing, @slack, @received_at, @actor, @serial, @serial_of, @clock, @complete, @currency,
+    @paid_count, @paid_amount, @warnings, @reading, clock_timestamp());
+
+-- name: Retime :exec
+UPDATE dex_audits SET read_at = @read_at, timing = 'given', slack = '0' WHERE id = @id;
+
+-- name: DeleteAudit :exec
+DELETE FROM dex_audits WHERE id = @id;
+
+-- name: Link :exec
+UPDATE dex_audits SET previous_id = @previous_id, baseline = @baseline, verdict = 'pending', due_at = clock_timestamp() WHERE id = @id;
+
+-- name: ChainBefore :many
+SELECT * FROM dex_audits WHERE machine_id = @machine AND read_at < @at AND paid_count IS NOT NULL
+ORDER BY read_at DESC, paid_count DESC, id DESC LIMIT @page::bigint;
+
+-- name: ChainFrom :many
+SELECT * FROM dex_audits WHERE machine_id = @machine AND read_at >= @at AND paid_count IS NOT NULL
+ORDER BY read_at, paid_count, id LIMIT @page::bigint;
+
+-- name: Latest :many
+SELECT read_at, serial, clock, paid_count FROM dex_audits WHERE machine_id = @machine AND paid_count IS NOT NULL
+ORDER BY read_at DESC, paid_count DESC, id DESC LIMIT @page::bigint;
+
+-- name: GetAudit :many
+SELECT * FROM dex_audits WHERE id = @id;
+
+-- name: GetFile :many
+SELECT content FROM dex_files WHERE audit_id = @id;
+
+-- name: ListAudits :many
+-- The reading is left out, as the only large column.
+SELECT id, machine_id, read_at, timing, slack, received_at, actor, serial, serial_of, clock, complete, currency, paid_count, paid_amount,
+    warnings, previous_id, baseline, verdict, compared_at, due_at, '{}'::jsonb AS reading
+FROM dex_audits WHERE machine_id = @machine AND (read_at, id) < (@before::timestamptz, @before_id::uuid)
+ORDER BY read_at DESC, id DESC LIMIT @page::bigint;
+
+-- name: Due :many
+SELECT id FROM dex_audits WHERE due_at IS NOT NULL ORDER BY due_at LIMIT @page::bigint;
+
+-- name: SetVerdict :exec
+-- An audit that has been linked anew since it was read stays due.
+UPDATE dex_audits SET verdict = @verdict, compared_at = @compared_at::timestamptz, due_at = NULL
+WHERE id = @id AND due_at IS NOT DISTINCT FROM sqlc.narg(due_at);

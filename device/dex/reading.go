@@ -1,0 +1,154 @@
+package dex
+
+import "time"
+
+// Reading is what one audit file says.
+type Reading struct {
+	Serial string `json:"serial,omitempty"`
+	Model  string `json:"model,omitempty"`
+	Asset  string `json:"asset,omitempty"`
+	// Decimals and Currency are the file's own, whatever units the values below have been put in.
+	Decimals int        `json:"decimals" doc:"ID401: the decimal places that the file implies."`
+	Currency string     `json:"currency,omitempty" doc:"If the file names one beyond doubt."`
+	Clock    *time.Time `json:"clock,omitempty" doc:"What the machine's clock showed, written as if it were UTC."`
+	Complete bool       `json:"complete" doc:"false if the file is cut short. What it lacks is then unknown, slots too."`
+	Checksum string     `json:"checksum,omitempty" doc:"G85, if the file has one that is right."`
+
+	Totals     Counters    `json:"totals"`
+	SinceReset Tally       `json:"since_reset" doc:"Paid vends since a reader last cleared them. Never compared."`
+	CashIn     CashIn      `json:"cash_in"`
+	Slots      []Selection `json:"slots" nullable:"false"`
+	Warnings   []Warning   `json:"warnings" nullable:"false"`
+}
+
+// Tally is a number of vends and what they were worth. Nil is unknown, which is not 0.
+type Tally struct {
+	Count *int64 `json:"count,omitempty"`
+	Value *int64 `json:"value,omitempty"`
+}
+
+// Counters are vends since the machine was initialised, or between two reads.
+type Counters struct {
+	Paid       Tally `json:"paid,omitzero" doc:"By every tender."`
+	Cash       Tally `json:"cash,omitzero"`
+	Card       Tally `json:"card,omitzero"`
+	SecondCard Tally `json:"second_card,omitzero"`
+	Token      Tally `json:"token,omitzero"`
+	Test       Tally `json:"test,omitzero"`
+	Free       Tally `json:"free,omitzero"`
+}
+
+// CashIn is the money that has gone into the machine since it was initialised.
+type CashIn struct {
+	Total *int64 `json:"total,omitempty"`
+	Box   *int64 `json:"box,omitempty"`
+	Tubes *int64 `json:"tubes,omitempty"`
+	Bills *int64 `json:"bills,omitempty"`
+}
+
+// Selection is one slot, as the machine names and counts it.
+type Selection struct {
+	Slot   string `json:"slot"`
+	Name   string `json:"name,omitempty"`
+	Price  *int64 `json:"price,omitempty"`
+	Pseudo bool   `json:"pseudo,omitempty" doc:"An option such as NO CUP, which counts other slots' vends again."`
+	Counters
+	SinceReset Tally `json:"since_reset,omitzero"`
+}
+
+// Quirk names something odd in a file that did not keep it from being read.
+type Quirk string
+
+// Every quirk, with the values that its Warning has.
+const (
+	TextBefore      Quirk = "text_before"       // Line: where the audit starts
+	TextAfter       Quirk = "text_after"        // Line
+	NoStart         Quirk = "no_start"          // there is no DXS
+	CutShort        Quirk = "cut_short"         // Line: the last
+	LineEnds        Quirk = "line_ends"         // they are not CRLF
+	NoChecksum      Quirk = "no_checksum"       //
+	BadChecksum     Quirk = "bad_checksum"      // Line, Text: as stated
+	SwappedChecksum Quirk = "swapped_checksum"  // Line, Text
+	SegmentCount    Quirk = "segment_count"     // Line, Stated, Found
+	BadField        Quirk = "bad_field"         // Line, Field, Text: taken as unknown
+	Repeated        Quirk = "repeated"          // Line, Field: the segment, whose first stands
+	NoSlotCode      Quirk = "no_slot_code"      // Line, Field: the segment, which is skipped
+	RepeatedSlot    Quirk = "repeated_slot"     // Line, Slot: its counters are added up
+	NoSerial        Quirk = "no_serial"         //
+	NoDecimals      Quirk = "no_decimals"       // 2 are assumed
+	NoTotals        Quirk = "no_totals"         // there is no count of paid vends to compare
+	TotalsFromSlots Quirk = "totals_from_slots" // there is no VA1
+	NoSlots         Quirk = "no_slots"          // of a complete file only
+	NoPrice         Quirk = "no_price"          // Slot
+	PseudoSlot      Quirk = "pseudo_slot"       // Slot, Text: its name, Found: its count
+	SlotCounts      Quirk = "slot_counts"       // Stated: the total, Found: the slots' sum
+	SlotValues      Quirk = "slot_values"       // the same, in money
+	TenderValues    Quirk = "tender_values"     // Stated: the total, Found: the tenders' sum, in money
+	ResetAboveTotal Quirk = "reset_above_total" // Slot, if it is a slot's; Stated: the lifetime count, Found: that since reset
+	WholeBills      Quirk = "whole_bills"       // CA308 is in whole units of the currency
+	EventAfterClock Quirk = "event_after_clock" // Text: the event's date
+	ClockOff        Quirk = "clock_off"         // Found: days ahead, or behind if negative
+	Rescaled        Quirk = "rescaled"          // Stated: the file's decimals, Found: the currency's
+	OtherCurrency   Quirk = "other_currency"    // Text: the currency, whose values are not compared
+)
+
+// Warning is one quirk and its values, for a page to word.
+type Warning struct {
+	Code   Quirk  `json:"code"`
+	Line   int    `json:"line,omitempty" doc:"Of the file, from 1."`
+	Field  string `json:"field,omitempty" doc:"Such as PA201."`
+	Slot   string `json:"slot,omitempty"`
+	Text   string `json:"text,omitempty"`
+	Stated *int64 `json:"stated,omitempty"`
+	Found  *int64 `json:"found,omitempty"`
+}
+
+// A file can repeat a quirk on every line.
+const maxWarningsOfAQuirk = 5
+
+func (r *Reading) warn(w Warning) {
+	alike := 0
+	for _, earlier := range r.Warnings {
+		if earlier.Code == w.Code {
+			alike++
+		}
+	}
+	if alike < maxWarningsOfAQuirk {
+		r.Warnings = append(r.Warnings, w)
+	}
+}
+
+func (c *Counters) tallies() []*Tally {
+	return []*Tally{&c.Paid, &c.Cash, &c.Card, &c.SecondCard, &c.Token, &c.Test, &c.Free}
+}
+
+func (t *Tally) add(other Tally) {
+	t.Count, t.Value = sum(t.Count, other.Count), sum(t.Value, other.Value)
+}
+
+// sum adds up those that are known, and is unknown if none is.
+func sum(figures ...*int64) (total *int64) {
+	for _, figure := range figures {
+		if figure != nil {
+			total = new(orZero(total) + *figure)
+		}
+	}
+	return total
+}
+
+func orZero(figure *int64) int64 {
+	if figure == nil {
+		return 0
+	}
+	return *figure
+}
+
+// paidBySlots is the sum of the real slots' paid vends.
+func paidBySlots(slots []Selection) (total Tally) {
+	for _, s := range slots {
+		if !s.Pseudo {
+			total.add(s.Paid)
+		}
+	}
+	return total
+}
