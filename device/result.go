@@ -71,7 +71,12 @@ func (f *Fleet) store(ctx context.Context, events []event) error {
 		}
 		commands := each.Index(rows, func(c db.Command) ident.ID { return c.ID })
 		changed := map[ident.ID]db.Command{}
+		var sales []event
 		for _, e := range events {
+			if e.Type == cashSaleType {
+				sales = append(sales, e)
+				continue
+			}
 			command := commands[e.command()]
 			next, refusal := e.judge(command)
 			if e.Type == "pickup" {
@@ -83,13 +88,21 @@ func (f *Fleet) store(ctx context.Context, events []event) error {
 				command.State, command.Fault = string(next), ident.Printable(e.Fault)
 				commands[command.ID], changed[command.ID] = command, command
 			}
-			tx.AfterCommit(func(context.Context) { send(f.link, e.machine, ackMessage{Type: "ack", ID: e.ID, Error: refusal}) })
+			f.acknowledge(tx, e, refusal)
+		}
+		if err := f.storeCashSales(ctx, tx, sales); err != nil {
+			return fmt.Errorf("store cash sales: %w", err)
 		}
 		if err := f.storeResults(ctx, tx, slices.Collect(maps.Values(changed))); err != nil {
 			return fmt.Errorf("store results: %w", err)
 		}
 		return f.sendNext(ctx, tx, machines)
 	})
+}
+
+// acknowledge answers an event once tx has committed.
+func (f *Fleet) acknowledge(tx *postgres.Tx, e event, refusal string) {
+	tx.AfterCommit(func(context.Context) { send(f.link, e.machine, ackMessage{Type: "ack", ID: e.ID, Error: refusal}) })
 }
 
 // command is zero if the event's id is not a command's.

@@ -25,7 +25,9 @@ type Report struct {
 	Slots, Orders, UnitsDelivered int64
 	// Money, in minor units. Lost is the price of units that dropped after their refund.
 	Captured, Refunded, Lost int64
-	Differences              []Difference
+	// CashSold is what the CashSales came to, and CashCounted what the bags held.
+	CashSales, CashSold, CashCounted int64
+	Differences                      []Difference
 }
 
 // Difference is one place where the books disagree, or where money waits for a person.
@@ -55,6 +57,8 @@ func checks(q *db.Queries) []check {
 		{"order_totals", q.OrderTotals},
 		{"vouchers", q.Vouchers},
 		{"promotions", q.Promotions},
+		{"cash_sales", q.CashBookings},
+		{"cash_bags", q.CashBags},
 		{"overdue", within(patience, q.Overdue)},
 		{"needs_person", within(slowestRefund, q.NeedsPerson)},
 	}
@@ -77,6 +81,7 @@ func Audit(ctx context.Context, pg *postgres.DB) (report Report, err error) {
 		report = Report{
 			Slots: totals.Slots, Orders: totals.Orders, UnitsDelivered: totals.Delivered,
 			Captured: totals.Captured, Refunded: totals.Refunded, Lost: totals.Lost,
+			CashSales: totals.CashSales, CashSold: totals.CashSold, CashCounted: totals.CashCounted,
 		}
 		for _, c := range checks(q) {
 			details, err := c.run(ctx, tx)
@@ -99,6 +104,9 @@ func (r Report) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "slots %d, orders %d, units delivered %d\n", r.Slots, r.Orders, r.UnitsDelivered)
 	fmt.Fprintf(&text, "in minor units: captured %d, refunded %d, kept %d, lost goods %d\n", r.Captured, r.Refunded, r.Captured-r.Refunded, r.Lost)
+	if r.CashSales > 0 || r.CashCounted > 0 {
+		fmt.Fprintf(&text, "cash sales %d; in minor units: sold %d, counted in bags %d\n", r.CashSales, r.CashSold, r.CashCounted)
+	}
 	for _, d := range r.Differences {
 		fmt.Fprintf(&text, "%s: %s\n", d.Check, d.Detail)
 	}

@@ -9,7 +9,9 @@ SELECT (SELECT count(*) FROM slots) AS slots, (SELECT count(*) FROM orders) AS o
     (SELECT count(*) FROM units WHERE fate = 'delivered') AS delivered,
     (SELECT coalesce(sum(price), 0) FROM units WHERE fate = 'lost')::bigint AS lost,
     (SELECT coalesce(sum(paid), 0) FROM payments)::bigint AS captured,
-    (SELECT coalesce(sum(refunded), 0) FROM payments)::bigint AS refunded;
+    (SELECT coalesce(sum(refunded), 0) FROM payments)::bigint AS refunded,
+    (SELECT count(*) FROM cash_sales) AS cash_sales, (SELECT coalesce(sum(amount), 0) FROM cash_sales)::bigint AS cash_sold,
+    (SELECT coalesce(sum(counted), 0) FROM cash_bags WHERE NOT void)::bigint AS cash_counted;
 
 -- name: LedgerBalance :many
 SELECT format('slot %s/%s: on_hand is %s after %s ledger rows, and the ledger sums to %s in %s',
@@ -186,4 +188,29 @@ WHERE o.promoted AND NOT coalesce(CASE
     WHEN o.state IN ('cancelled', 'expired', 'rejected', 'refunded') THEN u.status = 'returned'
     ELSE u.status = 'sold' OR u.status = 'returned' AND o.refunded_amount >= o.amount
 END, false)
+LIMIT 100;
+
+-- name: CashBookings :many
+-- Each cash sale waits for its worker, has one ledger row at its slot, or is tallied as having had no slot.
+SELECT format('slot %s/%s: has %s cash sales with no ledger row and no message, and %s are known to have had no slot',
+    machine_id, slot_code, sum(unbooked), sum(slotless))::text
+FROM (
+    SELECT c.machine_id, c.slot_code, 1 AS unbooked, 0 AS slotless FROM cash_sales c
+    WHERE NOT EXISTS (SELECT FROM ledger l WHERE l.cause = c.id AND l.kind = 'cash_sale')
+      AND NOT EXISTS (SELECT FROM outbox m WHERE m.topic = 'device.cash_sold' AND m.key = replace(c.id::text, '-', ''))
+    UNION ALL SELECT machine_id, slot_code, 0, slotless FROM cash_shortfalls) sides
+GROUP BY machine_id, slot_code HAVING sum(unbooked) <> sum(slotless)
+UNION ALL
+SELECT format('slot %s/%s: ledger row %s moved %s for cash sale %s, which is %s', s.machine_id, s.code, l.seq, l.delta, l.cause,
+    coalesce('of ' || c.machine_id || '/' || c.slot_code || ' at ' || c.occurred_at, 'missing'))::text
+FROM ledger l JOIN slots s ON s.id = l.slot_id LEFT JOIN cash_sales c ON c.id = l.cause
+WHERE l.kind = 'cash_sale'
+  AND (l.delta NOT IN (0, -1) OR (c.machine_id, c.slot_code, c.occurred_at) IS DISTINCT FROM (s.machine_id, s.code, l.occurred_at))
+LIMIT 100;
+
+-- name: CashBags :many
+SELECT format('cash bag %s of %s: expects %s from %s sales, and the sales since the bag before say %s from %s',
+    b.id, b.machine_id, b.expected, b.sales, sums.expected, sums.sales)::text
+FROM cash_bags b JOIN cash_bag_sums sums ON sums.id = b.id
+WHERE (b.since, b.sales, b.sold, b.expected) IS DISTINCT FROM (sums.since, sums.sales, sums.sold, sums.expected)
 LIMIT 100;

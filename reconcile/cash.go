@@ -1,5 +1,116 @@
 package reconcile
 
-import "context"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
 
-func (q *inquiry) checkCash(context.Context) error { return nil }
+	"vendloop/platform/ident"
+	"vendloop/reconcile/internal/db"
+	"vendloop/stock"
+)
+
+const (
+	// Findings of each sort at a time. A fleet's worth must leave room for findings about orders.
+	cashPage = 500
+	// How long a backlog, which comes in any order, has to fill a gap in a machine's counter.
+	gapPatience = 2 * time.Minute
+	// An order's vend this near to a gap may be in it: clocks differ, and results come late.
+	gapMargin = 5 * time.Minute
+	// A bag that has had no finding for this long since it last changed gets none.
+	bagMemory = 7 * 24 * time.Hour
+)
+
+// How a subject that is an id begins.
+const (
+	reusedSubject = "reused "
+	gapSubject    = "gap "
+	bagSubject    = "bag "
+)
+
+func (q *inquiry) checkCash(ctx context.Context) error {
+	return errors.Join(q.checkCashSales(ctx), q.checkCashBags(ctx))
+}
+
+func (q *inquiry) checkCashSales(ctx context.Context) error {
+	for _, look := range []func(context.Context) ([]problem, error){q.cashShortfalls, q.reusedSaleIDs, q.counterGaps} {
+		problems, err := look(ctx)
+		if err == nil {
+			err = q.report(ctx, problems)
+		}
+		if err != nil {
+			return fmt.Errorf("check cash sales: %w", err)
+		}
+	}
+	return q.resolveUnseen(ctx, cashShortfall)
+}
+
+// cashShortfalls each end with a count of their slot.
+func (q *inquiry) cashShortfalls(ctx context.Context) (problems []problem, err error) {
+	rows, err := q.read.CashShortfalls(ctx, q.books, q.rules[cashShortfall].Threshold, q.openSubjects(cashShortfall), cashPage)
+	for _, r := range rows {
+		format := "%d cash sales, the last at %s, found no unit in the books; count the slot"
+		if r.Slotless {
+			format = "%d cash sales, the last at %s, name a slot that does not exist; create it and count it"
+		}
+		problems = append(problems, slotProblem(cashShortfall, stock.Ref{Machine: r.MachineID, Code: r.SlotCode}, format, r.Units, r.LastAt.Format(time.RFC3339)))
+	}
+	return problems, err
+}
+
+func (q *inquiry) reusedSaleIDs(ctx context.Context) (problems []problem, err error) {
+	rows, err := q.read.ReusedSaleIDs(ctx, q.books, q.openCashIDs(cashShortfall, reusedSubject), q.since(), cashPage)
+	for _, r := range rows {
+		problems = append(problems, cashProblem(cashShortfall, reusedSubject, r.ID, r.MachineID,
+			"the id %q came with two different cash sales, and both are booked; if the board is new, record its swap", r.EventID))
+	}
+	return problems, err
+}
+
+func (q *inquiry) counterGaps(ctx context.Context) (problems []problem, err error) {
+	rows, err := q.read.CounterGaps(ctx, q.books, db.CounterGapsParams{
+		Known: q.openCashIDs(cashShortfall, gapSubject), Since: q.since().Add(-gapPatience), Until: q.now.Add(-gapPatience),
+		Margin: gapMargin, LetPass: q.rules[cashShortfall].Threshold, Page: cashPage,
+	})
+	for _, r := range rows {
+		problems = append(problems, cashProblem(cashShortfall, gapSubject, r.ID, r.MachineID,
+			"the vend counter went from %d to %d, and %d of the vends between were never reported", r.Low, r.High, r.Unreported))
+	}
+	return problems, err
+}
+
+// checkCashBags finds a bag no more once late sales or a correction explain its difference.
+func (q *inquiry) checkCashBags(ctx context.Context) error {
+	bags, err := q.read.DifferingCashBags(ctx, q.books, q.rules[cashBag].Threshold, q.now.Add(-bagMemory), q.openCashIDs(cashBag, bagSubject), cashPage)
+	if err != nil {
+		return fmt.Errorf("check cash bags: %w", err)
+	}
+	var problems []problem
+	for _, b := range bags {
+		problems = append(problems, cashProblem(cashBag, bagSubject, b.ID, b.MachineID,
+			"bag %s, taken at %s, has %d and should have %d: a difference of %+d in minor units",
+			b.ID, b.TakenAt.Format(time.RFC3339), b.Counted, b.Expected, b.Counted-b.Expected))
+	}
+	if err := q.report(ctx, problems); err != nil {
+		return err
+	}
+	return q.resolveUnseen(ctx, cashBag)
+}
+
+func cashProblem(check, sort string, id ident.ID, machine, format string, args ...any) problem {
+	return problem{check: check, subject: sort + id.String(), slot: stock.Ref{Machine: machine}, detail: fmt.Sprintf(format, args...)}
+}
+
+// openCashIDs returns the ids in a check's open subjects of one sort. It is never nil, which SQL would take for NULL.
+func (q *inquiry) openCashIDs(check, sort string) []ident.ID {
+	ids := []ident.ID{}
+	for _, subject := range q.openSubjects(check) {
+		if text, found := strings.CutPrefix(subject, sort); found {
+			id, _ := ident.Parse(text) // cashProblem wrote it
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}

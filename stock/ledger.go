@@ -16,6 +16,8 @@ const (
 	kindRestock = "restock"
 	kindCount   = "count"
 	kindSale    = "sale"
+	// A unit that the machine sold by itself.
+	kindCashSale = "cash_sale"
 	// Units that a person took out: to throw away, or to sell elsewhere.
 	kindSpoiled   = "spoiled"
 	kindTakenBack = "taken_back"
@@ -53,7 +55,7 @@ func (s *slot) gain(m movement) {
 // LedgerEntry is one row of a slot's ledger.
 type LedgerEntry struct {
 	Seq        int64     `json:"seq"`
-	Kind       string    `json:"kind" doc:"restock, count, sale, spoiled, taken_back, device_fault, unsent, count_correction, moved_out, moved_in, test_vend, test_return or adjustment."`
+	Kind       string    `json:"kind" doc:"restock, count, sale, cash_sale, spoiled, taken_back, device_fault, unsent, count_correction, moved_out, moved_in, test_vend, test_return or adjustment."`
 	Quantity   int64     `json:"quantity" doc:"Units added, seen, sold, taken out, returned, moved or corrected."`
 	Delta      int64     `json:"delta" doc:"What that did to on_hand."`
 	Balance    int64     `json:"balance" doc:"on_hand afterwards."`

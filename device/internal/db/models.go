@@ -20,6 +20,55 @@ type BadMessage struct {
 	Sample    string
 }
 
+type CashBag struct {
+	ID          ident.ID
+	Fingerprint ident.ID
+	MachineID   string
+	TakenAt     time.Time
+	Counted     int64
+	Change      pgtype.Int8
+	ChangeAdded int64
+	Note        string
+	Void        bool
+	Actor       string
+	CreatedAt   time.Time
+	Since       *time.Time
+	Sales       int64
+	Sold        int64
+	Expected    int64
+	ChangedAt   time.Time
+}
+
+type CashBagCorrection struct {
+	ID          ident.ID
+	Fingerprint ident.ID
+	BagID       ident.ID
+	TakenAt     time.Time
+	Counted     int64
+	Change      pgtype.Int8
+	ChangeAdded int64
+	Note        string
+	Void        bool
+	Reason      string
+	Actor       string
+	CreatedAt   time.Time
+}
+
+type CashSale struct {
+	ID         ident.ID
+	MachineID  string
+	SlotCode   string
+	Amount     int64
+	Counter    pgtype.Int8
+	OccurredAt time.Time
+	CreatedAt  time.Time
+	ReportedAt *time.Time
+	EventID    string
+	EventKey   ident.ID
+	Board      time.Time
+	IDReused   bool
+}
+
 type Command struct {
 	ID        ident.ID
 	Turn      pgtype.Int8

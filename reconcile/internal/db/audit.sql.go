@@ -9,6 +9,73 @@ import (
 	"time"
 )
 
+const cashBags = `-- name: CashBags :many
+SELECT format('cash bag %s of %s: expects %s from %s sales, and the sales since the bag before say %s from %s',
+    b.id, b.machine_id, b.expected, b.sales, sums.expected, sums.sales)::text
+FROM cash_bags b JOIN cash_bag_sums sums ON sums.id = b.id
+WHERE (b.since, b.sales, b.sold, b.expected) IS DISTINCT FROM (sums.since, sums.sales, sums.sold, sums.expected)
+LIMIT 100
+`
+
+func (q *Queries) CashBags(ctx context.Context, db DBTX) ([]string, error) {
+	rows, err := db.Query(ctx, cashBags)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var column_1 string
+		if err := rows.Scan(&column_1); err != nil {
+			return nil, err
+		}
+		items = append(items, column_1)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const cashBookings = `-- name: CashBookings :many
+SELECT format('slot %s/%s: has %s cash sales with no ledger row and no message, and %s are known to have had no slot',
+    machine_id, slot_code, sum(unbooked), sum(slotless))::text
+FROM (
+    SELECT c.machine_id, c.slot_code, 1 AS unbooked, 0 AS slotless FROM cash_sales c
+    WHERE NOT EXISTS (SELECT FROM ledger l WHERE l.cause = c.id AND l.kind = 'cash_sale')
+      AND NOT EXISTS (SELECT FROM outbox m WHERE m.topic = 'device.cash_sold' AND m.key = replace(c.id::text, '-', ''))
+    UNION ALL SELECT machine_id, slot_code, 0, slotless FROM cash_shortfalls) sides
+GROUP BY machine_id, slot_code HAVING sum(unbooked) <> sum(slotless)
+UNION ALL
+SELECT format('slot %s/%s: ledger row %s moved %s for cash sale %s, which is %s', s.machine_id, s.code, l.seq, l.delta, l.cause,
+    coalesce('of ' || c.machine_id || '/' || c.slot_code || ' at ' || c.occurred_at, 'missing'))::text
+FROM ledger l JOIN slots s ON s.id = l.slot_id LEFT JOIN cash_sales c ON c.id = l.cause
+WHERE l.kind = 'cash_sale'
+  AND (l.delta NOT IN (0, -1) OR (c.machine_id, c.slot_code, c.occurred_at) IS DISTINCT FROM (s.machine_id, s.code, l.occurred_at))
+LIMIT 100
+`
+
+// Each cash sale waits for its worker, has one ledger row at its slot, or is tallied as having had no slot.
+func (q *Queries) CashBookings(ctx context.Context, db DBTX) ([]string, error) {
+	rows, err := db.Query(ctx, cashBookings)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var column_1 string
+		if err := rows.Scan(&column_1); err != nil {
+			return nil, err
+		}
+		items = append(items, column_1)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const deductions = `-- name: Deductions :many
 SELECT format('%s, slot %s: %s units are reserved as deducted, the ledger took %s and moved %s in, and %s were sold',
     coalesce('order ' || order_id, 'test vends'), slot_id, sum(reserved), sum(taken), sum(moved), sum(sold))::text
@@ -411,16 +478,21 @@ SELECT (SELECT count(*) FROM slots) AS slots, (SELECT count(*) FROM orders) AS o
     (SELECT count(*) FROM units WHERE fate = 'delivered') AS delivered,
     (SELECT coalesce(sum(price), 0) FROM units WHERE fate = 'lost')::bigint AS lost,
     (SELECT coalesce(sum(paid), 0) FROM payments)::bigint AS captured,
-    (SELECT coalesce(sum(refunded), 0) FROM payments)::bigint AS refunded
+    (SELECT coalesce(sum(refunded), 0) FROM payments)::bigint AS refunded,
+    (SELECT count(*) FROM cash_sales) AS cash_sales, (SELECT coalesce(sum(amount), 0) FROM cash_sales)::bigint AS cash_sold,
+    (SELECT coalesce(sum(counted), 0) FROM cash_bags WHERE NOT void)::bigint AS cash_counted
 `
 
 type TotalsRow struct {
-	Slots     int64
-	Orders    int64
-	Delivered int64
-	Lost      int64
-	Captured  int64
-	Refunded  int64
+	Slots       int64
+	Orders      int64
+	Delivered   int64
+	Lost        int64
+	Captured    int64
+	Refunded    int64
+	CashSales   int64
+	CashSold    int64
+	CashCounted int64
 }
 
 func (q *Queries) Totals(ctx context.Context, db DBTX) (TotalsRow, error) {
@@ -433,6 +505,9 @@ func (q *Queries) Totals(ctx context.Context, db DBTX) (TotalsRow, error) {
 		&i.Lost,
 		&i.Captured,
 		&i.Refunded,
+		&i.CashSales,
+		&i.CashSold,
+		&i.CashCounted,
 	)
 	return i, err
 }

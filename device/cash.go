@@ -1,0 +1,210 @@
+package device
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"vendloop/device/internal/db"
+	"vendloop/outbox"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/page"
+	"vendloop/platform/postgres"
+)
+
+const (
+	cashSaleType = "cash_sale"
+	// The highest price that a slot can have.
+	maxSaleAmount = 100_000_000
+	// A sale that says it is older than this comes from a clock that is wrong.
+	oldestSale = 60 * 24 * time.Hour
+	// Firmware that works a sale's time out anew for each resend may be off by this much.
+	resendJitter = time.Minute
+	// A resend is looked for among this many of the latest sales under its id: twice a machine's window.
+	salesPerID = 32
+	noCounter  = -1
+)
+
+// TopicCashSold tells that a machine has sold a unit by itself.
+const TopicCashSold outbox.Topic[CashSold] = "device.cash_sold"
+
+// CashSold is a message on TopicCashSold.
+type CashSold struct {
+	ID      ident.ID  `json:"id"`
+	Machine string    `json:"machine"`
+	Slot    string    `json:"slot"`
+	At      time.Time `json:"at"`
+}
+
+// Key implements outbox.Message.
+func (c CashSold) Key() string { return c.ID.String() }
+
+// CashSale is one unit that a machine sold by itself.
+type CashSale struct {
+	ID             ident.ID  `json:"id"`
+	Event          string    `json:"event" doc:"The machine's own id for it."`
+	Slot           string    `json:"slot" doc:"As the machine named it. There may be no such slot."`
+	Amount         int64     `json:"amount" doc:"0 for a free vend."`
+	Counter        *int64    `json:"counter,omitempty" doc:"The machine's lifetime count of paid vends."`
+	OccurredAt     time.Time `json:"occurred_at"`
+	ReceivedAt     time.Time `json:"received_at"`
+	DatedOnArrival bool      `json:"dated_on_arrival" doc:"The machine gave no time, or one in the future or over 60 days back."`
+	IDReused       bool      `json:"id_reused" doc:"The machine had used this id for another sale."`
+}
+
+// CashSales lists a machine's cash sales, the latest to have happened first.
+func (f *Fleet) CashSales(ctx context.Context, machine string, request page.Request) (page.Of[CashSale], error) {
+	if _, err := f.Machine(ctx, machine); err != nil {
+		return page.Of[CashSale]{}, err
+	}
+	return page.Fetch(request, page.Newest(), func(s CashSale) page.Moment { return page.Moment{At: s.OccurredAt, ID: s.ID} },
+		func(before page.Moment, limit int64) ([]CashSale, error) {
+			rows, err := f.q.CashSalesPage(ctx, f.pg, machine, before.At, before.ID, limit)
+			return each.Map(rows, func(r db.CashSale) CashSale {
+				return CashSale{
+					ID: r.ID, Event: r.EventID, Slot: r.SlotCode, Amount: r.Amount, Counter: fromInt8(r.Counter),
+					OccurredAt: r.OccurredAt, ReceivedAt: r.CreatedAt, DatedOnArrival: !datedByMachine(r), IDReused: r.IDReused,
+				}
+			}), err
+		})
+}
+
+// storeCashSales stores those of the events' sales that are new, and has each acknowledged after the
+// commit. Their machines are locked.
+func (f *Fleet) storeCashSales(ctx context.Context, tx *postgres.Tx, events []event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	machines, err := f.q.Boards(ctx, tx, each.Distinct(events, func(e event) string { return e.machine }))
+	if err != nil {
+		return err
+	}
+	stored, err := f.q.CashSalesOfEvents(ctx, tx, each.Distinct(events, event.saleKey), salesPerID)
+	if err != nil {
+		return err
+	}
+	var (
+		boards = each.Index(machines, func(m db.BoardsRow) string { return m.ID })
+		known  = saleMemory(each.Group(stored, func(s db.CashSale) ident.ID { return s.EventKey }))
+		fresh  []db.CashSale
+	)
+	for _, e := range events {
+		machine, registered := boards[e.machine]
+		switch {
+		case !e.isValidSale():
+			f.acknowledge(tx, e, refusedSale)
+		case registered: // if not, it keeps the sale and resends it until it is
+			if sale, isNew := known.add(e.sale(machine.Board, machine.Now)); isNew {
+				fresh = append(fresh, sale)
+			}
+			f.acknowledge(tx, e, "")
+		}
+	}
+	return f.insertCashSales(ctx, tx, fresh)
+}
+
+func (f *Fleet) insertCashSales(ctx context.Context, tx *postgres.Tx, sales []db.CashSale) error {
+	if len(sales) == 0 {
+		return nil
+	}
+	var p db.InsertCashSalesParams
+	for _, s := range sales {
+		p.Ids, p.Machines, p.Slots = append(p.Ids, s.ID), append(p.Machines, s.MachineID), append(p.Slots, s.SlotCode)
+		p.Amounts, p.Counters = append(p.Amounts, s.Amount), append(p.Counters, valueOr(fromInt8(s.Counter), noCounter))
+		p.OccurredAts, p.Boards = append(p.OccurredAts, s.OccurredAt), append(p.Boards, s.Board)
+		p.Dateds, p.ReportedAts = append(p.Dateds, s.ReportedAt != nil), append(p.ReportedAts, valueOr(s.ReportedAt, time.Time{}))
+		p.EventIds, p.EventKeys, p.IdsReused = append(p.EventIds, s.EventID), append(p.EventKeys, s.EventKey), append(p.IdsReused, s.IDReused)
+	}
+	inserted, err := f.q.InsertCashSales(ctx, tx, p)
+	if err != nil {
+		return err
+	}
+	if err := f.q.RefigureCashBags(ctx, tx, p.Machines, p.OccurredAts); err != nil {
+		return fmt.Errorf("add late sales to their bags: %w", err)
+	}
+	return TopicCashSold.Add(ctx, f.outbox, tx, each.Map(inserted, func(r db.InsertCashSalesRow) CashSold {
+		return CashSold{r.ID, r.MachineID, r.SlotCode, r.OccurredAt}
+	})...)
+}
+
+func (e event) isValidSale() bool {
+	return strings.TrimSpace(e.Slot) != "" && e.Amount != nil && 0 <= *e.Amount && *e.Amount <= maxSaleAmount
+}
+
+func (e event) saleKey() ident.ID { return ident.Derive(cashSaleType, e.machine, e.ID) }
+
+// sale is the row for a valid event that arrives now.
+func (e event) sale(board, now time.Time) db.CashSale {
+	sale := db.CashSale{
+		MachineID: e.machine, SlotCode: ident.Printable(e.Slot), Amount: *e.Amount, OccurredAt: now,
+		EventID: ident.Printable(e.ID), EventKey: e.saleKey(), Board: board,
+	}
+	if e.Counter != nil && *e.Counter >= 0 {
+		sale.Counter = toInt8(e.Counter)
+	}
+	at := e.OccurredAt.Truncate(time.Microsecond)
+	if !at.IsZero() {
+		sale.ReportedAt = &at
+	}
+	if !at.After(now) && now.Sub(at) <= oldestSale {
+		sale.OccurredAt = at
+	}
+	// From all that the machine said, so that even a restored database gives a sale no second id.
+	sale.ID = ident.Derive(sale.EventKey.String(), sale.SlotCode,
+		fmt.Sprintln(board.UnixMicro(), sale.Amount, valueOr(fromInt8(sale.Counter), noCounter), at.UnixMicro()))
+	return sale
+}
+
+func datedByMachine(s db.CashSale) bool {
+	return s.ReportedAt != nil && s.ReportedAt.Equal(s.OccurredAt)
+}
+
+// saleMemory is the sales that are known, by event key.
+type saleMemory map[ident.ID][]db.CashSale
+
+// add remembers a sale unless it is a resend. One that only shares an id with another is new, and marked.
+func (m saleMemory) add(sale db.CashSale) (_ db.CashSale, isNew bool) {
+	earlier := m[sale.EventKey]
+	if slices.ContainsFunc(earlier, func(old db.CashSale) bool { return isResend(old, sale) }) {
+		return sale, false
+	}
+	sale.IDReused = slices.ContainsFunc(earlier, func(old db.CashSale) bool { return old.Board.Equal(sale.Board) })
+	m[sale.EventKey] = append(earlier, sale)
+	return sale, true
+}
+
+// isResend reports whether two events with one id are one sale.
+func isResend(old, sale db.CashSale) bool {
+	switch {
+	case old.SlotCode != sale.SlotCode || old.Amount != sale.Amount || old.Counter != sale.Counter:
+		return false
+	case !old.Board.Equal(sale.Board):
+		// Staff may record a swap between a sale and its resend. Two boards share no true time.
+		return datedByMachine(old) && old.OccurredAt.Equal(sale.OccurredAt)
+	case old.Counter.Valid || old.ReportedAt == nil || sale.ReportedAt == nil:
+		return true
+	default:
+		return old.ReportedAt.Sub(*sale.ReportedAt).Abs() <= resendJitter
+	}
+}
+
+func fromInt8(n pgtype.Int8) *int64 {
+	if !n.Valid {
+		return nil
+	}
+	return &n.Int64
+}
+
+func toInt8(n *int64) pgtype.Int8 { return pgtype.Int8{Int64: valueOr(n, 0), Valid: n != nil} }
+
+func valueOr[T any](value *T, otherwise T) T {
+	if value == nil {
+		return otherwise
+	}
+	return *value
+}

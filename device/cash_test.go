@@ -1,0 +1,59 @@
+package device
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+var saleArrival = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
+
+func cashEvent(slot string, amount int64, counter *int64, at time.Time) event {
+	return event{machine: "m1", eventMessage: eventMessage{ID: "7", Slot: slot, Amount: &amount, Counter: counter, OccurredAt: at}}
+}
+
+func TestASaleIsDatedByItsMachineOnlyIfThatIsPlausible(t *testing.T) {
+	const day = 24 * time.Hour
+	for age, trusted := range map[time.Duration]bool{time.Second: true, 60 * day: true, 61 * day: false, 9000 * day: false, -time.Second: false, -9000 * day: false} {
+		at := saleArrival.Add(-age)
+		sale := cashEvent("A1", 1, nil, at).sale(time.Time{}, saleArrival)
+		require.Equal(t, trusted, datedByMachine(sale), age)
+		require.Equal(t, map[bool]time.Time{true: at, false: saleArrival}[trusted], sale.OccurredAt, age)
+	}
+	require.Equal(t, saleArrival, cashEvent("A1", 1, nil, time.Time{}).sale(time.Time{}, saleArrival).OccurredAt)
+}
+
+func TestASecondEventWithOneIDIsAResendOrAnotherSale(t *testing.T) {
+	var (
+		at, unset, never = saleArrival.Add(-time.Hour), time.Unix(30, 0), time.Time{}
+		nine, ten        = new(int64(9)), new(int64(10))
+	)
+	for name, c := range map[string]struct {
+		first, second event
+		swapped       bool
+		want          string
+	}{
+		"the same":                       {cashEvent("A1", 1, nil, at), cashEvent("A1", 1, nil, at), false, "resend"},
+		"undated":                        {cashEvent("A1", 1, nil, never), cashEvent("A1", 1, nil, never), false, "resend"},
+		"dated once the clock was set":   {cashEvent("A1", 1, nil, never), cashEvent("A1", 1, nil, at), false, "resend"},
+		"its time worked out anew":       {cashEvent("A1", 1, nil, at), cashEvent("A1", 1, nil, at.Add(-time.Second)), false, "resend"},
+		"another time, the same counter": {cashEvent("A1", 1, nine, unset), cashEvent("A1", 1, nine, at), false, "resend"},
+		"another time":                   {cashEvent("A1", 1, nil, at), cashEvent("A1", 1, nil, at.Add(-2*time.Minute)), false, "reused"},
+		"another slot":                   {cashEvent("A1", 1, nil, at), cashEvent("A2", 1, nil, at), false, "reused"},
+		"another amount":                 {cashEvent("A1", 1, nil, at), cashEvent("A1", 2, nil, at), false, "reused"},
+		"another counter":                {cashEvent("A1", 1, nine, at), cashEvent("A1", 1, ten, at), false, "reused"},
+		"a new board":                    {cashEvent("A1", 1, nine, never), cashEvent("A1", 1, nine, never), true, "new"},
+		"two boards with unset clocks":   {cashEvent("A1", 1, nil, unset), cashEvent("A1", 1, nil, unset), true, "new"},
+		"a swap recorded in between":     {cashEvent("A1", 1, nil, at), cashEvent("A1", 1, nil, at), true, "resend"},
+	} {
+		memory, board := saleMemory{}, time.Unix(0, 0)
+		first, _ := memory.add(c.first.sale(board, saleArrival))
+		if c.swapped {
+			board = saleArrival
+		}
+		second, isNew := memory.add(c.second.sale(board, saleArrival.Add(time.Minute)))
+		require.Equal(t, []bool{c.want != "resend", c.want == "reused"}, []bool{isNew, second.IDReused}, name)
+		require.False(t, isNew && first.ID == second.ID, name)
+	}
+}

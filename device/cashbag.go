@@ -1,0 +1,303 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"vendloop/device/internal/db"
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/page"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+const (
+	maxBagAmount      = 1_000_000_000_000
+	maxBagCorrections = 20
+	// A phone's clock may be this far ahead; such a bag is taken as collected now.
+	maxBagSkew = 5 * time.Minute
+	// Anything older is a slip in the year.
+	oldestBag = 300 * 24 * time.Hour
+)
+
+// Collection is what a person says of the cash that they took out of a machine. Money is in minor units.
+type Collection struct {
+	Counted     int64     `json:"counted" doc:"What the bag held."`
+	TakenAt     time.Time `json:"taken_at" required:"false" doc:"When it left the machine, not when it was counted; now if left out."`
+	Change      *int64    `json:"change,omitempty" doc:"What stayed in the coin tubes, before any was added."`
+	ChangeAdded int64     `json:"change_added,omitempty" doc:"Coins then put in the tubes that are not part of counted. It needs change."`
+	Note        string    `json:"note,omitempty" doc:"Such as the bag's number."`
+}
+
+// CashBag is a collection beside what it should hold.
+type CashBag struct {
+	ID      ident.ID `json:"id"`
+	Machine string   `json:"machine"`
+	Collection
+	Since       time.Time     `json:"since,omitzero" doc:"When the bag before was taken."`
+	First       bool          `json:"first" doc:"There is no bag before. Nobody knows what the machine held at the start, so a difference is no finding."`
+	Sales       int64         `json:"sales" doc:"Cash sales after since, up to taken_at."`
+	Sold        int64         `json:"sold" doc:"What those came to."`
+	Expected    int64         `json:"expected" doc:"sold, less what the coin tubes gained if this bag and the one before both give change."`
+	Difference  int64         `json:"difference" doc:"counted minus expected: below 0, cash is missing."`
+	Void        bool          `json:"void" doc:"It was entered by mistake. It has no figures, and its sales belong to the next bag."`
+	Actor       string        `json:"actor"`
+	CreatedAt   time.Time     `json:"created_at"`
+	Corrections []BagRevision `json:"corrections" nullable:"false" doc:"Oldest first."`
+}
+
+// BagRevision is one correction of a bag, and what it replaced.
+type BagRevision struct {
+	At      time.Time  `json:"at"`
+	Actor   string     `json:"actor"`
+	Reason  string     `json:"reason"`
+	Was     Collection `json:"was"`
+	WasVoid bool       `json:"was_void"`
+}
+
+// BagCorrection changes the fields that it names.
+type BagCorrection struct {
+	Reason      string     `json:"reason"`
+	Counted     *int64     `json:"counted,omitempty"`
+	TakenAt     *time.Time `json:"taken_at,omitempty"`
+	Change      *int64     `json:"change,omitempty"`
+	ChangeAdded *int64     `json:"change_added,omitempty"`
+	Note        *string    `json:"note,omitempty"`
+	Void        *bool      `json:"void,omitempty" doc:"true for a bag that was entered twice, or at the wrong machine."`
+}
+
+// BagFilter narrows a list of bags. An empty field matches all.
+type BagFilter struct {
+	Machine   string `query:"machine"`
+	Differing bool   `query:"differing" doc:"true keeps only those with a difference, and no first bag."`
+}
+
+// CashBox is what a machine has sold for cash since its last bag.
+type CashBox struct {
+	Since time.Time `json:"since,omitzero" doc:"When that was taken; absent if none was."`
+	Sales int64     `json:"sales"`
+	Sold  int64     `json:"sold"`
+}
+
+// CollectCash records a bag once per client and key. A repeat returns the bag as it now stands.
+func (f *Fleet) CollectCash(ctx context.Context, machine, client, key string, c Collection) (CashBag, error) {
+	if err := cmp.Or(ident.CheckKey(key), c.check(), f.checkTakenAt(c.TakenAt)); err != nil {
+		return CashBag{}, err
+	}
+	if _, err := f.Machine(ctx, machine); err != nil {
+		return CashBag{}, err
+	}
+	bag := db.InsertCashBagParams{
+		ID: ident.Derive("cash_bag", client, key), MachineID: machine, Actor: client, TakenAt: f.noLaterThanNow(c.TakenAt),
+		Counted: c.Counted, Change: toInt8(c.Change), ChangeAdded: c.ChangeAdded, Note: c.Note,
+		Fingerprint: ident.Derive(machine, c.Note, fmt.Sprintln(c.Counted, c.TakenAt.UnixMicro(), toInt8(c.Change), c.ChangeAdded)),
+	}
+	return f.changeBag(ctx, machine, bag.ID, func(tx *postgres.Tx) error {
+		inserted, err := f.q.InsertCashBag(ctx, tx, bag)
+		if err != nil {
+			return err
+		}
+		if inserted == 1 {
+			return f.q.RefigureCashBags(ctx, tx, []string{machine}, []time.Time{bag.TakenAt})
+		}
+		earlier, err := f.readBag(ctx, tx, bag.ID)
+		if err == nil && earlier.Fingerprint != bag.Fingerprint {
+			return ident.ErrKeyReused
+		}
+		return err
+	})
+}
+
+// CorrectCashBag changes a bag once per client and key, and keeps what it said before.
+func (f *Fleet) CorrectCashBag(ctx context.Context, id ident.ID, client, key string, c BagCorrection) (CashBag, error) {
+	if err := cmp.Or(ident.CheckKey(key), ident.CheckText("reason", c.Reason), f.checkTakenAt(valueOr(c.TakenAt, time.Time{}))); err != nil {
+		return CashBag{}, err
+	}
+	if c == (BagCorrection{Reason: c.Reason}) {
+		return CashBag{}, refusal.New(refusal.Invalid, "a correction must give counted, taken_at, change, change_added, note or void")
+	}
+	asked, err := json.Marshal(c)
+	if err != nil {
+		return CashBag{}, err
+	}
+	unlocked, err := f.readBag(ctx, f.pg, id)
+	if err != nil {
+		return CashBag{}, err
+	}
+	version := db.KeepCashBagVersionParams{
+		ID: ident.Derive("cash_bag_correction", client, key), Fingerprint: ident.Derive(id.String(), string(asked)),
+		BagID: id, Reason: c.Reason, Actor: client,
+	}
+	return f.changeBag(ctx, unlocked.MachineID, id, func(tx *postgres.Tx) error {
+		kept, err := f.q.KeepCashBagVersion(ctx, tx, version)
+		if err != nil {
+			return err
+		}
+		if kept == 1 {
+			return f.correct(ctx, tx, id, c)
+		}
+		earlier, err := f.q.CorrectionFingerprint(ctx, tx, version.ID)
+		if err == nil && earlier != version.Fingerprint {
+			return ident.ErrKeyReused
+		}
+		return err
+	})
+}
+
+func (f *Fleet) correct(ctx context.Context, tx *postgres.Tx, id ident.ID, c BagCorrection) error {
+	was, err := f.cashBag(ctx, tx, id)
+	if err != nil {
+		return err
+	}
+	if len(was.Corrections) > maxBagCorrections {
+		return refusal.New(refusal.WrongState, "the bag has been corrected %d times, which is the most", maxBagCorrections)
+	}
+	now := Collection{
+		Counted: valueOr(c.Counted, was.Counted), TakenAt: f.noLaterThanNow(cmp.Or(valueOr(c.TakenAt, time.Time{}), was.TakenAt)),
+		Change: cmp.Or(c.Change, was.Change), ChangeAdded: valueOr(c.ChangeAdded, was.ChangeAdded), Note: valueOr(c.Note, was.Note),
+	}
+	if err := now.check(); err != nil {
+		return err
+	}
+	if err := f.q.UpdateCashBag(ctx, tx, db.UpdateCashBagParams{
+		ID: id, TakenAt: now.TakenAt, Counted: now.Counted, Change: toInt8(now.Change), ChangeAdded: now.ChangeAdded,
+		Note: now.Note, Void: valueOr(c.Void, was.Void),
+	}); err != nil {
+		return err
+	}
+	return f.q.RefigureCashBags(ctx, tx, []string{was.Machine, was.Machine}, []time.Time{was.TakenAt, now.TakenAt})
+}
+
+// changeBag makes a change under the machine's lock, which its sales take too, and returns the bag.
+func (f *Fleet) changeBag(ctx context.Context, machine string, id ident.ID, change func(*postgres.Tx) error) (bag CashBag, err error) {
+	err = f.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		if err := f.q.LockMachines(ctx, tx, []string{machine}); err != nil {
+			return err
+		}
+		if err := change(tx); err != nil {
+			return err
+		}
+		bag, err = f.cashBag(ctx, tx, id)
+		return err
+	})
+	if postgres.Violates(err, "cash_bags_one_at_a_time") {
+		return CashBag{}, refusal.Of("taken_at", refusal.WrongState, "is that of another bag from %s; correct that one instead", machine)
+	}
+	return bag, err
+}
+
+func (c Collection) check() error {
+	if c.Change == nil && c.ChangeAdded != 0 {
+		return refusal.Of("change_added", refusal.Invalid, "needs change, which is what the tubes held before")
+	}
+	return cmp.Or(
+		refusal.Outside("counted", c.Counted, 0, maxBagAmount),
+		refusal.Outside("change", valueOr(c.Change, 0), 0, maxBagAmount),
+		refusal.Outside("change_added", c.ChangeAdded, 0, maxBagAmount),
+		ident.CheckOptionalText("note", c.Note),
+	)
+}
+
+func (f *Fleet) checkTakenAt(at time.Time) error {
+	switch age := f.pg.Now().Sub(at); {
+	case age < -maxBagSkew:
+		return refusal.Of("taken_at", refusal.Invalid, "is in the future")
+	case age > oldestBag && !at.IsZero():
+		return refusal.Of("taken_at", refusal.Invalid, "is more than %d days ago", oldestBag/(24*time.Hour))
+	default:
+		return nil
+	}
+}
+
+// noLaterThanNow returns a reported moment as it is kept. The zero moment is now.
+func (f *Fleet) noLaterThanNow(at time.Time) time.Time {
+	if now := f.pg.Now(); at.IsZero() || at.After(now) {
+		return now
+	}
+	return at.Truncate(time.Microsecond)
+}
+
+// CashBag returns one bag.
+func (f *Fleet) CashBag(ctx context.Context, id ident.ID) (CashBag, error) {
+	return f.cashBag(ctx, f.pg, id)
+}
+
+func (f *Fleet) cashBag(ctx context.Context, from db.DBTX, id ident.ID) (CashBag, error) {
+	row, err := f.readBag(ctx, from, id)
+	if err != nil {
+		return CashBag{}, err
+	}
+	bags, err := f.bagsOf(ctx, from, []db.CashBag{row})
+	return bags[0], err
+}
+
+func (f *Fleet) readBag(ctx context.Context, from db.DBTX, id ident.ID) (db.CashBag, error) {
+	rows, err := f.q.GetCashBag(ctx, from, id)
+	if err != nil {
+		return db.CashBag{}, fmt.Errorf("read cash bag %s: %w", id, err)
+	}
+	if len(rows) == 0 {
+		return db.CashBag{}, refusal.New(refusal.NotFound, "there is no cash bag %s", id)
+	}
+	return rows[0], nil
+}
+
+// CashBags lists bags, the latest to have been taken first.
+func (f *Fleet) CashBags(ctx context.Context, filter BagFilter, request page.Request) (page.Of[CashBag], error) {
+	if filter.Machine != "" {
+		if _, err := f.Machine(ctx, filter.Machine); err != nil {
+			return page.Of[CashBag]{}, err
+		}
+	}
+	return page.Fetch(request, page.Newest(), func(b CashBag) page.Moment { return page.Moment{At: b.TakenAt, ID: b.ID} },
+		func(before page.Moment, limit int64) (_ []CashBag, err error) {
+			var rows []db.CashBag
+			if filter.Machine == "" {
+				rows, err = f.q.CashBagsPage(ctx, f.pg, before.At, before.ID, filter.Differing, limit)
+			} else {
+				rows, err = f.q.CashBagsOfMachinePage(ctx, f.pg, db.CashBagsOfMachinePageParams{
+					MachineID: filter.Machine, Before: before.At, BeforeID: before.ID, Differing: filter.Differing, Page: limit,
+				})
+			}
+			if err != nil {
+				return nil, err
+			}
+			return f.bagsOf(ctx, f.pg, rows)
+		})
+}
+
+func (f *Fleet) bagsOf(ctx context.Context, from db.DBTX, rows []db.CashBag) ([]CashBag, error) {
+	corrections, err := f.q.CorrectionsOfBags(ctx, from, each.Map(rows, func(r db.CashBag) ident.ID { return r.ID }))
+	correctionsOf := each.Group(corrections, func(c db.CashBagCorrection) ident.ID { return c.BagID })
+	return each.Map(rows, func(r db.CashBag) CashBag {
+		bag := CashBag{
+			ID: r.ID, Machine: r.MachineID, Collection: Collection{r.Counted, r.TakenAt, fromInt8(r.Change), r.ChangeAdded, r.Note},
+			Void: r.Void, Actor: r.Actor, CreatedAt: r.CreatedAt,
+			Corrections: each.Map(correctionsOf[r.ID], func(c db.CashBagCorrection) BagRevision {
+				return BagRevision{c.CreatedAt, c.Actor, c.Reason, Collection{c.Counted, c.TakenAt, fromInt8(c.Change), c.ChangeAdded, c.Note}, c.Void}
+			}),
+		}
+		if !r.Void {
+			bag.Since, bag.First = valueOr(r.Since, time.Time{}), r.Since == nil
+			bag.Sales, bag.Sold, bag.Expected, bag.Difference = r.Sales, r.Sold, r.Expected, r.Counted-r.Expected
+		}
+		return bag
+	}), err
+}
+
+// CashBox returns what a machine's next bag should hold so far.
+func (f *Fleet) CashBox(ctx context.Context, machine string) (CashBox, error) {
+	if _, err := f.Machine(ctx, machine); err != nil {
+		return CashBox{}, err
+	}
+	row, err := f.q.UncollectedCash(ctx, f.pg, machine)
+	box := CashBox{Sales: row.Sales, Sold: row.Sold}
+	if row.Since.Unix() > 0 {
+		box.Since = row.Since
+	}
+	return box, err
+}
