@@ -46,7 +46,7 @@ func (d *doctorCommand) Run(ctx context.Context) error {
 	providers, faults := c.providers(c.Currency, cmp.Or(c.PublicURL, "http://"+c.Listen))
 	examine("settings", func(ctx context.Context) []doctor.Result {
 		stored := deployment.Check(ctx, c.DatabaseURL, c.Currency, c.TimeZone)
-		return examineSettings(errors.Join(c.check(), access.CheckBootstrap(c.BootstrapKey), stored, faults), providers)
+		return examineSettings(errors.Join(c.check(), access.CheckBootstrap(c.BootstrapKey), device.CheckCredentialsKey(c.CredentialsKey), stored, faults), providers)
 	})
 	examine("postgres", func(ctx context.Context) []doctor.Result {
 		return doctor.Postgres(ctx, "--database-url", c.DatabaseURL, c.Connections+reconcile.PoolSize)
@@ -58,7 +58,11 @@ func (d *doctorCommand) Run(ctx context.Context) error {
 	}
 	examine("redis", func(ctx context.Context) []doctor.Result { return doctor.Redis(ctx, c.RedisURL) })
 	examine("broker", func(ctx context.Context) []doctor.Result {
-		return device.ExamineBroker(ctx, device.Broker{URL: c.MQTTURL})
+		broker, err := c.broker()
+		if err != nil {
+			return []doctor.Result{doctor.Fail(err.Error(), "")}
+		}
+		return device.ExamineBroker(ctx, broker, c.CredentialsKey != "")
 	})
 	examine("public URL", func(ctx context.Context) []doctor.Result { return doctor.PublicURL(ctx, c.PublicURL, c.hasGateway()) })
 	for _, provider := range providers {

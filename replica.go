@@ -65,6 +65,10 @@ func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) e
 	if err != nil {
 		return err
 	}
+	broker, err := c.broker()
+	if err != nil {
+		return err
+	}
 	redis, err := redisconn.Open(c.RedisURL)
 	if err != nil {
 		return err
@@ -96,9 +100,14 @@ func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) e
 	r.Audits = dex.New(dex.Config{Postgres: r.Postgres, Deployment: r.Deployment, Log: log})
 	if r.Fleet, err = device.New(ctx, device.Config{
 		Postgres: r.Postgres, Outbox: r.Outbox, Settings: r.Settings, Log: log, Metrics: r.Metrics,
-		Broker: device.Broker{URL: c.MQTTURL}, Audits: r.Audits, DispenseTimeout: c.DispenseTimeout,
+		Broker: broker, Audits: r.Audits, DispenseTimeout: c.DispenseTimeout,
 		VendMargin: c.VendMargin, QueueTimeout: c.QueueTimeout, PresenceGrace: c.PresenceGrace,
 		PickupTTL: c.PickupTTL, BackorderTTL: c.BackorderTTL,
+	}); err != nil {
+		return err
+	}
+	if r.Life, err = device.NewLife(ctx, device.LifeConfig{
+		Fleet: r.Fleet, Shelves: r.Stock, Broker: broker, CredentialsKey: c.CredentialsKey, Deployment: r.Deployment.ID,
 	}); err != nil {
 		return err
 	}
@@ -189,6 +198,7 @@ func (r *replica) run(ctx context.Context, listener net.Listener) error {
 	tasks.Go(func() { pages.Run(background) })
 	tasks.Go(func() { r.Outbox.Run(background) })
 	tasks.Go(func() { r.Fleet.Run(background) })
+	tasks.Go(func() { r.Life.Run(background) })
 	tasks.Go(func() { r.Orders.Run(background) })
 	tasks.Go(func() { r.Reconcile.Run(background) })
 	tasks.Go(func() { r.Reports.Run(background) })

@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"runtime"
 	"time"
+
+	"vendloop/device"
 )
 
 type databaseFlag struct {
@@ -19,10 +21,15 @@ type databaseFlag struct {
 type serveCommand struct {
 	databaseFlag
 	RedisURL     string `name:"redis-url" required:"" placeholder:"URL" help:"redis://:PASSWORD@HOST:PORT/DB"`
-	MQTTURL      string `name:"mqtt-url" required:"" placeholder:"URL" help:"tcp://USER:PASSWORD@HOST:PORT"`
+	MQTTURL      string `name:"mqtt-url" required:"" placeholder:"URL" help:"tcp://USER:PASSWORD@HOST:PORT, or tls:// for TLS."`
 	Listen       string `default:"127.0.0.1:8080" help:"Address to listen on."`
 	PublicURL    string `name:"public-url" placeholder:"URL" help:"Base URL that providers call back; by default, the listen address."`
 	BootstrapKey string `placeholder:"KEY" help:"An API key with every right, for first set-up."`
+
+	MQTTCA         string `name:"mqtt-ca" placeholder:"PEM" help:"The CA that signed the broker's certificate, if it is a private one."`
+	MQTTCert       string `name:"mqtt-cert" placeholder:"PEM" help:"A client certificate, if the broker asks for one."`
+	MQTTKey        string `name:"mqtt-key" placeholder:"PEM" help:"That certificate's key."`
+	CredentialsKey string `placeholder:"SECRET" help:"Turns on machines' own credentials on Mosquitto, and is what their passwords derive from."`
 
 	TrustedProxies []netip.Prefix `placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed, with commas between."`
 
@@ -90,6 +97,12 @@ func (t tuning) check() (err error) {
 		err = errors.Join(err, fmt.Errorf("--connections must be at least %d", minConnections))
 	}
 	return err
+}
+
+func (c *serveCommand) broker() (broker device.Broker, err error) {
+	broker.URL = c.MQTTURL
+	broker.TLS, err = device.BrokerTLS(c.MQTTCA, c.MQTTCert, c.MQTTKey)
+	return broker, err
 }
 
 // With a live heap of a few megabytes, a rush would start the collector dozens of times a second.

@@ -1,40 +1,163 @@
 package device
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"github.com/eclipse/paho.mqtt.golang/packets"
 
 	"vendloop/platform/doctor"
+	"vendloop/platform/each"
 	"vendloop/platform/loop"
 )
 
-// ExamineBroker tries a replica's subscriptions, on topics of no machine so that it takes no machine's event.
-func ExamineBroker(ctx context.Context, broker Broker) []doctor.Result {
+const seeBrokerDocs = "set the broker up as docs/broker.md says"
+
+// ExamineBroker tries a replica's subscriptions, on topics of no machine so that it takes no machine's
+// event, and then what a stranger and a machine can do. With credentials, it makes and removes one user.
+func ExamineBroker(ctx context.Context, broker Broker, credentials bool) []doctor.Result {
 	const reach = "check --mqtt-url, and that the broker accepts this user"
 	if err := broker.check(); err != nil {
 		return []doctor.Result{doctor.Fail(err.Error(), reach)}
 	}
+	address, _ := url.Parse(broker.URL) // checked above
+	results := examineTransport(address)
 	options := broker.clientOptions()
 	client := mqtt.NewClient(options)
 	defer client.Disconnect(disconnectGraceMS)
 	if err := await(ctx, client.Connect()); err != nil {
-		return []doctor.Result{doctor.Fail(err.Error(), reach)}
+		return append(results, doctor.Fail(err.Error(), reach))
 	}
-	topic, heard := commandTopic(options.ClientID), loop.NewSignal()
-	err := await(ctx, client.Subscribe("$share/"+options.ClientID+"/"+topic, 1, func(mqtt.Client, mqtt.Message) { heard.Wake() }))
+	results = append(results, examineSharing(ctx, client, options.ClientID))
+
+	address.User = nil
+	outsider := Broker{address.String(), broker.TLS}
+	results = append(results, examineAnonymous(ctx, outsider))
+	if !credentials {
+		return append(results, doctor.Warn("vendloop issues no credentials, so nothing shows that one machine cannot speak as another",
+			"set --credentials-key on Mosquitto, or give another broker the rules in docs/broker.md"))
+	}
+	return append(results, examineConfinement(ctx, broker, outsider, client))
+}
+
+func examineTransport(address *url.URL) []doctor.Result {
+	if host := address.Hostname(); slices.Contains(plainSchemes, address.Scheme) && !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
+		return []doctor.Result{doctor.Warn("passwords and commands go to "+host+" unencrypted", "start --mqtt-url with tls://")}
+	}
+	return nil
+}
+
+func examineSharing(ctx context.Context, client mqtt.Client, name string) doctor.Result {
+	topic, heard := machineTopic(name, "command"), loop.NewSignal()
+	err := await(ctx, client.Subscribe("$share/"+name+"/"+topic, 1, func(mqtt.Client, mqtt.Message) { heard.Wake() }))
 	if err == nil {
 		err = await(ctx, client.Publish(topic, 1, false, "{}"))
 	}
-	waiting, cancel := context.WithTimeout(ctx, brokerTimeout)
+	if err == nil && arrives(ctx, heard) {
+		return doctor.OK("a message came back through a shared subscription")
+	}
+	return doctor.Fail("it takes the connection, and a message did not come back through a shared subscription",
+		"let this user read and write vend/v1/#, on a broker that has $share")
+}
+
+func arrives(ctx context.Context, heard loop.Signal) bool {
+	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
 	defer cancel()
-	if err == nil {
-		select {
-		case <-heard:
-			return []doctor.Result{doctor.OK("a message came back through a shared subscription")}
-		case <-waiting.Done():
+	select {
+	case <-heard:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func examineAnonymous(ctx context.Context, outsider Broker) doctor.Result {
+	client := mqtt.NewClient(Broker{outsider.URL, withoutCertificate(outsider.TLS)}.clientOptions())
+	defer client.Disconnect(disconnectGraceMS)
+	switch err := await(ctx, client.Connect()); {
+	case err == nil:
+		return doctor.Warn("it lets anonymous clients in, which is for trials only", seeBrokerDocs)
+	case errors.Is(err, packets.ErrorRefusedNotAuthorised), errors.Is(err, packets.ErrorRefusedBadUsernameOrPassword):
+		return doctor.OK("it refuses anonymous clients")
+	case outsider.TLS != nil && len(outsider.TLS.Certificates) > 0:
+		return doctor.OK("it refuses a client with no certificate")
+	default:
+		return doctor.Warn("could not tell whether it lets anonymous clients in: "+err.Error(), seeBrokerDocs)
+	}
+}
+
+// examineConfinement plays a machine, under credentials like any other's.
+func examineConfinement(ctx context.Context, broker, outsider Broker, server mqtt.Client) doctor.Result {
+	plugin, err := dialDynsec(ctx, broker)
+	if err != nil {
+		return doctor.Fail(err.Error(), seeBrokerDocs)
+	}
+	defer plugin.close()
+	name, password := "doctor-"+rand.Text(), rand.Text()
+	if _, err := plugin.do(ctx, admit(name, password, "vendloop doctor")...); err != nil {
+		return doctor.Fail(err.Error(), seeBrokerDocs)
+	}
+	machine := mqtt.NewClient(outsider.clientOptions().SetClientID(name).SetUsername(name).SetPassword(password))
+	trespass, err := tryTrespass(ctx, server, machine, name)
+	machine.Disconnect(disconnectGraceMS)
+	_, left := plugin.do(context.WithoutCancel(ctx), expel(name)...)
+	switch err = cmp.Or(err, left); {
+	case err != nil:
+		return doctor.Fail("trying a machine's credentials: "+err.Error(), seeBrokerDocs)
+	case trespass != "":
+		return doctor.Warn("it lets a machine "+trespass, "use deploy/mosquitto/acl, and leave the plugin's default access as it was")
+	default:
+		return doctor.OK("it keeps a machine to its own topics")
+	}
+}
+
+// tryTrespass returns something that the machine could do and should not. The other machine is made up.
+func tryTrespass(ctx context.Context, server, machine mqtt.Client, name string) (trespass string, err error) {
+	other := name + "-other"
+	if err := await(ctx, machine.Connect()); err != nil {
+		return "", err
+	}
+	for _, filter := range []string{machineTopic(other, "command"), machineTopic(other, "#"), "$share/" + name + "/" + machineTopic(other, "event")} {
+		if granted, err := trySubscribe(ctx, machine, filter, nil); granted || err != nil {
+			return "subscribe to others' topics", err
 		}
 	}
-	return []doctor.Result{doctor.Fail("it takes the connection, and a message did not come back through a shared subscription",
-		"let this user read and write vend/v1/#, on a broker that has $share")}
+	var forged atomic.Bool
+	heard := loop.NewSignal()
+	if err := cmp.Or(
+		await(ctx, server.Subscribe(machineTopic(other, "#"), 1, func(mqtt.Client, mqtt.Message) { forged.Store(true) })),
+		await(ctx, server.Subscribe(machineTopic(name, "status"), 1, func(mqtt.Client, mqtt.Message) { heard.Wake() })),
+	); err != nil {
+		return "", err
+	}
+	// A denied message gets its receipt too. The machine's own comes last, and shows that the others would have come.
+	topics := []string{"status", "event", "heartbeat", "audit", "command", "planogram"}
+	for _, topic := range append(each.Map(topics, func(leaf string) string { return machineTopic(other, leaf) }), machineTopic(name, "status")) {
+		if err := await(ctx, machine.Publish(topic, 1, false, `{"online":false}`)); err != nil {
+			return "", err
+		}
+	}
+	if !arrives(ctx, heard) {
+		return "", errors.New("it cannot publish on its own topics")
+	}
+	if forged.Load() {
+		return "publish on others' topics", nil
+	}
+	return "", nil
+}
+
+func withoutCertificate(config *tls.Config) *tls.Config {
+	if config = config.Clone(); config != nil {
+		config.Certificates = nil
+	}
+	return config
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"vendloop/device/internal/db"
+	"vendloop/platform/access"
 	"vendloop/platform/each"
 	"vendloop/platform/ident"
 	"vendloop/platform/page"
@@ -30,31 +31,52 @@ type Machine struct {
 	Profile
 	Online     bool       `json:"online"`
 	PresenceAt *time.Time `json:"presence_at,omitempty" doc:"When online last changed."`
+
+	Retired        bool       `json:"retired" doc:"A retired machine takes no orders, and is never online."`
+	RetiredAt      *time.Time `json:"retired_at,omitempty"`
+	BoardSwappedAt *time.Time `json:"board_swapped_at,omitempty"`
 }
 
 func (f *Fleet) viewOf(row db.Machine) Machine {
 	return Machine{
 		ID: row.ID, Profile: Profile{Name: row.Name, Site: row.Site, Route: row.Route, Test: row.Test},
 		Online: f.Online(row.ID), PresenceAt: row.PresenceAt,
+		Retired: row.RetiredAt != nil, RetiredAt: row.RetiredAt, BoardSwappedAt: row.BoardSwappedAt,
 	}
 }
 
-// PutMachine registers a machine or replaces its profile.
+func (p Profile) check() error {
+	return cmp.Or(ident.CheckText("name", p.Name), ident.CheckOptionalText("site", p.Site), ident.CheckOptionalText("route", p.Route))
+}
+
+// PutMachine registers a machine or replaces its profile. Its history names the context's actor.
 func (f *Fleet) PutMachine(ctx context.Context, id string, profile Profile) (Machine, error) {
-	if err := cmp.Or(
-		ident.CheckName("machine", id),
-		ident.CheckText("name", profile.Name),
-		ident.CheckOptionalText("site", profile.Site),
-		ident.CheckOptionalText("route", profile.Route),
-	); err != nil {
+	if err := cmp.Or(ident.CheckName("machine", id), profile.check()); err != nil {
 		return Machine{}, err
 	}
-	row, err := f.q.PutMachine(ctx, f.pg, db.PutMachineParams{ID: id, Name: profile.Name, Site: profile.Site, Route: profile.Route, Test: profile.Test})
-	if err != nil {
-		return Machine{}, err
+	var row db.Machine
+	act := Act{By: access.ActorOf(ctx)}
+	err := f.pg.Tx(ctx, func(tx *postgres.Tx) (err error) {
+		if _, err = f.register(ctx, tx, act, []Listing{{id, profile.Name, profile.Site, profile.Route}}); err == nil {
+			row, err = f.setProfile(ctx, tx, act, id, profile)
+		}
+		return err
+	})
+	return f.viewOf(row), err
+}
+
+func (f *Fleet) setProfile(ctx context.Context, tx *postgres.Tx, act Act, id string, p Profile) (db.Machine, error) {
+	if err := f.Lock(ctx, tx, []string{id}); err != nil {
+		return db.Machine{}, err
 	}
-	f.presence.unstore(id) // it may have announced itself before it had a row
-	return f.viewOf(row), nil
+	if err := f.chronicleMoves(ctx, tx, act, []Listing{{id, p.Name, p.Site, p.Route}}); err != nil {
+		return db.Machine{}, err
+	}
+	return f.q.SetProfile(ctx, tx, db.SetProfileParams{ID: id, Name: p.Name, Site: p.Site, Route: p.Route, Test: p.Test})
+}
+
+func errNoMachine(id string) error {
+	return refusal.New(refusal.NotFound, "there is no machine %s", id)
 }
 
 // Machine returns one machine.
@@ -64,7 +86,7 @@ func (f *Fleet) Machine(ctx context.Context, id string) (Machine, error) {
 	}
 	row, err := f.q.GetMachine(ctx, f.pg, id)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return Machine{}, refusal.New(refusal.NotFound, "there is no machine %s", id)
+		return Machine{}, errNoMachine(id)
 	}
 	return f.viewOf(row), err
 }

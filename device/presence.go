@@ -27,7 +27,9 @@ type presence struct {
 	// For each machine online, whether the current link has confirmed it.
 	online   map[string]bool
 	unstored map[string]struct{}
-	linked   bool
+	// These count as offline, whatever they say.
+	retired map[string]bool
+	linked  bool
 	// When the link last came up or went down.
 	since   time.Time
 	settled bool
@@ -51,7 +53,20 @@ func (p *presence) isOnline(machine string) bool {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	confirmed, online := p.online[machine]
-	return confirmed || online && time.Since(p.since) < p.grace
+	return !p.retired[machine] && (confirmed || online && time.Since(p.since) < p.grace)
+}
+
+// setRetired replaces the set of retired machines. One that leaves it may have been online all along.
+func (p *presence) setRetired(retired map[string]bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for machine := range p.retired {
+		if !retired[machine] {
+			p.unstored[machine] = struct{}{}
+			p.changed.Wake()
+		}
+	}
+	p.retired = retired
 }
 
 func (p *presence) setLinked(linked bool) {

@@ -1,7 +1,5 @@
--- name: PutMachine :one
-INSERT INTO machines (id, name, site, route, test) VALUES (@id, @name, @site, @route, @test)
-ON CONFLICT (id) DO UPDATE SET name = excluded.name, site = excluded.site, route = excluded.route, test = excluded.test
-RETURNING *;
+-- name: SetProfile :one
+UPDATE machines SET name = @name, site = @site, route = @route, test = @test WHERE id = @id RETURNING *;
 
 -- name: GetMachine :one
 SELECT * FROM machines WHERE id = @id;
@@ -22,7 +20,7 @@ SELECT id FROM machines WHERE online;
 SELECT FROM machines WHERE id = ANY(@ids::text[]) ORDER BY id FOR NO KEY UPDATE;
 
 -- name: SetPresence :exec
-UPDATE machines SET online = @online, presence_at = now() WHERE id = ANY(@ids::text[]) AND online <> @online;
+UPDATE machines SET online = @online, presence_at = now() WHERE id = ANY(@ids::text[]) AND online <> @online AND retired_at IS NULL;
 
 -- name: Pause :exec
 UPDATE machines SET paused_until = statement_timestamp() + @duration::interval WHERE id = ANY(@ids::text[]);

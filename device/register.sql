@@ -1,10 +1,10 @@
 -- name: AllListings :many
 SELECT id, name, site, route FROM machines ORDER BY id;
 
--- name: AddMachines :execrows
+-- name: AddMachines :many
 INSERT INTO machines (id, name, site, route)
 SELECT unnest(@ids::text[]), unnest(@names::text[]), unnest(@sites::text[]), unnest(@routes::text[])
-ON CONFLICT DO NOTHING;
+ON CONFLICT DO NOTHING RETURNING id;
 
 -- name: LockListings :many
 SELECT id, name, site, route FROM machines WHERE id = ANY(@ids::text[]) ORDER BY id FOR NO KEY UPDATE;

@@ -35,6 +35,7 @@ type Modules struct {
 	Outbox     *outbox.Outbox
 	Stock      *stock.Store
 	Fleet      *device.Fleet
+	Life       *device.Life
 	Audits     *dex.Audits
 	Payments   *payment.Service
 	Statements *statement.Books

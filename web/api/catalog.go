@@ -44,8 +44,8 @@ func (s *server) catalogRoutes() {
 		Body device.Profile
 	}
 	route(s, operation{"put-machine", "PUT /v1/machines/{id}", machines, "Register a machine or replace its profile", access.Manage, 0},
-		func(ctx context.Context, _ access.Caller, in *putMachineInput) (device.Machine, error) {
-			return s.Fleet.PutMachine(ctx, in.ID, in.Body)
+		func(ctx context.Context, caller access.Caller, in *putMachineInput) (device.Machine, error) {
+			return s.Fleet.PutMachine(access.WithActor(ctx, caller.Client), in.ID, in.Body)
 		})
 
 	route(s, operation{"get-machine", "GET /v1/machines/{id}", machines, "Read a machine", access.Browse, 0},

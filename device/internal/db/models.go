@@ -115,6 +115,31 @@ type Machine struct {
 	BoardSwappedAt *time.Time
 }
 
+type MachineCredential struct {
+	MachineID   string
+	Nonce       string
+	Fingerprint string
+	IssuedAt    time.Time
+	RevokedAt   *time.Time
+	Version     int64
+	Synced      int64
+	Trouble     string
+	State       string
+}
+
+type MachineHistory struct {
+	ID        int64
+	MachineID string
+	At        time.Time
+	Kind      string
+	Actor     string
+	Note      string
+	Site      string
+	Route     string
+	FromSite  string
+	FromRoute string
+}
+
 type Planogram struct {
 	MachineID string
 	Version   int64

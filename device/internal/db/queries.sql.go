@@ -446,46 +446,6 @@ func (q *Queries) PickupAttempt(ctx context.Context, db DBTX, machine string, ev
 	return items, nil
 }
 
-const putMachine = `-- name: PutMachine :one
-INSERT INTO machines (id, name, site, route, test) VALUES ($1, $2, $3, $4, $5)
-ON CONFLICT (id) DO UPDATE SET name = excluded.name, site = excluded.site, route = excluded.route, test = excluded.test
-RETURNING id, name, site, route, online, presence_at, paused_until, created_at, guessed_until, test, retired_at, board_swapped_at
-`
-
-type PutMachineParams struct {
-	ID    string
-	Name  string
-	Site  string
-	Route string
-	Test  bool
-}
-
-func (q *Queries) PutMachine(ctx context.Context, db DBTX, arg PutMachineParams) (Machine, error) {
-	row := db.QueryRow(ctx, putMachine,
-		arg.ID,
-		arg.Name,
-		arg.Site,
-		arg.Route,
-		arg.Test,
-	)
-	var i Machine
-	err := row.Scan(
-		&i.ID,
-		&i.Name,
-		&i.Site,
-		&i.Route,
-		&i.Online,
-		&i.PresenceAt,
-		&i.PausedUntil,
-		&i.CreatedAt,
-		&i.GuessedUntil,
-		&i.Test,
-		&i.RetiredAt,
-		&i.BoardSwappedAt,
-	)
-	return i, err
-}
-
 const redirect = `-- name: Redirect :exec
 UPDATE commands SET machine_id = $1, slot_code = new.slot_code, blocked = ''
 FROM (SELECT unnest($2::uuid[]) AS id, unnest($3::text[]) AS slot_code) new
@@ -623,12 +583,50 @@ func (q *Queries) SetBlocked(ctx context.Context, db DBTX, blocked string, ids [
 }
 
 const setPresence = `-- name: SetPresence :exec
-UPDATE machines SET online = $1, presence_at = now() WHERE id = ANY($2::text[]) AND online <> $1
+UPDATE machines SET online = $1, presence_at = now() WHERE id = ANY($2::text[]) AND online <> $1 AND retired_at IS NULL
 `
 
 func (q *Queries) SetPresence(ctx context.Context, db DBTX, online bool, ids []string) error {
 	_, err := db.Exec(ctx, setPresence, online, ids)
 	return err
+}
+
+const setProfile = `-- name: SetProfile :one
+UPDATE machines SET name = $1, site = $2, route = $3, test = $4 WHERE id = $5 RETURNING id, name, site, route, online, presence_at, paused_until, created_at, guessed_until, test, retired_at, board_swapped_at
+`
+
+type SetProfileParams struct {
+	Name  string
+	Site  string
+	Route string
+	Test  bool
+	ID    string
+}
+
+func (q *Queries) SetProfile(ctx context.Context, db DBTX, arg SetProfileParams) (Machine, error) {
+	row := db.QueryRow(ctx, setProfile,
+		arg.Name,
+		arg.Site,
+		arg.Route,
+		arg.Test,
+		arg.ID,
+	)
+	var i Machine
+	err := row.Scan(
+		&i.ID,
+		&i.Name,
+		&i.Site,
+		&i.Route,
+		&i.Online,
+		&i.PresenceAt,
+		&i.PausedUntil,
+		&i.CreatedAt,
+		&i.GuessedUntil,
+		&i.Test,
+		&i.RetiredAt,
+		&i.BoardSwappedAt,
+	)
+	return i, err
 }
 
 const setWaiting = `-- name: SetWaiting :exec

@@ -7,23 +7,35 @@ import (
 	"context"
 )
 
-const addMachines = `-- name: AddMachines :execrows
+const addMachines = `-- name: AddMachines :many
 INSERT INTO machines (id, name, site, route)
 SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[])
-ON CONFLICT DO NOTHING
+ON CONFLICT DO NOTHING RETURNING id
 `
 
-func (q *Queries) AddMachines(ctx context.Context, db DBTX, ids []string, names []string, sites []string, routes []string) (int64, error) {
-	result, err := db.Exec(ctx, addMachines,
+func (q *Queries) AddMachines(ctx context.Context, db DBTX, ids []string, names []string, sites []string, routes []string) ([]string, error) {
+	rows, err := db.Query(ctx, addMachines,
 		ids,
 		names,
 		sites,
 		routes,
 	)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return result.RowsAffected(), nil
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const allListings = `-- name: AllListings :many

@@ -1,0 +1,205 @@
+package device
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"vendloop/device/internal/db"
+	"vendloop/platform/each"
+	"vendloop/platform/loop"
+	"vendloop/platform/postgres"
+)
+
+const (
+	// Before 2.1 the plugin rewrites its whole file after each command, and the broker serves nobody
+	// until the batch is done. With 5,000 machines, a batch of this many takes a fifth of a second.
+	machinesPerBatch = 4
+	batchesPerPass   = 10
+	compareEvery     = time.Minute
+)
+
+// keeper brings the broker's users into line with the credentials in Postgres. One replica's works at a time.
+type keeper struct {
+	pg     *postgres.DB
+	q      *db.Queries
+	log    *slog.Logger
+	broker Broker
+	key    string
+	// mark starts the label of each user that this deployment made. No other user is ever touched.
+	mark    string
+	changed loop.Signal
+
+	plugin    *dynsec
+	compareAt time.Time
+}
+
+func newKeeper(config LifeConfig) *keeper {
+	f := config.Fleet
+	return &keeper{
+		pg: f.pg, q: f.q, log: f.log, broker: config.Broker, key: config.CredentialsKey,
+		mark: "vendloop " + config.Deployment.String()[:8] + " ", changed: loop.NewSignal(),
+	}
+}
+
+func (k *keeper) run(ctx context.Context) {
+	defer k.hangUp()
+	loop.Loop{Name: "credentials", Every: reconnectEvery, Wake: k.changed, Pass: k.pass}.Run(ctx, k.log)
+}
+
+func (k *keeper) hangUp() {
+	if k.plugin != nil {
+		k.plugin.close()
+		k.plugin = nil
+	}
+}
+
+func (k *keeper) pass(ctx context.Context) (err error) {
+	if k.plugin == nil || !k.plugin.client.IsConnectionOpen() {
+		k.hangUp()
+		if k.plugin, err = dialDynsec(ctx, k.broker); err != nil {
+			return err
+		}
+		k.compareAt = time.Time{} // it may have come back with an older file
+	}
+	return k.pg.Exclusively(ctx, "credentials", func(ctx context.Context) error {
+		if time.Now().After(k.compareAt) {
+			if err := k.compare(ctx); err != nil {
+				return err
+			}
+		}
+		for range batchesPerPass {
+			rows, err := k.q.UnsyncedCredentials(ctx, k.pg, machinesPerBatch)
+			if err != nil || len(rows) == 0 {
+				return err
+			}
+			if err := k.sync(ctx, rows); err != nil {
+				return err
+			}
+		}
+		k.changed.Wake()
+		return nil
+	})
+}
+
+func (k *keeper) owns(user dynsecUser) bool { return strings.HasPrefix(user.Label, k.mark) }
+
+// agrees reports whether the broker's user, which is zero if there is none, is as the row wants it.
+func (k *keeper) agrees(row db.MachineCredential, user dynsecUser) bool {
+	if row.RevokedAt != nil {
+		return !k.owns(user)
+	}
+	return user.Label == k.mark+row.Fingerprint && user.ClientID == row.MachineID && slices.Equal(user.Roles, []dynsecRole{{roleOf(row.MachineID)}})
+}
+
+// compare has every machine that the broker is wrong about synced again, and removes the users that Postgres does not know.
+func (k *keeper) compare(ctx context.Context) error {
+	answers, err := k.plugin.do(ctx, dynsecCommand{Command: "listClients", Verbose: true})
+	if err != nil {
+		return err
+	}
+	users := map[string]dynsecUser{}
+	for _, user := range answers[0].Data.Users {
+		if k.owns(user) {
+			users[user.Username] = user
+		}
+	}
+	rows, err := k.q.AllCredentials(ctx, k.pg)
+	if err != nil {
+		return err
+	}
+	var wrong []string
+	for _, row := range rows {
+		if row.Synced == row.Version && (row.Trouble != "" || !k.agrees(row, users[row.MachineID])) {
+			wrong = append(wrong, row.MachineID)
+		}
+		delete(users, row.MachineID)
+	}
+	if len(wrong) > 0 || len(users) > 0 {
+		k.log.Warn("the broker's credentials differ from the database's", "machines", len(wrong), "unknown_users", len(users))
+		if err := k.q.MarkUnsynced(ctx, k.pg, wrong); err != nil {
+			return err
+		}
+	}
+	unknown := slices.Collect(maps.Keys(users))
+	for batch := range slices.Chunk(unknown[:min(len(unknown), machinesPerBatch*batchesPerPass)], machinesPerBatch) {
+		if err := k.remove(ctx, batch, batch); err != nil {
+			return err
+		}
+	}
+	if len(unknown) <= machinesPerBatch*batchesPerPass {
+		k.compareAt = time.Now().Add(compareEvery)
+	}
+	return nil
+}
+
+// sync gives the broker one batch. An old user goes before the new one comes, so that clearing its
+// status cannot undo what the machine says under its new password.
+func (k *keeper) sync(ctx context.Context, rows []db.MachineCredential) error {
+	found, err := k.plugin.do(ctx, each.Map(rows, func(row db.MachineCredential) dynsecCommand {
+		return dynsecCommand{Command: "getClient", Username: row.MachineID}
+	})...)
+	if err != nil {
+		return err
+	}
+	var (
+		stale, offline []string
+		admissions     []dynsecCommand
+		troubles       = make([]CredentialState, len(rows))
+	)
+	for i, row := range rows {
+		id, user, wanted := row.MachineID, found[i].Data.User, row.RevokedAt == nil
+		switch {
+		case wanted && k.agrees(row, user):
+			continue
+		case user.Username != "" && !k.owns(user):
+			if wanted {
+				troubles[i] = NameTaken
+			}
+			continue
+		case user.Username != "":
+			stale, offline = append(stale, id), append(offline, id)
+		case row.Version > 1: // an earlier try may have stopped between the two
+			offline = append(offline, id)
+		}
+		if !wanted {
+			continue
+		}
+		if password := derivePassword(k.key, id, row.Nonce); fingerprintOf(password) == row.Fingerprint {
+			admissions = append(admissions, admit(id, password, k.mark+row.Fingerprint)...)
+		} else {
+			troubles[i] = KeyChanged
+		}
+	}
+	if err := k.remove(ctx, stale, offline); err != nil {
+		return err
+	}
+	if _, err := k.plugin.do(ctx, admissions...); err != nil {
+		return err
+	}
+	for i, row := range rows {
+		if troubles[i] != "" && row.Trouble == "" {
+			k.log.Warn("the broker cannot be given a machine's credentials", "machine", row.MachineID, "reason", troubles[i])
+		}
+		if err := k.q.MarkSynced(ctx, k.pg, string(troubles[i]), row.MachineID, row.Version); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// remove expels users, and then clears retained statuses in place of the wills that this loses.
+func (k *keeper) remove(ctx context.Context, users, statuses []string) error {
+	if _, err := k.plugin.do(ctx, slices.Concat(each.Map(users, expel)...)...); err != nil {
+		return err
+	}
+	for _, machine := range statuses {
+		if err := await(ctx, k.plugin.client.Publish(machineTopic(machine, "status"), 1, true, "")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
