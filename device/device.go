@@ -60,6 +60,10 @@ type Fleet struct {
 	link       *link
 	presence   *presence
 	events     chan event
+	gate       *gate
+	sieve      *sieve
+	notes      notes
+	audits     *auditQueue
 	inspection inspection
 	settings   *settings.Store
 	pacer      pace.Pacer
@@ -67,8 +71,9 @@ type Fleet struct {
 	rationed atomic.Bool
 	tickedAt time.Time // the tick's alone
 
-	firstSends, resends prometheus.Counter
-	outcomes            *prometheus.CounterVec
+	firstSends, resends    prometheus.Counter
+	heartbeats, planograms prometheus.Counter
+	outcomes, bad          *prometheus.CounterVec
 }
 
 // New returns a Fleet that has not connected yet.
@@ -76,6 +81,7 @@ func New(ctx context.Context, config Config) (*Fleet, error) {
 	f := &Fleet{
 		pg: config.Postgres, q: db.New(), outbox: config.Outbox, log: config.Log, settings: config.Settings,
 		timing: newTiming(config), events: make(chan event, maxWaitingEvents), inspection: inspection{arrivals: map[string]struct{}{}},
+		sieve: newSieve(), notes: notes{unstored: map[string]*note{}}, audits: newAuditQueue(config.Audits),
 	}
 	f.measure(config.Metrics)
 	lastKnown, err := f.q.OnlineMachines(ctx, f.pg)
@@ -83,8 +89,19 @@ func New(ctx context.Context, config Config) (*Fleet, error) {
 		return nil, fmt.Errorf("read presence: %w", err)
 	}
 	f.presence = newPresence(lastKnown, config.PresenceGrace)
-	f.link, err = newLink(config.Broker, config.Log, f.presence, f.receive)
+	f.gate = newGate(f.heardStatus)
+	if err := f.readRegister(ctx); err != nil {
+		return nil, fmt.Errorf("read machines: %w", err)
+	}
+	f.link, err = newLink(config.Broker, config.Log, f.subscriptions(), f.setLinked)
 	return f, err
+}
+
+func (f *Fleet) setLinked(linked bool) {
+	if !linked {
+		f.gate.dropHeld()
+	}
+	f.presence.setLinked(linked)
 }
 
 // Run talks to the machines until ctx ends.
@@ -92,11 +109,18 @@ func (f *Fleet) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { f.link.run(ctx) })
 	tasks.Go(func() { f.storeEvents(ctx) })
-	tasks.Go(func() {
-		loop.Loop{Name: "presence", Every: time.Second, Wake: f.presence.changed, Pass: f.storePresence}.Run(ctx, f.log)
-	})
-	tasks.Go(func() { loop.Loop{Name: "commands", Every: tickEvery, Pass: f.tick}.Run(ctx, f.log) })
-	tasks.Go(func() { loop.Loop{Name: "planograms", Every: inspectEvery, Pass: f.inspectPlanograms}.Run(ctx, f.log) })
+	tasks.Go(func() { f.storeAudits(ctx) })
+	for _, l := range []loop.Loop{
+		{Name: "presence", Every: time.Second, Wake: f.presence.changed, Pass: f.storePresence},
+		{Name: "commands", Every: tickEvery, Pass: f.tick},
+		{Name: "results over the rate", Every: time.Second, Wake: f.sieve.wake, Pass: f.sift},
+		{Name: "statuses over the rate", Every: releaseEvery, Pass: f.gate.release},
+		{Name: "new machines", Every: time.Second, Pass: f.learnMachines},
+		{Name: "vitals", Every: storeNotesEvery, Pass: f.storeNotes},
+		{Name: "planograms", Every: inspectEvery, Pass: f.inspectPlanograms},
+	} {
+		tasks.Go(func() { l.Run(ctx, f.log) })
+	}
 	tasks.Wait()
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,7 +13,6 @@ import (
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"golang.org/x/time/rate"
 
-	"vendloop/platform/ident"
 	"vendloop/platform/loop"
 )
 
@@ -29,19 +29,36 @@ const (
 // link is this replica's connection to the broker. Each connection is a new client with a clean
 // session, so that nothing stale is replayed; what is missed in between is resent by both sides.
 type link struct {
-	broker     Broker
-	log        *slog.Logger
-	presence   *presence
-	receive    func(event)
-	outgoing   chan outgoing
-	complaints rate.Sometimes
+	broker        Broker
+	log           *slog.Logger
+	subscriptions []subscription
+	setLinked     func(bool)
+	outgoing      chan outgoing
+	complaints    rate.Sometimes
 	// Nil unless connected and subscribed.
 	client atomic.Pointer[mqtt.Client]
 	lost   loop.Signal
 	// Since when results have had a way in: the last start, new link or recovery of Postgres.
 	hearsFrom atomic.Pointer[time.Time]
 	// When the current or last connection was made.
-	madeAt atomic.Pointer[time.Time]
+	madeAt  atomic.Pointer[time.Time]
+	refused atomic.Pointer[[]string]
+}
+
+type subscription struct {
+	filter string
+	qos    byte
+	shared bool
+	// A broker's rules may leave this one out.
+	optional bool
+	handle   mqtt.MessageHandler
+}
+
+func (s subscription) onWire() string {
+	if s.shared {
+		return sharePrefix + s.filter
+	}
+	return s.filter
 }
 
 type outgoing struct {
@@ -49,12 +66,12 @@ type outgoing struct {
 	payload []byte
 }
 
-func newLink(broker Broker, log *slog.Logger, presence *presence, receive func(event)) (*link, error) {
+func newLink(broker Broker, log *slog.Logger, subscriptions []subscription, setLinked func(bool)) (*link, error) {
 	if err := broker.check(); err != nil {
 		return nil, err
 	}
 	l := &link{
-		broker: broker, log: log, presence: presence, receive: receive, lost: loop.NewSignal(),
+		broker: broker, log: log, subscriptions: subscriptions, setLinked: setLinked, lost: loop.NewSignal(),
 		outgoing: make(chan outgoing, maxWaitingMessages), complaints: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	l.hearsFrom.Store(new(time.Now()))
@@ -84,7 +101,7 @@ func (l *link) keepUp(ctx context.Context) error {
 		return nil
 	}
 	if l.client.Swap(nil) != nil {
-		l.presence.setLinked(false)
+		l.setLinked(false)
 	}
 	client := mqtt.NewClient(l.broker.clientOptions().
 		SetWriteTimeout(brokerTimeout).SetKeepAlive(keepAlive).SetPingTimeout(brokerTimeout).
@@ -92,8 +109,9 @@ func (l *link) keepUp(ctx context.Context) error {
 			l.log.Warn("lost the broker", "error", err)
 			l.lost.Wake()
 		}))
-	client.AddRoute(statusFilter, l.onStatus)
-	client.AddRoute(eventFilter, l.onEvent)
+	for _, s := range l.subscriptions {
+		client.AddRoute(s.filter, s.handle)
+	}
 	if err := l.connect(ctx, client); err != nil {
 		client.Disconnect(0)
 		return err
@@ -101,7 +119,7 @@ func (l *link) keepUp(ctx context.Context) error {
 	l.hearsFrom.Store(new(time.Now()))
 	l.madeAt.Store(new(time.Now()))
 	l.client.Store(&client)
-	l.presence.setLinked(true)
+	l.setLinked(true)
 	return nil
 }
 
@@ -109,20 +127,31 @@ func (l *link) connect(ctx context.Context, client mqtt.Client) error {
 	if err := await(ctx, client.Connect()); err != nil {
 		return fmt.Errorf("connect to the broker: %w", err)
 	}
-	// Statuses come at QoS 0: a whole fleet's arrive at once, and would overflow the broker's QoS 1 queue.
-	token := client.SubscribeMultiple(map[string]byte{statusFilter: 0, sharedEventFilter: 1}, nil)
+	filters := map[string]byte{}
+	for _, s := range l.subscriptions {
+		filters[s.onWire()] = s.qos
+	}
+	token := client.SubscribeMultiple(filters, nil)
 	if err := await(ctx, token); err != nil {
 		return fmt.Errorf("subscribe: %w", err)
 	}
-	if subscription, ok := token.(*mqtt.SubscribeToken); ok {
-		for filter, granted := range subscription.Result() {
-			if granted == subscriptionRefused {
-				return fmt.Errorf("the broker refuses a subscription to %s", filter)
-			}
+	var refused []string
+	for _, s := range l.subscriptions {
+		if answer, ok := token.(*mqtt.SubscribeToken); !ok || answer.Result()[s.onWire()] != subscriptionRefused {
+			continue
 		}
+		if !s.optional {
+			return fmt.Errorf("the broker refuses a subscription to %s", s.onWire())
+		}
+		l.log.Warn("the broker refuses a subscription; sales go on without it", "filter", s.onWire())
+		refused = append(refused, s.filter)
 	}
+	l.refused.Store(&refused)
 	return nil
 }
+
+// granted reports whether the broker has allowed a subscription. The link must have been up.
+func (l *link) granted(filter string) bool { return !slices.Contains(*l.refused.Load(), filter) }
 
 func await(ctx context.Context, token mqtt.Token) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*brokerTimeout)
@@ -133,39 +162,6 @@ func await(ctx context.Context, token mqtt.Token) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-func (l *link) onStatus(_ mqtt.Client, m mqtt.Message) {
-	machine, valid := speaker(m.Topic())
-	var status statusMessage
-	switch {
-	case valid && len(m.Payload()) == 0: // the retained status was cleared
-		l.presence.heard(machine, false)
-	case valid && decode(m, &status) && status.Online != nil:
-		l.presence.heard(machine, *status.Online)
-	default:
-		l.complain(m)
-	}
-}
-
-func (l *link) onEvent(_ mqtt.Client, m mqtt.Message) {
-	machine, valid := speaker(m.Topic())
-	e := event{machine: machine}
-	if !valid || !decode(m, &e.eventMessage) || e.ID == "" || len(e.ID) > maxEventIDBytes {
-		l.complain(m)
-		return
-	}
-	l.receive(e)
-}
-
-func decode[T statusMessage | eventMessage](m mqtt.Message, into *T) bool {
-	return len(m.Payload()) <= maxPayloadBytes && json.Unmarshal(m.Payload(), into) == nil
-}
-
-func (l *link) complain(m mqtt.Message) {
-	l.complaints.Do(func() {
-		l.log.Warn("ignored a malformed message", "topic", ident.Printable(m.Topic()), "bytes", len(m.Payload()))
-	})
 }
 
 // send never blocks.

@@ -13,6 +13,14 @@ func (f *Fleet) measure(registry *metrics.Registry) {
 	for _, state := range []State{Succeeded, Failed, Unknown, Withdrawn} {
 		f.outcomes.WithLabelValues(string(state))
 	}
+	f.bad = registry.Counter("bad_messages_total", "Messages from machines that were malformed, too large or over a rate.", "topic", "kind")
+	for _, topic := range []string{onStatus, onEvent, onHeartbeat, onAudit} {
+		for _, kind := range []Offence{Malformed, Oversized, Excess} {
+			f.bad.WithLabelValues(topic, string(kind))
+		}
+	}
+	f.heartbeats = registry.Counter("heartbeats_total", "Heartbeats taken.").WithLabelValues()
+	f.planograms = registry.Counter("planograms_published_total", "Retained planograms published or cleared.").WithLabelValues()
 
 	open := metrics.NewGauge("commands_open", "Commands that are waiting, queued or sent.", "state")
 	linked := metrics.NewGauge("broker_linked", "1 while this replica reaches the broker.")

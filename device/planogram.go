@@ -87,6 +87,7 @@ func (p publisher) onDue(ctx context.Context, due []planogramDue) error {
 	if err := p.link.retain(ctx, payloads); err != nil {
 		return outbox.Outage(err)
 	}
+	p.planograms.Add(float64(len(payloads)))
 	// Another replica may have published a newer one just before ours. Whoever was overtaken sees it here.
 	rows, err := p.q.PlanogramsOf(ctx, p.pg, slices.Collect(maps.Keys(payloads)))
 	overtaken := differing(rows, payloads)

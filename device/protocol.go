@@ -7,16 +7,22 @@ import (
 	"vendloop/platform/ident"
 )
 
+// The last segments of the topics that machines write.
+const onStatus, onEvent, onHeartbeat, onAudit = "status", "event", "heartbeat", "audit"
+
 const (
-	topicPrefix  = "vend/v1/"
-	statusFilter = topicPrefix + "+/status"
-	eventFilter  = topicPrefix + "+/event"
-	// Every replica hears every status, but each event goes to one of them.
-	sharedEventFilter = "$share/vendloop/" + eventFilter
+	topicPrefix     = "vend/v1/"
+	statusFilter    = topicPrefix + "+/" + onStatus
+	eventFilter     = topicPrefix + "+/" + onEvent
+	heartbeatFilter = topicPrefix + "+/" + onHeartbeat
+	auditFilter     = topicPrefix + "+/" + onAudit
+	// Every replica hears every status, but each other message goes to one of them.
+	sharePrefix       = "$share/vendloop/"
+	sharedEventFilter = sharePrefix + eventFilter
 
 	maxPayloadBytes = 4096
+	maxAuditBytes   = 512 << 10
 	maxEventIDBytes = 128
-	maxStrangers    = 10_000
 )
 
 func commandTopic(machine string) string { return topicPrefix + machine + "/command" }
@@ -54,6 +60,33 @@ type eventMessage struct {
 	Counter *int64 `json:"counter"`
 }
 
+// resultMessage is all that matters of a result.
+type resultMessage struct {
+	Type    string `json:"type"`
+	ID      string `json:"id"`
+	Outcome string `json:"outcome"`
+	Fault   string `json:"fault"`
+}
+
+// event is small, however large the message was.
+func (r resultMessage) event() eventMessage {
+	return eventMessage{Type: r.Type, ID: r.ID, Outcome: ident.Printable(r.Outcome), Fault: ident.Printable(r.Fault)}
+}
+
+type heartbeatMessage struct {
+	Every       *int64   `json:"every"`
+	Firmware    string   `json:"firmware"`
+	Clock       string   `json:"clock"`
+	Temperature *float64 `json:"temperature"`
+	Door        string   `json:"door"`
+}
+
+type auditMessage struct {
+	Type string `json:"type"`
+	ID   string `json:"id"`
+	DEX  string `json:"dex"`
+}
+
 type planogramMessage struct {
 	Version  int64       `json:"version"`
 	Currency string      `json:"currency"`
@@ -79,7 +112,8 @@ const (
 	refusedStale       = "too_late"
 	refusedUnavailable = "unavailable"
 
-	refusedSale = "invalid_sale"
+	refusedSale  = "invalid_sale"
+	refusedAudit = "bad_audit"
 )
 
 // Faults that say something other than that the slot is broken.

@@ -10,7 +10,8 @@ SELECT open.id, open.machine_id, open.state FROM unnest(@machines::text[]) AS as
      ORDER BY lost.turn DESC LIMIT @page::bigint)) open;
 
 -- name: NoteListening :exec
-UPDATE listening SET total = total + least(now() - noted_at, @at_most::interval), noted_at = now() WHERE singleton AND noted_at < now();
+UPDATE listening SET total = total + least(now() - noted_at, @at_most::interval), noted_at = now()
+WHERE singleton AND noted_at < now() AND EXISTS (SELECT FROM heartbeats);
 
 -- name: StoreHeartbeats :exec
 -- In the order of ids, here and below, so that replicas cannot deadlock.

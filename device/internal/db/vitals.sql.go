@@ -98,7 +98,8 @@ func (q *Queries) HeartbeatOf(ctx context.Context, db DBTX, machine string) ([]H
 }
 
 const noteListening = `-- name: NoteListening :exec
-UPDATE listening SET total = total + least(now() - noted_at, $1::interval), noted_at = now() WHERE singleton AND noted_at < now()
+UPDATE listening SET total = total + least(now() - noted_at, $1::interval), noted_at = now()
+WHERE singleton AND noted_at < now() AND EXISTS (SELECT FROM heartbeats)
 `
 
 func (q *Queries) NoteListening(ctx context.Context, db DBTX, atMost time.Duration) error {

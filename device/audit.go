@@ -1,0 +1,105 @@
+package device
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"sync"
+)
+
+const (
+	// Past these, audits are dropped unacknowledged, and their machines resend them.
+	maxWaitingAudits   = 32
+	auditsPerAllowance = 4
+)
+
+// auditQueue keeps audits, which are large and slow to read, away from everything else.
+type auditQueue struct {
+	receiver AuditReceiver
+	waiting  chan inbound
+
+	mu     sync.Mutex
+	places map[*allowance]int
+}
+
+func newAuditQueue(receiver AuditReceiver) *auditQueue {
+	return &auditQueue{receiver: receiver, waiting: make(chan inbound, maxWaitingAudits), places: map[*allowance]int{}}
+}
+
+func (q *auditQueue) add(in inbound) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.places[in.allowance] == auditsPerAllowance {
+		return
+	}
+	select {
+	case q.waiting <- in:
+		q.places[in.allowance]++
+	default:
+	}
+}
+
+func (q *auditQueue) leave(in inbound) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.places[in.allowance]--; q.places[in.allowance] == 0 {
+		delete(q.places, in.allowance)
+	}
+}
+
+func (f *Fleet) receiveAudit(in inbound) {
+	switch {
+	case len(in.payload) > maxAuditBytes:
+		f.blame(in, Oversized)
+	case !in.audits.Allow():
+		f.blame(in, Excess)
+	default:
+		f.audits.add(in)
+	}
+}
+
+func (f *Fleet) storeAudits(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case in := <-f.audits.waiting:
+			f.audits.leave(in)
+			if err := f.storeAudit(ctx, in); err != nil && ctx.Err() == nil {
+				f.link.complaints.Do(func() {
+					f.log.Warn("could not store an audit; its machine will resend it", "machine", in.machine, "error", err)
+				})
+			}
+		}
+	}
+}
+
+// storeAudit acknowledges an audit once it is stored or refused.
+func (f *Fleet) storeAudit(ctx context.Context, in inbound) error {
+	var message auditMessage
+	err := json.Unmarshal(in.payload, &message)
+	_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
+	if err != nil && !mistyped || !validEventID(message.ID) {
+		f.blame(in, Malformed)
+		return nil
+	}
+	ack := ackMessage{Type: "ack", ID: message.ID}
+	file, err := base64.StdEncoding.DecodeString(message.DEX)
+	switch {
+	case message.Type != "audit":
+		f.blame(in, Malformed)
+		ack.Error = refusedType
+	case mistyped || err != nil:
+		f.blame(in, Malformed)
+		ack.Error = refusedAudit
+	default:
+		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+		defer cancel()
+		if ack.Error, err = f.audits.receiver.Receive(ctx, in.machine, message.ID, file); err != nil {
+			return err
+		}
+	}
+	send(f.link, in.machine, ack)
+	return nil
+}

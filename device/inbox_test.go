@@ -1,0 +1,177 @@
+package device
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"vendloop/device/internal/db"
+	"vendloop/platform/ident"
+	"vendloop/platform/metrics"
+	"vendloop/platform/postgres"
+)
+
+// stalledFleet takes messages in, and nothing stores them.
+func stalledFleet(machines ...string) *Fleet {
+	f := &Fleet{
+		pg: &postgres.DB{}, events: make(chan event, maxWaitingEvents), gate: newGate(func(string, bool) {}),
+		sieve: newSieve(), notes: notes{unstored: map[string]*note{}}, audits: newAuditQueue(nil),
+	}
+	f.measure(metrics.New())
+	f.gate.register(machines)
+	return f
+}
+
+func (f *Fleet) from(machine, payload string) inbound {
+	return inbound{sender{machine, f.gate.allowanceOf(machine)}, onEvent, []byte(payload)}
+}
+
+func resultFor(id ident.ID) string {
+	return fmt.Sprintf(`{"type": "result", "id": %q, "outcome": "success"}`, id)
+}
+
+func TestAResultIsReadWhateverItsOtherFieldsHold(t *testing.T) {
+	values := rapid.SampledFrom([]string{`5`, `1e999`, `null`, `true`, `"text"`, `[[]]`, `{"a": 1}`, `"` + strings.Repeat("x", 5000) + `"`})
+	names := rapid.SampledFrom([]string{"fault", "code", "occurred_at", "slot", "amount", "counter", "other"})
+	id := ident.Derive("command").String()
+	rapid.Check(t, func(t *rapid.T) {
+		fields := []string{`"type": "result"`, `"id": "` + id + `"`, `"outcome": "failure"`}
+		for range rapid.IntRange(0, 4).Draw(t, "fields") {
+			fields = append(fields, fmt.Sprintf("%q: %s", names.Draw(t, "name"), values.Draw(t, "value")))
+		}
+		got, _, usable := readEvent([]byte("{" + strings.Join(rapid.Permutation(fields).Draw(t, "order"), ",") + "}"))
+		require.True(t, usable)
+		require.Equal(t, []string{"result", id, "failure"}, []string{got.Type, got.ID, got.Outcome})
+		require.LessOrEqual(t, len(got.Fault), maxPayloadBytes)
+	})
+}
+
+func TestAFloodLeavesHalfTheSharedQueueToOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := stalledFleet("loud", "quiet")
+		const sale = `{"type": "cash_sale", "id": "1"}`
+		for range 1000 {
+			f.receiveEvent(f.from("loud", sale))
+		}
+		require.Len(t, f.events, messageBurst)
+		for range 3 * maxWaitingEvents {
+			time.Sleep(time.Second / messagesPerSecond / 2)
+			f.receiveEvent(f.from("loud", sale))
+		}
+		require.Len(t, f.events, maxWaitingEvents/2)
+		for range lightUse {
+			f.receiveEvent(f.from("quiet", sale))
+		}
+		require.Len(t, f.events, maxWaitingEvents/2+lightUse)
+	})
+}
+
+func TestMadeUpIDsCostBoundedMemoryAndCrowdOutNoMachine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := stalledFleet("m1")
+		for i := range maxDoubts + 1000 {
+			stranger := fmt.Sprint("x", i)
+			f.receiveEvent(f.from(stranger, resultFor(ident.Random())))
+			f.receiveStatus(f.from(stranger, `{"online": true}`))
+			f.receiveHeartbeat(f.from(stranger, "{"))
+			f.receiveEvent(f.from(stranger, "{"))
+			f.receiveAudit(f.from(stranger, "{}"))
+		}
+		sizes := func() []int {
+			return []int{len(f.events), f.sieve.count, len(f.gate.held), len(f.notes.unstored), len(f.audits.waiting), len(f.gate.machines)}
+		}
+		require.Equal(t, []int{messageBurst, maxDoubts, maxStrangers, maxStrangers, auditsPerAllowance, 1}, sizes())
+
+		for range messageBurst + 1 {
+			f.receiveEvent(f.from("m1", resultFor(ident.Random())))
+			f.receiveStatus(f.from("m1", `{"online": true}`))
+		}
+		f.receiveAudit(f.from("m1", "{}"))
+		require.Equal(t, []int{2 * messageBurst, maxDoubts + 1, maxStrangers + 1, maxStrangers + 1, auditsPerAllowance + 1, 1}, sizes())
+	})
+}
+
+func TestAFullSieveStillTakesAnExpectedResultOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := stalledFleet("m1")
+		own, others := ident.Random(), ident.Random()
+		f.sieve.expect(map[ident.ID]db.UnansweredCommandsRow{own: {MachineID: "m1"}, others: {MachineID: "m2"}})
+		for range 2 * maxDoubtsPerMachine {
+			f.receiveEvent(f.from("m1", resultFor(ident.Random())))
+		}
+		for _, id := range []ident.ID{own, own, others} {
+			f.receiveEvent(f.from("m1", resultFor(id)))
+		}
+		results := f.sieve.take()["m1"].results
+		require.Len(t, results, maxDoubtsPerMachine+1)
+		require.Equal(t, own, results[maxDoubtsPerMachine].command())
+	})
+}
+
+func TestTheLastStatusWinsHoweverFastTheyCome(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		rapid.SyncTest(t, func(t *rapid.T) {
+			said, heard := map[string]bool{}, map[string]bool{}
+			g := newGate(func(machine string, online bool) { heard[machine] = online })
+			g.register([]string{"m1"})
+			for range rapid.IntRange(0, 80).Draw(t, "statuses") {
+				machine := rapid.SampledFrom([]string{"m1", "x1", "x2"}).Draw(t, "machine")
+				said[machine] = rapid.Bool().Draw(t, "online")
+				g.status(sender{machine, g.allowanceOf(machine)}, said[machine])
+				time.Sleep(time.Duration(rapid.IntRange(0, 300).Draw(t, "ms")) * time.Millisecond)
+			}
+			require.NoError(t, g.release(t.Context()))
+			require.True(t, maps.Equal(said, heard), "said %v, heard %v", said, heard)
+		})
+	})
+}
+
+func TestAHeartbeatKeepsWhatCanBeTrue(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	for payload, want := range map[string]struct {
+		Heartbeat
+		sound bool
+	}{
+		`{}`: {Heartbeat{EverySeconds: 60}, true},
+		`{"clock": "2030-01-01T08:00:20+08:00", "temperature": 0}`: {Heartbeat{EverySeconds: 60, SkewSeconds: new(int64(20)), Temperature: new(0.0)}, true},
+		`{"every": 1, "door": "open"}`:                             {Heartbeat{EverySeconds: 10, Door: "open"}, false},
+		`{"every": 86400}`:                                         {Heartbeat{EverySeconds: 3600}, false},
+		`{"temperature": -127, "firmware": "2"}`:                   {Heartbeat{EverySeconds: 60, Firmware: "2"}, false},
+		`{"clock": "noon"}`:                                        {Heartbeat{EverySeconds: 60}, false},
+	} {
+		var message heartbeatMessage
+		require.NoError(t, json.Unmarshal([]byte(payload), &message))
+		got, sound := message.read(now)
+		want.HeardAt = now
+		require.Equal(t, want.Heartbeat, got, payload)
+		require.Equal(t, want.sound, sound, payload)
+	}
+}
+
+func TestNotesThatCouldNotBeStoredAreKept(t *testing.T) {
+	f := stalledFleet("m1")
+	f.receiveHeartbeat(f.from("m1", `{"firmware": "1"}`))
+	f.receiveEvent(f.from("m1", "old"))
+	taken := f.notes.take()
+	f.receiveEvent(f.from("m1", "new"))
+	f.notes.putBack(taken)
+	kept := f.notes.take()["m1"]
+	require.Equal(t, "1", kept.beat.Firmware)
+	require.Equal(t, int64(2), kept.bad.Malformed)
+	require.Equal(t, "new", kept.bad.LastSample)
+}
+
+func BenchmarkAFloodOfMadeUpResults(b *testing.B) {
+	f := stalledFleet("m1")
+	in := f.from("m1", resultFor(ident.Random()))
+	for b.Loop() {
+		f.receiveEvent(in)
+	}
+}

@@ -1,0 +1,173 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"vendloop/platform/each"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+)
+
+const (
+	storeNotesEvery = time.Second
+	// A longer gap between two stores was an outage, and the rest of it does not count as listening.
+	longestListen = 3 * storeNotesEvery
+	sampleBytes   = 120
+)
+
+// A pickup code that was dropped is still good, and staff must not learn it.
+var pickupCode = regexp.MustCompile(`(?i)(code\W*)\d+`)
+
+// notes are the heartbeats and bad messages that Postgres has yet to hear of, one entry a machine.
+type notes struct {
+	mu       sync.Mutex
+	unstored map[string]*note
+}
+
+type note struct {
+	registered bool
+	beat       *Heartbeat
+	bad        *BadMessages
+}
+
+// edit gives a stranger room too, while there is some: it may have been registered this second.
+func (n *notes) edit(machine string, registered bool, change func(*note)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	entry := n.unstored[machine]
+	if entry == nil {
+		if !registered && len(n.unstored) >= maxStrangers {
+			return
+		}
+		entry = &note{registered: registered}
+		n.unstored[machine] = entry
+	}
+	change(entry)
+}
+
+func (n *notes) beat(from sender, beat Heartbeat) {
+	n.edit(from.machine, from.registered, func(entry *note) {
+		if entry.beat != nil {
+			beat.Firmware = cmp.Or(beat.Firmware, entry.beat.Firmware)
+		}
+		entry.beat = &beat
+	})
+}
+
+// blame counts a bad message.
+func (f *Fleet) blame(in inbound, offence Offence) {
+	f.bad.WithLabelValues(in.topic, string(offence)).Inc()
+	if !in.registered && offence == Excess {
+		return // strangers share a rate, so it may be another's doing
+	}
+	f.notes.edit(in.machine, in.registered, func(entry *note) {
+		if entry.bad == nil {
+			entry.bad = &BadMessages{}
+		}
+		bad := entry.bad
+		switch offence {
+		case Malformed:
+			bad.Malformed++
+		case Oversized:
+			bad.Oversized++
+		case Excess:
+			bad.Excess++
+		}
+		bad.LastAt, bad.LastKind, bad.LastTopic = f.pg.Now(), offence, in.topic
+		bad.LastSample = string(in.payload[:min(len(in.payload), sampleBytes)])
+	})
+}
+
+func (n *notes) take() (taken map[string]*note) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	taken, n.unstored = n.unstored, map[string]*note{}
+	return taken
+}
+
+// putBack keeps what could not be stored, under whatever has come since.
+func (n *notes) putBack(taken map[string]*note) {
+	for machine, old := range taken {
+		n.edit(machine, old.registered, func(entry *note) {
+			entry.beat = cmp.Or(entry.beat, old.beat)
+			if entry.bad == nil {
+				entry.bad = old.bad
+			} else if old.bad != nil {
+				entry.bad.Malformed += old.bad.Malformed
+				entry.bad.Oversized += old.bad.Oversized
+				entry.bad.Excess += old.bad.Excess
+			}
+		})
+	}
+}
+
+// storeNotes writes them all in one transaction, which also moves on the clock that silence is measured by.
+func (f *Fleet) storeNotes(ctx context.Context) error {
+	taken := f.notes.take()
+	beats, bad := map[string]Heartbeat{}, map[string]BadMessages{}
+	for machine, entry := range taken {
+		if entry.beat != nil {
+			beats[machine] = *entry.beat
+		}
+		if entry.bad != nil {
+			shown := *entry.bad
+			shown.LastSample = pickupCode.ReplaceAllString(ident.Printable(shown.LastSample), "${1}…")
+			bad[machine] = shown
+		}
+	}
+	listening := f.link.up() && f.link.granted(heartbeatFilter)
+	if len(taken) == 0 && !listening {
+		return nil
+	}
+	err := f.pg.Tx(ctx, func(tx *postgres.Tx) error {
+		if listening {
+			if err := f.q.NoteListening(ctx, tx, min(longestListen, time.Since(f.link.linkedAt()))); err != nil {
+				return err
+			}
+		}
+		if err := f.storeHeartbeats(ctx, tx, beats); err != nil {
+			return fmt.Errorf("store heartbeats: %w", err)
+		}
+		return f.storeBadMessages(ctx, tx, bad)
+	})
+	if err != nil {
+		f.notes.putBack(taken)
+	}
+	return err
+}
+
+func (f *Fleet) storeHeartbeats(ctx context.Context, tx *postgres.Tx, beats map[string]Heartbeat) error {
+	if len(beats) == 0 {
+		return nil
+	}
+	byMachine, err := json.Marshal(beats)
+	if err != nil {
+		return err
+	}
+	return f.q.StoreHeartbeats(ctx, tx, byMachine)
+}
+
+func (f *Fleet) storeBadMessages(ctx context.Context, tx *postgres.Tx, bad map[string]BadMessages) error {
+	if len(bad) == 0 {
+		return nil
+	}
+	byMachine, err := json.Marshal(bad)
+	if err != nil {
+		return err
+	}
+	// These rows' locks cover the periods too.
+	if err := f.q.StoreBadMessages(ctx, tx, byMachine); err != nil {
+		return fmt.Errorf("store bad messages: %w", err)
+	}
+	machines := slices.Collect(maps.Keys(bad))
+	counts := each.Map(machines, func(m string) int64 { return bad[m].Malformed + bad[m].Oversized + bad[m].Excess })
+	return f.q.StoreBadMessagePeriods(ctx, tx, machines, counts)
+}
