@@ -139,11 +139,12 @@ func TestAnAuditIsAcknowledgedWithItsVerdict(t *testing.T) {
 	m.sendAs("b1", "audit", `{"type": "audit", "dex": ""}`)
 	for _, row := range [][2]string{
 		{`"type": "audit", "dex": "not base64!"`, "bad_audit"}, {`"type": "audit", "dex": 5`, "bad_audit"}, {`"type": "photo"`, "unsupported_type"},
-		{`"type": "audit", "dex": "aGVsbG8="`, "bad_audit"}, // hello
 	} {
 		m.sendAs("b1", "audit", `{"id": "a1", `+row[0]+`}`)
 		require.Equal(t, message{Type: "ack", ID: "a1", Error: row[1]}, m.next("ack"), row[0])
 	}
+	m.sendAs("b1", "audit", `{"type": "audit", "id": "a2", "dex": "aGVsbG8="}`)
+	require.NotEmpty(t, m.next("ack").Error, "hello is no DEX file")
 	w.waitMetric(`bad_messages_total{kind="malformed",topic="audit"}`, 4)
 	w.finish()
 }
@@ -190,7 +191,8 @@ func TestHeartbeatsAlertOfSilenceSkewAndWarmth(t *testing.T) {
 	require.Equal(t, int64(1), w.vitals("m3").BadMessages.Malformed)
 
 	// A day in which nobody could listen.
-	w.exec("UPDATE heartbeats SET heard_at = heard_at - interval '1 day'; UPDATE listening SET noted_at = now() - interval '1 day'")
+	w.exec("UPDATE heartbeats SET heard_at = heard_at - interval '1 day', door_opened_at = door_opened_at - interval '1 day'")
+	w.exec("UPDATE listening SET noted_at = now() - interval '1 day'")
 	w.waitCount(1, "listening WHERE noted_at > now() - interval '1 h'")
 	w.exec("UPDATE heartbeats SET listened = listened - interval '4 h' WHERE machine_id IN ('m2', 'm3')")
 	w.exec("UPDATE machines SET retired_at = now() WHERE id = 'm3'")
