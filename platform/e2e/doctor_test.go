@@ -23,7 +23,8 @@ func TestTheDoctorPassesASoundDeploymentAndSaysWhatToFixInAnother(t *testing.T) 
 	w := start(t, durable)
 	code, report := w.doctor("--public-url", w.url)
 	require.Zero(t, code, report)
-	for _, want := range []string{"it evicts no keys", "its clock agrees", "shared subscription", "/readyz answers", "no provider that takes real money"} {
+	for _, want := range []string{"it evicts no keys", "its clock agrees", "shared subscription", "/readyz answers", "no provider that takes real money",
+		"warn  broker      it lets anonymous clients in", "warn  broker      vendloop issues no credentials"} {
 		require.Contains(t, report, want)
 	}
 

@@ -39,6 +39,7 @@ type world struct {
 	t                          *testing.T
 	env                        []string
 	postgres, redis, mqtt      *devstack.Server
+	secure                     *secureBroker // nil for an open one
 	db                         *pgxpool.Pool
 	cache                      *redis.Client
 	fleet                      *sim.Fleet
@@ -81,17 +82,24 @@ func start(t *testing.T, options ...option) *world {
 	}
 	w.startServers()
 	w.startSandbox()
-	var err error
-	w.fleet, err = sim.Start(t.Context(), sim.Config{BrokerURL: w.mqtt.URL(), Machines: machines, Script: func(v sim.Vend) sim.Result {
+	config := sim.Config{BrokerURL: w.mqtt.URL(), Machines: machines, Script: func(v sim.Vend) sim.Result {
 		if script := w.script.Load(); script != nil {
 			return (*script)(v)
 		}
 		return success
-	}})
+	}}
+	if w.secure != nil {
+		w.replica = w.addReplica()
+		w.installMachines(&config)
+	}
+	var err error
+	w.fleet, err = sim.Start(t.Context(), config)
 	require.NoError(t, err)
 	t.Cleanup(w.fleet.Close)
 
-	w.replica = w.addReplica()
+	if w.replica == nil {
+		w.replica = w.addReplica()
+	}
 	w.settings(`{"limits_enabled": false}`)
 	w.must("PUT", "/v1/products/cola", `{"name": "Cola"}`)
 	for _, machine := range machines {
@@ -110,7 +118,13 @@ func (w *world) startServers() {
 		t.Cleanup(server.Close)
 		return server
 	}
-	w.postgres, w.redis, w.mqtt = sharedPostgres, run(devstack.StartRedis), run(devstack.StartMosquitto)
+	w.postgres, w.redis = sharedPostgres, run(devstack.StartRedis)
+	if w.secure != nil {
+		w.startSecureBroker()
+	} else {
+		w.mqtt = run(devstack.StartMosquitto)
+		w.env = append(w.env, "VENDLOOP_MQTT_URL="+w.mqtt.URL())
+	}
 	if w.ownPostgres {
 		w.postgres = run(devstack.StartPostgres)
 	}
@@ -129,7 +143,7 @@ func (w *world) startServers() {
 	require.NoError(t, err)
 	w.cache = redis.NewClient(options)
 	t.Cleanup(func() { _ = w.cache.Close() })
-	w.env = append(w.env, "VENDLOOP_DATABASE_URL="+databaseURL, "VENDLOOP_REDIS_URL="+w.redis.URL(), "VENDLOOP_MQTT_URL="+w.mqtt.URL())
+	w.env = append(w.env, "VENDLOOP_DATABASE_URL="+databaseURL, "VENDLOOP_REDIS_URL="+w.redis.URL())
 }
 
 func (w *world) startSandbox() {

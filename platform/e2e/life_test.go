@@ -1,9 +1,126 @@
 package e2e
 
+import (
+	"fmt"
+	"testing"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"github.com/stretchr/testify/require"
+
+	"vendloop/device"
+)
+
 var lifeRoutes = map[string]string{
 	"POST /v1/machines/{id}/install": managers, "POST /v1/machines/{id}/move": managers, "POST /v1/machines/{id}/swap-board": managers,
 	"POST /v1/machines/{id}/retire": managers, "POST /v1/machines/{id}/reinstate": managers, "GET /v1/machines/{id}/history": office,
 	"POST /v1/machines/{id}/credentials": managers, "POST /v1/machines/{id}/credentials/rotate": managers,
 	"POST /v1/machines/{id}/credentials/revoke": managers, "GET /v1/machines/{id}/credentials": office,
 	"POST /v1/credentials": managers, "GET /v1/credentials": office, "GET /v1/credentials/counts": office,
+}
+
+// story is a machine's history, oldest first.
+func (c client) story(machine string) (lines []string) {
+	for _, e := range decode[struct{ Items []device.LifeEntry }](c.w, c.must("GET", "/v1/machines/"+machine+"/history", "")).Items {
+		require.False(c.w.t, e.At.IsZero())
+		line := fmt.Sprintf("%s at %s/%s", e.Kind, e.Site, e.Route)
+		if e.From != nil {
+			line += fmt.Sprintf(" from %s/%s", e.From.Site, e.From.Route)
+		}
+		if e.Note != "" {
+			line += fmt.Sprintf(", %s says %s", e.Actor, e.Note)
+		}
+		lines = append([]string{line}, lines...)
+	}
+	return lines
+}
+
+func TestAMachineIsInstalledMovedAndGivenANewBoard(t *testing.T) {
+	w := start(t)
+	desk := w.as("desk", "operator")
+	const path, lobby = "/v1/machines/b1", `{"name": "Lobby", "site": "Hall", "route": "N", "note": "new"}`
+	require.Nil(t, decode[device.Commission](w, desk.must("POST", path+"/install", lobby)).Login, "credentials are off")
+	require.Equal(t, "409 wrong_state", desk.call("POST", path+"/install", lobby).verdict())
+	require.Contains(t, desk.call("POST", path+"/credentials", "").Body, "--credentials-key")
+	require.Equal(t, "404 not_found", desk.call("POST", "/v1/machines/none/retire", "").verdict())
+	require.Equal(t, "422 invalid", desk.call("POST", path+"/retire", `{"note": "a\u0000"}`).verdict())
+
+	require.Equal(t, "Lobby", decode[device.Machine](w, desk.must("POST", path+"/move", `{"site": "Gym", "route": "N", "note": "busier"}`)).Name)
+	desk.must("PUT", path, `{"name": "Renamed", "site": "Gym", "route": "N"}`)
+	desk.must("PUT", path, `{"name": "Renamed", "site": "Gym", "route": "S"}`)
+	require.Equal(t, "desk", query[string](w, "SELECT actor FROM machine_history ORDER BY id DESC LIMIT 1"))
+	w.must("POST", importPath, "machine,site,route,slot,product,price,capacity\nb1,Pool,S,A1,cola,3.50,10\nb2,Pool,S,A1,cola,3.50,10\n")
+	require.Equal(t, []string{"installed at Pool/S"}, w.story("b2"))
+	require.Equal(t, []string{
+		"installed at Hall/N, desk says new", "moved at Gym/N from Hall/N, desk says busier", "moved at Gym/S from Gym/N", "moved at Pool/S from Gym/S",
+	}, w.story("b1"))
+
+	// The new board has an empty journal, and event ids of its own.
+	board := w.bareMachine("b1")
+	w.stock("b1/A1", 5)
+	board.say(`{"type": "pickup", "id": "1", "code": "0"}`)
+	require.Equal(t, "wrong_code", board.next("ack").Error)
+	later, out := w.ready(wish{slot: "b1/A1", pickup: true}), w.pay(w.order("b1/A1"))
+	board.next("dispense")
+	require.NotNil(t, decode[device.Commission](w, desk.must("POST", path+"/swap-board", `{"note": "burnt"}`)).Machine.BoardSwappedAt)
+	require.Zero(t, w.count("commands WHERE state = 'sent'"), "it would be sent to the new board")
+	w.reaches(out, "refunded", price)
+	require.True(t, w.slot("b1/A1").NeedsCount)
+	require.Contains(t, w.story("b1"), "board_swapped at /, desk says burnt")
+	board.say(fmt.Sprintf(`{"type": "pickup", "id": "1", "code": %q}`, later.PickupCode))
+	require.Empty(t, board.next("ack").Error)
+	require.Empty(t, board.report(board.next("dispense").ID, "success"))
+	w.reaches(later.ID, "completed", 0)
+	w.finish()
+}
+
+func TestARetiredMachineSellsNothingRefundsWhatItOwesAndCanComeBack(t *testing.T) {
+	w := start(t)
+	other := w.secondReplica()
+	const path = "/v1/machines/m1"
+	w.stock("m1/A1", 9)
+	w.stock("m1/A2", 0)
+	sold, waiting, unpaid := w.buy("m1/A1"), w.ready(wish{slot: "m1/A1", quantity: 2, pickup: true}), w.place(wish{slot: "m1/A1", pickup: true})
+	watcher := w.bareMachine("watcher")
+	planograms := make(chan bool, 100)
+	watcher.await(watcher.client.Subscribe("vend/v1/m1/planogram", 1, func(_ mqtt.Client, m mqtt.Message) { planograms <- len(m.Payload()) > 0 }))
+	hasPlanogram := false
+	retained := func() bool {
+		for len(planograms) > 0 {
+			hasPlanogram = <-planograms
+		}
+		return hasPlanogram
+	}
+	eventually(w, true, retained, "its planogram")
+	require.Equal(t, "409 wrong_state", w.call("POST", path+"/reinstate", "").verdict())
+
+	gone := decode[device.Retirement](w, w.must("POST", path+"/retire", `{"note": "lease ended"}`))
+	require.Equal(t, "409 machine_offline", w.try(wish{slot: "m1/A1"}).verdict(), "though it is still connected")
+	require.True(t, gone.Machine.Retired)
+	require.Equal(t, 2, gone.Withdrawn)
+	require.Equal(t, []device.Leftover{{Slot: "A1", Product: "cola", Units: 8}}, gone.Stock)
+	other.waitOnline("m1", false)
+	w.reaches(waiting.ID, "refunded", 2*price)
+	w.reaches(w.pay(unpaid), "refunded", price)
+	require.Equal(t, 8, w.slot("m1/A1").OnHand)
+	require.Equal(t, "completed", w.get(sold).State)
+	require.Contains(t, w.ledgerKinds("m1/A1"), "sale")
+	eventually(w, false, retained, "its planogram")
+	require.Equal(t, gone.Stock, decode[device.Retirement](w, w.must("POST", path+"/retire", "")).Stock)
+	require.Equal(t, "409 wrong_state", w.call("POST", path+"/swap-board", "").verdict())
+
+	// Both statuses take one path, so Postgres has heard m1's once it has the later one.
+	watcher.await(watcher.client.Publish("vend/v1/m1/status", 1, true, `{"online": true}`))
+	watcher.await(watcher.client.Publish("vend/v1/watcher/status", 1, true, `{"online": false}`))
+	w.waitCount(1, "machines WHERE id = 'watcher' AND NOT online")
+	require.Zero(t, w.count("machines WHERE id = 'm1' AND online"))
+
+	require.False(t, decode[device.Commission](w, w.must("POST", path+"/reinstate", "")).Machine.Retired)
+	other.waitOnline("m1", true)
+	w.buy("m1/A1")
+	eventually(w, true, retained, "its planogram")
+	story := w.story("m1")
+	require.Len(t, story, 3)
+	require.Regexp(t, "^retired at /, .+ says lease ended$", story[1])
+	require.Equal(t, "reinstated at /", story[2])
+	w.finish()
 }
