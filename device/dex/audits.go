@@ -158,8 +158,8 @@ func (c chain) otherOwner(ctx context.Context, serial string) (string, error) {
 	if serial == "" || strings.Contains(serial, "0000") && !strings.ContainsAny(serial, "123456789") {
 		return "", nil
 	}
-	owners, err := c.q.OwnerOfSerial(ctx, c.tx, serial)
-	if len(owners) == 0 || owners[0] == c.machine {
+	owners, err := c.q.OwnerOfSerial(ctx, c.tx, serial, c.machine)
+	if len(owners) == 0 {
 		return "", err
 	}
 	return owners[0], nil

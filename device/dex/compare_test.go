@@ -176,3 +176,28 @@ func TestAFileThatWasLongOnItsWayWidensItsEdge(t *testing.T) {
 	require.Equal(t, window, periodOf(first, second).End)
 	require.Equal(t, window, periodOf(second, third).Start)
 }
+
+func TestAPeriodExplainsOnlyOneOther(t *testing.T) {
+	// Each sign is a period with one vend too many or too few, and | is a new baseline. Offset ones become o.
+	for periods, want := range map[string]string{
+		"+-": "oo", "+-+": "oo+", "+-+-": "oooo", "++-": "+oo", "+=-": "+=-", "+|": "+|", "|+": "|+", "-+-+-": "oooo-",
+	} {
+		chain := []Detail{{Audit: Audit{PaidCount: new(int64(0)), Baseline: First}}}
+		for _, sign := range periods {
+			next := Audit{PaidCount: new(*chain[len(chain)-1].PaidCount + map[rune]int64{'+': 1, '-': -1, '|': -1}[sign])}
+			if sign == '|' {
+				next.Baseline = Reset
+			}
+			chain = append(chain, Detail{Audit: next})
+		}
+		got := []byte(periods)
+		for i := range got {
+			if isOffset(chain, i+1, func(earlier, later Detail) Verdict {
+				return map[bool]Verdict{true: Agrees, false: Differs}[*earlier.PaidCount == *later.PaidCount]
+			}) {
+				got[i] = 'o'
+			}
+		}
+		require.Equal(t, want, string(got))
+	}
+}

@@ -11,6 +11,9 @@ import (
 // Edge is how far from its time a read may have been made, so a vend that close may be on either side.
 const Edge = 2 * time.Minute
 
+// How many audits back a run of periods that cancel each other is followed.
+const offsetReach = 8
+
 // Window is when a read may have been made.
 type Window struct{ Earliest, Latest time.Time }
 
@@ -46,41 +49,46 @@ func (a *Audits) Compare(ctx context.Context, audit Detail, books Books, toleran
 	if audit.Previous.IsZero() || audit.Baseline != "" {
 		return Comparison{Verdict: NotCompared}, nil
 	}
-	between := func(earlier, later Detail) (Comparison, error) {
-		sales, err := books(ctx, periodOf(earlier, later))
-		return compare(earlier, later, sales, tolerance), err
-	}
 	previous, err := a.Audit(ctx, audit.Previous)
 	if err != nil {
 		return Comparison{}, err
+	}
+	between := func(earlier, later Detail) (Comparison, error) {
+		sales, err := books(ctx, periodOf(earlier, later))
+		return compare(earlier, later, sales, tolerance), err
 	}
 	own, err := between(previous, audit)
 	if err != nil || own.Verdict != Differs {
 		return own, err
 	}
-	near, _, err := a.around(ctx, a.pg, audit.Machine, audit.ReadAt, neighbours)
-	if err != nil {
-		return Comparison{}, err
-	}
-	// Sales that were booked on the wrong side of a read leave two periods that differ, and agree as one.
-	offsets := func(neighbour, joined [2]Detail) (bool, error) {
-		if c, err := between(neighbour[0], neighbour[1]); err != nil || c.Verdict != Differs {
-			return false, err
+	near, _, err := a.around(ctx, a.pg, audit.Machine, audit.ReadAt, offsetReach)
+	at := slices.IndexFunc(near, func(d Detail) bool { return d.ID == audit.ID })
+	offset := isOffset(near, at, func(earlier, later Detail) Verdict {
+		var c Comparison
+		if err == nil {
+			c, err = between(earlier, later)
 		}
-		c, err := between(joined[0], joined[1])
-		return c.Verdict == Agrees, err
-	}
-	offset := false
-	if i := slices.IndexFunc(near, func(d Detail) bool { return d.ID == previous.Previous }); i >= 0 && previous.Baseline == "" {
-		offset, err = offsets([2]Detail{near[i], previous}, [2]Detail{near[i], audit})
-	}
-	if i := slices.IndexFunc(near, func(d Detail) bool { return d.Previous == audit.ID }); i >= 0 && near[i].Baseline == "" && !offset && err == nil {
-		offset, err = offsets([2]Detail{audit, near[i]}, [2]Detail{previous, near[i]})
-	}
+		return c.Verdict
+	})
 	if offset {
 		own.Verdict = Offset
 	}
 	return own, err
+}
+
+// isOffset reports whether the period that ends with an audit pairs off with one next to it. Sales
+// that were booked on the wrong side of a read leave two periods that differ, and agree as one.
+// Pairs are made from the oldest on, so that no period explains two others.
+func isOffset(chain []Detail, at int, verdict func(earlier, later Detail) Verdict) bool {
+	cancelsLast := func(i int) bool {
+		return i >= 2 && i < len(chain) && chain[i].Baseline == "" && chain[i-1].Baseline == "" &&
+			verdict(chain[i-2], chain[i-1]) == Differs && verdict(chain[i-1], chain[i]) == Differs && verdict(chain[i-2], chain[i]) == Agrees
+	}
+	paired := false
+	for i := at; cancelsLast(i); i-- {
+		paired = !paired
+	}
+	return paired || cancelsLast(at+1)
 }
 
 // Due returns audits that wait for a comparison, the longest waiting first.
@@ -90,5 +98,11 @@ func (a *Audits) Due(ctx context.Context, limit int64) ([]ident.ID, error) {
 
 // Record keeps the verdict of a comparison with the books as they were at a moment.
 func (a *Audits) Record(ctx context.Context, audit Detail, verdict Verdict, at time.Time) error {
+	// News of this period does not reach the one before, which may have been paired with it.
+	if (verdict == Offset) != (audit.Verdict == Offset) {
+		if err := a.q.Reconsider(ctx, a.pg, audit.Previous); err != nil {
+			return err
+		}
+	}
 	return a.q.SetVerdict(ctx, a.pg, string(verdict), at, audit.ID, audit.dueAt)
 }

@@ -8,10 +8,12 @@ SELECT board_swapped_at FROM machines WHERE id = @id;
 SELECT count(*) FROM dex_audits WHERE machine_id = @machine AND actor = '' AND received_at > now() - interval '1 day';
 
 -- name: OwnerOfSerial :many
--- The machine that last showed the serial, if it has shown no other since.
+-- The machine that last showed the serial, if it has shown no other since. A board that has moved is news once.
 SELECT last.machine_id FROM (SELECT a.machine_id, a.serial, a.read_at FROM dex_audits a WHERE a.serial = @serial ORDER BY a.read_at DESC LIMIT 1) last
 WHERE NOT EXISTS (SELECT FROM dex_audits later
-    WHERE later.machine_id = last.machine_id AND later.read_at > last.read_at AND later.serial NOT IN ('', last.serial));
+    WHERE later.machine_id = last.machine_id AND later.read_at > last.read_at AND later.serial NOT IN ('', last.serial))
+  AND last.machine_id <> @machine
+  AND last.serial IS DISTINCT FROM (SELECT own.serial FROM dex_audits own WHERE own.machine_id = @machine ORDER BY own.read_at DESC LIMIT 1);
 
 -- name: InsertAudit :exec
 WITH file AS (INSERT INTO dex_files (audit_id, content) VALUES (@id, @content))
@@ -56,6 +58,9 @@ ORDER BY read_at DESC, id DESC LIMIT @page::bigint;
 
 -- name: Due :many
 SELECT id FROM dex_audits WHERE due_at IS NOT NULL ORDER BY due_at LIMIT @page::bigint;
+
+-- name: Reconsider :exec
+UPDATE dex_audits SET due_at = clock_timestamp() WHERE id = @id AND verdict IN ('offset', 'differs');
 
 -- name: SetVerdict :exec
 -- An audit that has been linked anew since it was read stays due.

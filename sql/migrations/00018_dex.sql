@@ -33,6 +33,7 @@ CREATE TABLE dex_audits (
 CREATE INDEX dex_audits_of_machine ON dex_audits (machine_id, read_at, id);
 CREATE INDEX dex_audits_sent ON dex_audits (machine_id, received_at) WHERE actor = '';
 CREATE INDEX dex_audits_by_serial ON dex_audits (serial, read_at);
+CREATE INDEX dex_audits_unreported ON dex_audits (machine_id) WHERE verdict = 'unreported_cash';
 CREATE INDEX dex_audits_due ON dex_audits (due_at) WHERE due_at IS NOT NULL;
 
 CREATE TABLE dex_files (
