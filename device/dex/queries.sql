@@ -9,11 +9,11 @@ SELECT count(*) FROM dex_audits WHERE machine_id = @machine AND actor = '' AND r
 
 -- name: OwnerOfSerial :many
 -- The machine that last showed the serial, if it has shown no other since. A board that has moved is news once.
-SELECT last.machine_id FROM (SELECT a.machine_id, a.serial, a.read_at FROM dex_audits a WHERE a.serial = @serial ORDER BY a.read_at DESC LIMIT 1) last
-WHERE NOT EXISTS (SELECT FROM dex_audits later
-    WHERE later.machine_id = last.machine_id AND later.read_at > last.read_at AND later.serial NOT IN ('', last.serial))
-  AND last.machine_id <> @machine
-  AND last.serial IS DISTINCT FROM (SELECT own.serial FROM dex_audits own WHERE own.machine_id = @machine ORDER BY own.read_at DESC LIMIT 1);
+SELECT shown.machine_id FROM dex_audits shown
+WHERE shown.id = (SELECT a.id FROM dex_audits a WHERE a.serial = @serial ORDER BY a.read_at DESC LIMIT 1) AND shown.machine_id <> @machine
+  AND NOT EXISTS (SELECT FROM dex_audits later
+    WHERE later.machine_id = shown.machine_id AND later.read_at > shown.read_at AND later.serial NOT IN ('', @serial))
+  AND shown.serial IS DISTINCT FROM (SELECT own.serial FROM dex_audits own WHERE own.machine_id = @machine ORDER BY own.read_at DESC LIMIT 1);
 
 -- name: InsertAudit :exec
 WITH file AS (INSERT INTO dex_files (audit_id, content) VALUES (@id, @content))

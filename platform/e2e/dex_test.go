@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/url"
 	"os"
@@ -73,14 +74,16 @@ func (c client) waitAudits(machine, want string) {
 	}, "audits of "+machine)
 }
 
-func (w *world) soldAlone(machine, slot string, ago time.Duration, counter *int) {
-	w.exec(`INSERT INTO cash_sales (id, machine_id, slot_code, amount, occurred_at, counter)
-		VALUES (gen_random_uuid(), $1, $2, $3, now() - $4::interval, $5)`, machine, slot, price, ago, counter)
-}
-
 func TestAuditsAreHeldAgainstSales(t *testing.T) {
 	b := startTestBench(t, sweeping)
 	w := b.world
+	relay, sales := w.bareMachine("b1"), 0
+	sell := func(sale cashSale) {
+		sales++
+		sale.id, sale.amount = fmt.Sprint(sales), price
+		relay.sendAs("m1", "event", sale.String())
+		w.waitCount(sales, "cash_sales")
+	}
 	w.stock("m1/1", 9)
 	w.stock("t1/1", 9)
 	w.reaches(w.buy("m1/1"), "completed", 0)
@@ -106,31 +109,36 @@ func TestAuditsAreHeldAgainstSales(t *testing.T) {
 	require.Equal(t, "info", w.waitFinding("dex_audit", "m1/", "person").Severity)
 
 	// Half of a backlog makes it a machine that reports, and the rest explains the difference.
-	w.soldAlone("m1", "2", 9*time.Hour, nil)
+	sell(cashSale{slot: "2", at: w.ago(9 * time.Hour)})
 	require.Contains(t, w.waitFinding("dex_audit", "m1/2", "person").Detail, "slot 2 counted 2 paid vends (+1), 700 in value (+350)")
 	w.waitFinding("dex_audit", "m1/", "resolved")
-	w.soldAlone("m1", "02", 0, new(154)) // it has no time but its arrival, and its counter places it
+	sell(cashSale{slot: "02", counter: 154}) // it has no time but its arrival, and its counter places it
 	w.waitFinding("dex_audit", "m1/2", "resolved")
 
 	// A sale at a read is on either side of it, and one that is booked in the next period offsets.
-	w.soldAlone("m1", "2", 6*time.Hour+time.Minute, nil)
+	sell(cashSale{slot: "2", at: w.ago(6*time.Hour + time.Minute)})
 	w.uploadAudit("m1", dexFile("S1", 102, 52, "EA7*1"), 6*time.Hour)
 	w.uploadAudit("m1", dexFile("S1", 103, 53), 4*time.Hour)
-	w.soldAlone("m1", "1", 3*time.Hour, nil)
+	sell(cashSale{slot: "1", at: w.ago(3 * time.Hour)})
 	w.waitAudits("m1", "first agrees agrees differs")
 	w.waitFinding("dex_audit", "m1/01", "person")
 	w.uploadAudit("m1", dexFile("S1", 103, 53, "EA7*2"), 2*time.Hour)
 	w.waitAudits("m1", "first agrees agrees offset offset")
 	w.waitFinding("dex_audit", "m1/01", "resolved")
 
+	// Another sale in the second of the two leaves neither explained.
+	sell(cashSale{slot: "1", at: w.ago(3 * time.Hour)})
+	w.waitAudits("m1", "first agrees agrees differs differs")
+	w.must("PATCH", "/v1/rules/dex_audit", `{"threshold": 2}`)
+	w.waitCount(0, "reconcile.findings WHERE rule = 'dex_audit' AND state = 'open'")
+
 	// What has had no news is not compared again.
-	w.exec("UPDATE cash_sales SET created_at = created_at - interval '1h'; UPDATE commands SET settled_at = settled_at - interval '1h'")
+	w.exec("UPDATE cash_sales SET created_at = created_at - interval '1 minute'")
 	w.waitPasses(1)
-	since := query[time.Time](w, "SELECT now()")
+	since := w.ago(0)
 	w.waitPasses(1)
 	require.Zero(t, w.count("dex_audits WHERE compared_at > $1", since))
-	require.Equal(t, 6, w.slot("m1/1").OnHand, "an audit moves no stock")
-	w.exec("DELETE FROM cash_sales") // they were never booked
+	require.Equal(t, 4, w.slot("m1/1").OnHand, "three orders and two cash sales took a unit, and no audit did")
 	w.finish()
 }
 
@@ -182,6 +190,19 @@ func TestAuditsKeepTheirOrderAndStartAfreshWhereTheyMust(t *testing.T) {
 		Next string `json:"next_cursor"`
 	}](w, w.must("GET", "/v1/machines/m3/audits?limit=8", ""))
 	require.Len(t, items[dexAudit](w.client, "/v1/machines/m3/audits?cursor="+firstPage.Next), 5)
+
+	// A machine sends its own, and again if the ack is lost, but not without end.
+	m := w.bareMachine("b1")
+	send := func(file string) string {
+		m.sendAs("b1", "audit", fmt.Sprintf(`{"type": "audit", "id": "a1", "dex": %q}`, base64.StdEncoding.EncodeToString([]byte(file))))
+		return m.next("ack").Error
+	}
+	require.Empty(t, send(file))
+	w.exec(`INSERT INTO dex_audits (id, machine_id, read_at, timing, slack, received_at, actor, serial, serial_of, complete, currency, warnings, reading)
+		SELECT gen_random_uuid(), 'b1', now() - interval '1h', 'arrival', '0', now(), '', '', '', false, 'CNY', '[]', '{}' FROM generate_series(2, 150)`)
+	require.Equal(t, []string{"", "too_many_audits"}, []string{send(file), send(dexFile("S1", 31, 0))})
+	require.Empty(t, driver.uploadAudit("m1", dexFile("S1", 31, 0), -1).SerialOf, "a serial stays its own machine's")
+	driver.uploadAudit("b1", dexFile("S1", 31, 0), -1)
 
 	for want, r := range map[string]reply{
 		"422 bad_audit": w.call("POST", "/v1/machines/m1/audits", "slot,price\n"),

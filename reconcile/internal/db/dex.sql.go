@@ -19,6 +19,7 @@ SELECT a.id FROM (
 CROSS JOIN LATERAL (SELECT id, compared_at FROM dex_audits
     WHERE machine_id = news.machine_id AND read_at >= news.happened + $2::interval AND baseline = ''
       AND compared_at < news.known + interval '10s' OFFSET 0) a
+WHERE EXISTS (SELECT FROM dex_audits)
 ORDER BY a.compared_at LIMIT $3::bigint
 `
 

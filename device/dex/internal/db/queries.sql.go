@@ -429,14 +429,16 @@ func (q *Queries) LockChain(ctx context.Context, db DBTX, machine string) error 
 }
 
 const ownerOfSerial = `-- name: OwnerOfSerial :many
-SELECT last.machine_id FROM (SELECT a.machine_id, a.serial, a.read_at FROM dex_audits a WHERE a.serial = $1 ORDER BY a.read_at DESC LIMIT 1) last
-WHERE NOT EXISTS (SELECT FROM dex_audits later
-    WHERE later.machine_id = last.machine_id AND later.read_at > last.read_at AND later.serial NOT IN ('', last.serial))
+SELECT shown.machine_id FROM dex_audits shown
+WHERE shown.id = (SELECT a.id FROM dex_audits a WHERE a.serial = $1 ORDER BY a.read_at DESC LIMIT 1) AND shown.machine_id <> $2
+  AND NOT EXISTS (SELECT FROM dex_audits later
+    WHERE later.machine_id = shown.machine_id AND later.read_at > shown.read_at AND later.serial NOT IN ('', $1))
+  AND shown.serial IS DISTINCT FROM (SELECT own.serial FROM dex_audits own WHERE own.machine_id = $2 ORDER BY own.read_at DESC LIMIT 1)
 `
 
-// The machine that last showed the serial, if it has shown no other since.
-func (q *Queries) OwnerOfSerial(ctx context.Context, db DBTX, serial string) ([]string, error) {
-	rows, err := db.Query(ctx, ownerOfSerial, serial)
+// The machine that last showed the serial, if it has shown no other since. A board that has moved is news once.
+func (q *Queries) OwnerOfSerial(ctx context.Context, db DBTX, serial string, machine string) ([]string, error) {
+	rows, err := db.Query(ctx, ownerOfSerial, serial, machine)
 	if err != nil {
 		return nil, err
 	}
@@ -453,6 +455,15 @@ func (q *Queries) OwnerOfSerial(ctx context.Context, db DBTX, serial string) ([]
 		return nil, err
 	}
 	return items, nil
+}
+
+const reconsider = `-- name: Reconsider :exec
+UPDATE dex_audits SET due_at = clock_timestamp() WHERE id = $1 AND verdict IN ('offset', 'differs')
+`
+
+func (q *Queries) Reconsider(ctx context.Context, db DBTX, id ident.ID) error {
+	_, err := db.Exec(ctx, reconsider, id)
+	return err
 }
 
 const retime = `-- name: Retime :exec
