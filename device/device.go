@@ -90,7 +90,7 @@ func New(ctx context.Context, config Config) (*Fleet, error) {
 	}
 	f.presence = newPresence(lastKnown, config.PresenceGrace)
 	f.gate = newGate(f.heardStatus)
-	if err := f.readRegister(ctx); err != nil {
+	if err := f.learnMachines(ctx); err != nil {
 		return nil, fmt.Errorf("read machines: %w", err)
 	}
 	f.link, err = newLink(config.Broker, config.Log, f.subscriptions(), f.setLinked)

@@ -42,10 +42,9 @@ type gate struct {
 	// Called under the lock, which keeps a machine's statuses in order.
 	heard func(machine string, online bool)
 
-	mu          sync.Mutex
-	machines    map[string]*allowance
-	strangers   *allowance
-	metStranger bool
+	mu        sync.Mutex
+	machines  map[string]*allowance
+	strangers *allowance
 	// The latest status of each machine that is over its rate.
 	held map[string]bool
 }
@@ -60,7 +59,6 @@ func (g *gate) allowanceOf(machine string) *allowance {
 	if own := g.machines[machine]; own != nil {
 		return own
 	}
-	g.metStranger = true
 	return g.strangers
 }
 
@@ -106,22 +104,17 @@ func (g *gate) dropHeld() {
 	clear(g.held)
 }
 
-func (g *gate) takeMetStranger() (met bool) {
+func (g *gate) size() int64 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	met, g.metStranger = g.metStranger, false
-	return met
+	return int64(len(g.machines))
 }
 
-// learnMachines reads the register again if a stranger has spoken, who may be new in it.
+// learnMachines gives the newly registered their own allowances. No machine is ever deleted, so a count tells if there are any.
 func (f *Fleet) learnMachines(ctx context.Context) error {
-	if !f.gate.takeMetStranger() {
-		return nil
+	if count, err := f.q.CountMachines(ctx, f.pg); err != nil || count == f.gate.size() {
+		return err
 	}
-	return f.readRegister(ctx)
-}
-
-func (f *Fleet) readRegister(ctx context.Context) error {
 	machines, err := f.q.RegisteredMachines(ctx, f.pg)
 	f.gate.register(machines)
 	return err

@@ -1,3 +1,6 @@
+-- name: CountMachines :one
+SELECT count(*) FROM machines;
+
 -- name: RegisteredMachines :many
 SELECT id FROM machines;
 

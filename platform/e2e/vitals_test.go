@@ -48,7 +48,7 @@ func TestAFloodLosesNoRealResultAndItsLastStatusWins(t *testing.T) {
 	m := w.bareMachine("b1")
 	w.stock("b1/A1", 4)
 	w.stock("m1/A1", 1)
-	w.stop()
+	w.stop() // the next knows b1 from its first moment
 	w.replica = w.addReplica()
 	other := w.addReplica()
 	w.waitOnline("b1", true)
