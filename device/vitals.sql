@@ -17,13 +17,14 @@ UPDATE listening SET total = total + least(now() - noted_at, @at_most::interval)
 WHERE singleton AND noted_at < now() AND EXISTS (SELECT FROM heartbeats);
 
 -- name: StoreHeartbeats :exec
--- In the order of ids, here and below, so that replicas cannot deadlock.
+-- In the order of ids, here and below, so that replicas cannot deadlock. LIMIT 1 keeps the join a look-up by key.
 INSERT INTO heartbeats AS old (machine_id, heard_at, listened, every_seconds, firmware, skew_seconds, celsius, door, door_opened_at)
 SELECT m.id, beat.heard_at, (SELECT total FROM listening WHERE singleton), beat.every_seconds, beat.firmware, beat.clock_skew_seconds,
     beat.temperature, beat.door, CASE WHEN beat.door = 'open' THEN beat.heard_at END
 FROM jsonb_each(@by_machine::jsonb) AS sent, jsonb_to_record(sent.value)
-    AS beat(heard_at timestamptz, every_seconds bigint, firmware text, clock_skew_seconds bigint, temperature float8, door text), machines m
-WHERE m.id = sent.key COLLATE "C" ORDER BY m.id
+    AS beat(heard_at timestamptz, every_seconds bigint, firmware text, clock_skew_seconds bigint, temperature float8, door text),
+    LATERAL (SELECT id FROM machines WHERE id = sent.key LIMIT 1) m
+ORDER BY m.id
 ON CONFLICT (machine_id) DO UPDATE SET
     heard_at = excluded.heard_at, listened = excluded.listened, every_seconds = excluded.every_seconds,
     firmware = coalesce(nullif(excluded.firmware, ''), old.firmware),
@@ -35,8 +36,9 @@ WHERE old.heard_at < excluded.heard_at;
 INSERT INTO bad_messages AS old (machine_id, malformed, oversized, excess, last_at, last_kind, last_topic, sample)
 SELECT m.id, bad.malformed, bad.oversized, bad.excess, bad.last_at, bad.last_kind, bad.last_topic, bad.last_sample
 FROM jsonb_each(@by_machine::jsonb) AS sent, jsonb_to_record(sent.value)
-    AS bad(malformed bigint, oversized bigint, excess bigint, last_at timestamptz, last_kind text, last_topic text, last_sample text), machines m
-WHERE m.id = sent.key COLLATE "C" ORDER BY m.id
+    AS bad(malformed bigint, oversized bigint, excess bigint, last_at timestamptz, last_kind text, last_topic text, last_sample text),
+    LATERAL (SELECT id FROM machines WHERE id = sent.key LIMIT 1) m
+ORDER BY m.id
 ON CONFLICT (machine_id) DO UPDATE SET
     malformed = old.malformed + excluded.malformed, oversized = old.oversized + excluded.oversized, excess = old.excess + excluded.excess,
     last_at = excluded.last_at, last_kind = excluded.last_kind, last_topic = excluded.last_topic, sample = excluded.sample;
@@ -46,7 +48,8 @@ WITH forgotten AS (
     DELETE FROM bad_message_periods past WHERE past.machine_id = ANY(@machines::text[]) AND past.began_at < now() - interval '1 hour')
 INSERT INTO bad_message_periods AS old (machine_id, began_at, messages)
 SELECT m.id, date_bin('5 minutes', now(), 'epoch'), new.messages
-FROM (SELECT unnest(@machines::text[]) AS id, unnest(@counts::bigint[]) AS messages) new JOIN machines m ON m.id = new.id
+FROM (SELECT unnest(@machines::text[]) AS id, unnest(@counts::bigint[]) AS messages) new,
+    LATERAL (SELECT id FROM machines WHERE id = new.id LIMIT 1) m
 ON CONFLICT (machine_id, began_at) DO UPDATE SET messages = old.messages + excluded.messages;
 
 -- name: HeartbeatOf :many

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -143,8 +144,11 @@ func TestAnAuditIsAcknowledgedWithItsVerdict(t *testing.T) {
 		m.sendAs("b1", "audit", `{"id": "a1", `+row[0]+`}`)
 		require.Equal(t, message{Type: "ack", ID: "a1", Error: row[1]}, m.next("ack"), row[0])
 	}
-	m.sendAs("b1", "audit", `{"type": "audit", "id": "a2", "dex": "aGVsbG8="}`)
-	require.NotEmpty(t, m.next("ack").Error, "hello is no DEX file")
+	for _, row := range [][3]string{{"a2", "hello", "bad_audit"}, {"a3", dexFile("S1", 1, 2), ""}} {
+		m.sendAs("b1", "audit", fmt.Sprintf(`{"type": "audit", "id": %q, "dex": %q}`, row[0], base64.StdEncoding.EncodeToString([]byte(row[1]))))
+		require.Equal(t, message{Type: "ack", ID: row[0], Error: row[2]}, m.next("ack"))
+	}
+	require.Len(t, items[common](w.client, "/v1/machines/b1/audits"), 1, "stored before its ack")
 	w.waitMetric(`bad_messages_total{kind="malformed",topic="audit"}`, 4)
 	w.finish()
 }

@@ -53,6 +53,17 @@ func (q *Queries) ClearTemperatureLimit(ctx context.Context, db DBTX, machine st
 	return err
 }
 
+const countMachines = `-- name: CountMachines :one
+SELECT count(*) FROM machines
+`
+
+func (q *Queries) CountMachines(ctx context.Context, db DBTX) (int64, error) {
+	row := db.QueryRow(ctx, countMachines)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
 const forgetHeartbeat = `-- name: ForgetHeartbeat :exec
 DELETE FROM heartbeats WHERE machine_id = $1
 `
@@ -146,7 +157,8 @@ WITH forgotten AS (
     DELETE FROM bad_message_periods past WHERE past.machine_id = ANY($1::text[]) AND past.began_at < now() - interval '1 hour')
 INSERT INTO bad_message_periods AS old (machine_id, began_at, messages)
 SELECT m.id, date_bin('5 minutes', now(), 'epoch'), new.messages
-FROM (SELECT unnest($1::text[]) AS id, unnest($2::bigint[]) AS messages) new JOIN machines m ON m.id = new.id
+FROM (SELECT unnest($1::text[]) AS id, unnest($2::bigint[]) AS messages) new,
+    LATERAL (SELECT id FROM machines WHERE id = new.id LIMIT 1) m
 ON CONFLICT (machine_id, began_at) DO UPDATE SET messages = old.messages + excluded.messages
 `
 
@@ -159,8 +171,9 @@ const storeBadMessages = `-- name: StoreBadMessages :exec
 INSERT INTO bad_messages AS old (machine_id, malformed, oversized, excess, last_at, last_kind, last_topic, sample)
 SELECT m.id, bad.malformed, bad.oversized, bad.excess, bad.last_at, bad.last_kind, bad.last_topic, bad.last_sample
 FROM jsonb_each($1::jsonb) AS sent, jsonb_to_record(sent.value)
-    AS bad(malformed bigint, oversized bigint, excess bigint, last_at timestamptz, last_kind text, last_topic text, last_sample text), machines m
-WHERE m.id = sent.key COLLATE "C" ORDER BY m.id
+    AS bad(malformed bigint, oversized bigint, excess bigint, last_at timestamptz, last_kind text, last_topic text, last_sample text),
+    LATERAL (SELECT id FROM machines WHERE id = sent.key LIMIT 1) m
+ORDER BY m.id
 ON CONFLICT (machine_id) DO UPDATE SET
     malformed = old.malformed + excluded.malformed, oversized = old.oversized + excluded.oversized, excess = old.excess + excluded.excess,
     last_at = excluded.last_at, last_kind = excluded.last_kind, last_topic = excluded.last_topic, sample = excluded.sample
@@ -176,8 +189,9 @@ INSERT INTO heartbeats AS old (machine_id, heard_at, listened, every_seconds, fi
 SELECT m.id, beat.heard_at, (SELECT total FROM listening WHERE singleton), beat.every_seconds, beat.firmware, beat.clock_skew_seconds,
     beat.temperature, beat.door, CASE WHEN beat.door = 'open' THEN beat.heard_at END
 FROM jsonb_each($1::jsonb) AS sent, jsonb_to_record(sent.value)
-    AS beat(heard_at timestamptz, every_seconds bigint, firmware text, clock_skew_seconds bigint, temperature float8, door text), machines m
-WHERE m.id = sent.key COLLATE "C" ORDER BY m.id
+    AS beat(heard_at timestamptz, every_seconds bigint, firmware text, clock_skew_seconds bigint, temperature float8, door text),
+    LATERAL (SELECT id FROM machines WHERE id = sent.key LIMIT 1) m
+ORDER BY m.id
 ON CONFLICT (machine_id) DO UPDATE SET
     heard_at = excluded.heard_at, listened = excluded.listened, every_seconds = excluded.every_seconds,
     firmware = coalesce(nullif(excluded.firmware, ''), old.firmware),
@@ -186,7 +200,7 @@ ON CONFLICT (machine_id) DO UPDATE SET
 WHERE old.heard_at < excluded.heard_at
 `
 
-// In the order of ids, here and below, so that replicas cannot deadlock.
+// In the order of ids, here and below, so that replicas cannot deadlock. LIMIT 1 keeps the join a look-up by key.
 func (q *Queries) StoreHeartbeats(ctx context.Context, db DBTX, byMachine []byte) error {
 	_, err := db.Exec(ctx, storeHeartbeats, byMachine)
 	return err

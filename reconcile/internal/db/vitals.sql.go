@@ -11,7 +11,8 @@ import (
 const machineTroubles = `-- name: MachineTroubles :many
 WITH beats AS (
     SELECT h.machine_id, h.heard_at, h.listened, h.every_seconds, h.firmware, h.skew_seconds, h.skew_before, h.celsius, h.door, h.door_opened_at, CASE WHEN l.machine_id IS NULL THEN $2::float8 ELSE l.celsius END AS warm_above
-    FROM heartbeats h JOIN machines m ON m.id = h.machine_id LEFT JOIN temperature_limits l ON l.machine_id = h.machine_id
+    FROM heartbeats h CROSS JOIN LATERAL (SELECT board_swapped_at FROM machines WHERE id = h.machine_id LIMIT 1) m
+    LEFT JOIN LATERAL (SELECT own.machine_id, own.celsius FROM temperature_limits own WHERE own.machine_id = h.machine_id LIMIT 1) l ON true
     WHERE h.heard_at > coalesce(m.board_swapped_at, 'epoch')
 ), troubles AS (
     SELECT 'machine_silent' AS rule, machine_id, extract(epoch FROM now() - heard_at)::float8 AS reading,
@@ -24,13 +25,14 @@ WITH beats AS (
     SELECT 'machine_warm', machine_id, celsius, warm_above, heard_at
     FROM beats WHERE celsius > warm_above AND (door_opened_at IS NULL OR door_opened_at + $6::interval < heard_at)
     UNION ALL
-    SELECT 'bad_messages', b.machine_id, sum(p.messages), $7::bigint, b.last_at
-    FROM bad_messages b JOIN bad_message_periods p ON p.machine_id = b.machine_id AND p.began_at > now() - interval '1 hour'
-    GROUP BY b.machine_id HAVING sum(p.messages) > $7::bigint
+    SELECT 'bad_messages', p.machine_id, sum(p.messages), $7::bigint, (SELECT last_at FROM bad_messages b WHERE b.machine_id = p.machine_id)
+    FROM bad_message_periods p WHERE p.began_at > now() - interval '1 hour'
+    GROUP BY p.machine_id HAVING sum(p.messages) > $7::bigint
 ), ranked AS (
     SELECT t.rule, t.machine_id, t.reading, t.allowed, t.at, m.name, m.site, count(*) OVER (PARTITION BY t.rule) AS of_kind,
         row_number() OVER (PARTITION BY t.rule ORDER BY CASE WHEN t.rule = 'clock_skew' THEN abs(t.reading) ELSE t.reading END - t.allowed DESC, m.id) AS place
-    FROM troubles t JOIN machines m ON m.id = t.machine_id WHERE m.retired_at IS NULL AND $8::text IN ('', m.id)
+    FROM troubles t, LATERAL (SELECT id, name, site, retired_at FROM machines WHERE id = t.machine_id LIMIT 1) m
+    WHERE m.retired_at IS NULL AND $8::text IN ('', m.id)
 )
 SELECT rule::text, machine_id::text, name::text, site::text, reading::float8, allowed::float8, at::timestamptz, of_kind::bigint
 FROM ranked WHERE place <= $1::bigint ORDER BY rule DESC, place
@@ -59,6 +61,7 @@ type MachineTroublesRow struct {
 }
 
 // The worst of each kind. A heartbeat from before a board was swapped says nothing of the new one.
+// Each LIMIT 1 keeps a join a look-up by key: a plan made while the tables were empty would pair every row with every other.
 func (q *Queries) MachineTroubles(ctx context.Context, db DBTX, arg MachineTroublesParams) ([]MachineTroublesRow, error) {
 	rows, err := db.Query(ctx, machineTroubles,
 		arg.PerKind,

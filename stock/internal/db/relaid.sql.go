@@ -8,8 +8,9 @@ import (
 )
 
 const labelsOfMachines = `-- name: LabelsOfMachines :many
-SELECT s.machine_id, s.code, s.product_id, p.name, s.price, s.capacity, (s.disabled_reason = '')::boolean AS enabled
-FROM slots s JOIN products p ON p.id = s.product_id WHERE s.machine_id = ANY($1::text[]) ORDER BY s.machine_id, s.code
+SELECT s.machine_id, s.code, s.product_id, (SELECT name FROM products WHERE id = s.product_id)::text AS name,
+    s.price, s.capacity, (s.disabled_reason = '')::boolean AS enabled
+FROM slots s WHERE s.machine_id = ANY($1::text[]) ORDER BY s.machine_id, s.code
 `
 
 type LabelsOfMachinesRow struct {
