@@ -57,9 +57,9 @@ func (w *world) disagreement() string {
 		return fmt.Sprint(n, " slots miscount their reservations")
 	}
 	if n := w.fleet.Unacked(); n > 0 {
-		return fmt.Sprint(n, " results have no ack")
+		return fmt.Sprint(n, " events have no ack")
 	}
-	return strings.Join([]string{w.againstProvider(), w.againstMachines(), w.againstRedis()}, "")
+	return strings.Join([]string{w.againstProvider(), w.againstMachines(), w.againstTills(), w.againstRedis()}, "")
 }
 
 func rows[T any](w *world, sql string) []T {
@@ -121,6 +121,29 @@ func (w *world) againstMachines() string {
 	}
 	if len(outcomes) > 0 {
 		return fmt.Sprint("vends of no sold unit: ", outcomes, ". ")
+	}
+	return ""
+}
+
+// againstTills: the books have each cash sale that a machine made and was not refused, once, and no other.
+func (w *world) againstTills() string {
+	type sale struct {
+		Machine, ID, Slot string
+		Amount            int64
+	}
+	missing := map[sale]int{}
+	for _, entry := range w.fleet.CashSales() {
+		if entry.Refusal == "" {
+			missing[sale{entry.Machine, entry.ID, entry.Slot, entry.Amount}] = 1
+		}
+	}
+	for _, booked := range rows[sale](w, `SELECT machine_id, event_id, slot_code, amount FROM cash_sales WHERE machine_id IN ('m1', 'm2', 'm3')`) {
+		missing[booked]--
+	}
+	for s, n := range missing {
+		if n != 0 {
+			return fmt.Sprintf("the books have cash sale %+v %+d times too often. ", s, -n)
+		}
 	}
 	return ""
 }

@@ -95,8 +95,15 @@ func (s *Service) step(ctx context.Context) (behind bool, err error) {
 	return behind, err
 }
 
-// reach is how far one step goes: over a bounded number of events, all of one day.
+// reach is how far one step goes: over a bounded number of cash sales, and of events that are all of one day.
 func (s *Service) reach(ctx context.Context, tx *postgres.Tx, after, horizon time.Time, zone *time.Location) (time.Time, error) {
+	lastCash, err := s.q.CashSaleAfter(ctx, tx, after, horizon, eventsAtATime)
+	if err != nil {
+		return horizon, err
+	}
+	if len(lastCash) > 0 {
+		horizon = lastCash[0]
+	}
 	first, err := s.q.EventAfter(ctx, tx, after, horizon, 0)
 	if err != nil || len(first) == 0 {
 		return horizon, err
@@ -123,6 +130,9 @@ func (s *Service) add(ctx context.Context, tx *postgres.Tx, after, until time.Ti
 	}
 	if err := s.q.AddSales(ctx, tx, int32(today), after, until); err != nil {
 		return fmt.Errorf("count the sales of %s: %w", today, err)
+	}
+	if err := s.addCash(ctx, tx, after, until, zone); err != nil {
+		return fmt.Errorf("count cash sales: %w", err)
 	}
 	return s.q.SetCountedTo(ctx, tx, until)
 }

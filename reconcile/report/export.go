@@ -25,10 +25,13 @@ func (s *Service) tableOf(sales Sales) sheet.Table {
 	currency := s.config.Deployment.Currency
 	decimals, _ := money.Decimals(currency)
 	columns := append([]sheet.Heading{}, keyHeadings[sales.By]...)
-	for _, name := range []string{"Units", "Revenue", "Refunds", "Net", "Undelivered", "Undelivered amount"} {
-		columns = append(columns, sheet.Heading{Name: name, Numeric: true})
+	for _, name := range []string{
+		"Units", "Revenue", "Refunds", "Net", "Undelivered", "Undelivered amount", "Currency",
+		"Cash units", "Cash revenue", "Cashless units", "Cashless revenue",
+	} {
+		columns = append(columns, sheet.Heading{Name: name, Numeric: name != "Currency"})
 	}
-	return sheet.Table{Name: "Sales", Columns: append(columns, sheet.Heading{Name: "Currency"}), Rows: func(yield func([]sheet.Cell) bool) {
+	return sheet.Table{Name: "Sales", Columns: columns, Rows: func(yield func([]sheet.Cell) bool) {
 		for _, row := range sales.Rows {
 			cells := []sheet.Cell{sheet.Text(row.Key), sheet.Text(row.Name)}[:len(keyHeadings[sales.By])]
 			if sales.By == ByDay {
@@ -37,6 +40,7 @@ func (s *Service) tableOf(sales Sales) sheet.Table {
 			if !yield(append(cells,
 				sheet.Int(row.Units), sheet.Amount(row.Revenue, decimals), sheet.Amount(row.Refunds, decimals), sheet.Amount(row.Net, decimals),
 				sheet.Int(row.Undelivered), sheet.Amount(row.UndeliveredAmount, decimals), sheet.Text(currency),
+				sheet.Int(row.CashUnits), sheet.Amount(row.CashRevenue, decimals), sheet.Int(row.CashlessUnits), sheet.Amount(row.CashlessRevenue, decimals),
 			)) {
 				return
 			}

@@ -28,6 +28,8 @@ const (
 	Faulty Condition = "faulty"
 	// Low has less than 40% of its par.
 	Low Condition = "low"
+	// Retired machines are listed only with this condition, or by a search with none.
+	Retired Condition = "retired"
 )
 
 // FleetFilter chooses machines. Whatever is empty chooses all.
@@ -35,7 +37,7 @@ type FleetFilter struct {
 	Search string    `query:"search" doc:"Part of an id, name or site, in any letter case."`
 	Route  string    `query:"route"`
 	Site   string    `query:"site"`
-	Only   Condition `query:"only" doc:"offline, faulty or low."`
+	Only   Condition `query:"only" doc:"offline, faulty, low or retired. Without retired, only a search alone finds a retired machine."`
 }
 
 // Machine is one line of the fleet's list.
@@ -45,6 +47,7 @@ type Machine struct {
 	Site        string    `json:"site"`
 	Route       string    `json:"route"`
 	Online      bool      `json:"online"`
+	Retired     bool      `json:"retired"`
 	Since       time.Time `json:"since,omitzero" doc:"When it last went online or offline."`
 	Slots       int64     `json:"slots"`
 	FaultySlots int64     `json:"faulty_slots"`
@@ -81,8 +84,8 @@ func (s *Service) Machines(ctx context.Context, filter FleetFilter, request page
 }
 
 func (f FleetFilter) check() error {
-	if !slices.Contains([]Condition{"", Offline, Faulty, Low}, f.Only) {
-		return refusal.Of("only", refusal.Invalid, "must be offline, faulty or low")
+	if !slices.Contains([]Condition{"", Offline, Faulty, Low, Retired}, f.Only) {
+		return refusal.Of("only", refusal.Invalid, "must be offline, faulty, low or retired")
 	}
 	return cmp.Or(ident.CheckOptionalText("search", f.Search), ident.CheckOptionalText("route", f.Route), ident.CheckOptionalText("site", f.Site))
 }
@@ -93,7 +96,7 @@ func machineOf(row db.MachinesRow) Machine {
 		fill = 100 * row.Stock / row.Par
 	}
 	return Machine{
-		ID: row.ID, Name: row.Name, Site: row.Site, Route: row.Route, Online: row.Online, Since: moment(row.PresenceAt),
+		ID: row.ID, Name: row.Name, Site: row.Site, Route: row.Route, Online: row.Online, Retired: row.Retired, Since: moment(row.PresenceAt),
 		Slots: row.Slots, FaultySlots: row.Faulty, Stock: row.Stock, Par: row.Par, Fill: fill, Low: fill < lowPercent, LastSale: moment(row.LastSaleAt),
 	}
 }

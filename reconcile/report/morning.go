@@ -40,7 +40,7 @@ type Item struct {
 	Message     int64     `json:"message,omitempty" doc:"The parked message's id."`
 	Amount      int64     `json:"amount,omitempty"`
 	Currency    string    `json:"currency,omitempty" doc:"Of a stray payment, which need not be in the deployment's."`
-	Usual       int64     `json:"usual,omitempty" doc:"Orders that a quiet machine served in the same hours of earlier weeks."`
+	Usual       int64     `json:"usual,omitempty" doc:"Orders and cash sales that a quiet machine served in the same hours of earlier weeks."`
 	Cause       string    `json:"cause,omitempty" doc:"Of a slot fault: faults, empty or protected. Of a stray payment, its provider. Of a parked message, its topic."`
 	Detail      string    `json:"detail,omitempty" doc:"As recorded: the provider's word or number, the reason for a lock, or a message's last error."`
 }

@@ -20,12 +20,12 @@ SELECT count(*) OVER () AS total, id, topic, last_error, parked_at FROM outbox W
 
 -- name: OfflineMachines :many
 -- The latest first: one that has long been offline is no news.
-SELECT count(*) OVER () AS total, id, presence_at FROM machines WHERE NOT online AND NOT test
+SELECT count(*) OVER () AS total, id, presence_at FROM machines WHERE NOT online AND NOT test AND retired_at IS NULL
 ORDER BY presence_at DESC NULLS LAST, id LIMIT @shown::bigint;
 
 -- name: QuietMachines :many
 SELECT count(*) OVER () AS total, m.id, n.last_sale_at, n.usual FROM machine_notes n JOIN machines m ON m.id = n.machine_id
-WHERE n.usual >= @usual AND m.online AND NOT m.test ORDER BY n.usual DESC, m.id LIMIT @shown::bigint;
+WHERE n.usual >= @usual AND m.online AND NOT m.test AND m.retired_at IS NULL ORDER BY n.usual DESC, m.id LIMIT @shown::bigint;
 
 -- name: FaultySlots :many
 SELECT faulty.total, faulty.machine_id, faulty.code, p.name, faulty.cause::text AS cause, faulty.protected_at, fault.occurred_at AS failed_at
@@ -33,6 +33,7 @@ FROM (SELECT count(*) OVER () AS total, s.id, s.machine_id, s.code, s.product_id
         CASE WHEN s.disabled_reason IN ('faults', 'empty') THEN s.disabled_reason ELSE 'protected' END AS cause
     -- OFFSET keeps the planner from walking every slot for the sake of their order.
     FROM (SELECT * FROM slots one WHERE one.disabled_reason IN ('faults', 'empty') OR one.protected_at > one.reopened_at OFFSET 0) s
+    WHERE s.machine_id NOT IN (SELECT m.id FROM machines m WHERE m.retired_at IS NOT NULL)
     ORDER BY s.machine_id, s.code LIMIT @shown::bigint) faulty
 JOIN products p ON p.id = faulty.product_id
 LEFT JOIN ledger fault ON fault.slot_id = faulty.id AND fault.seq = (
@@ -42,7 +43,8 @@ ORDER BY faulty.machine_id, faulty.code;
 -- name: DoubtedSlots :many
 SELECT doubted.total, doubted.machine_id, doubted.code, p.name, doubted.doubted_at
 FROM (SELECT count(*) OVER () AS total, s.machine_id, s.code, s.product_id, s.doubted_at FROM slots s
-    WHERE s.doubted_at > s.counted_at ORDER BY s.doubted_at, s.id LIMIT @shown::bigint) doubted
+    WHERE s.doubted_at > s.counted_at AND s.machine_id NOT IN (SELECT m.id FROM machines m WHERE m.retired_at IS NOT NULL)
+    ORDER BY s.doubted_at, s.id LIMIT @shown::bigint) doubted
 JOIN products p ON p.id = doubted.product_id ORDER BY doubted.doubted_at, doubted.machine_id, doubted.code;
 
 -- name: MachineNames :many

@@ -11,11 +11,13 @@ SELECT sums.key::text AS key, coalesce(CASE @by::text
         WHEN 'machine' THEN (SELECT m.name FROM machines m WHERE m.id = sums.key)
         WHEN 'product' THEN (SELECT p.name FROM products p WHERE p.id = sums.key) END, '')::text AS name,
     sums.units::bigint AS units, sums.revenue::bigint AS revenue, sums.refunds::bigint AS refunds,
-    sums.undelivered::bigint AS undelivered, sums.undelivered_amount::bigint AS undelivered_amount
+    sums.undelivered::bigint AS undelivered, sums.undelivered_amount::bigint AS undelivered_amount,
+    coalesce(sums.cash_units, 0)::bigint AS cash_units, coalesce(sums.cash_revenue, 0)::bigint AS cash_revenue
 FROM (
     SELECT CASE @by::text WHEN 'site' THEN s.site WHEN 'machine' THEN s.machine_id WHEN 'product' THEN s.product_id ELSE period.name END AS key,
         sum(s.units) AS units, sum(s.revenue) AS revenue, sum(s.refunds) AS refunds,
-        sum(s.undelivered) AS undelivered, sum(s.undelivered_amount) AS undelivered_amount
+        sum(s.undelivered) AS undelivered, sum(s.undelivered_amount) AS undelivered_amount,
+        sum(s.units) FILTER (WHERE s.tender = 'cash') AS cash_units, sum(s.revenue) FILTER (WHERE s.tender = 'cash') AS cash_revenue
     FROM (SELECT unnest(@spans::integer[]) AS span, unnest(@days::integer[]) AS day, unnest(@names::text[]) AS name) period
     CROSS JOIN LATERAL (
         SELECT * FROM sales WHERE sales.span = period.span AND sales.day = period.day
@@ -32,19 +34,22 @@ SELECT m.id FROM machines m WHERE m.site = @site UNION SELECT f.machine_id FROM 
 SELECT minute, units, revenue FROM sales_by_minute WHERE minute >= @since;
 
 -- name: CountMachines :one
-SELECT count(*) AS machines, count(*) FILTER (WHERE online) AS online FROM machines;
+SELECT count(*) AS machines, count(*) FILTER (WHERE online) AS online FROM machines WHERE retired_at IS NULL;
 
 -- name: Groups :many
-SELECT (CASE WHEN @by_site::boolean THEN site ELSE route END)::text AS name, count(*) AS machines, count(*) FILTER (WHERE online) AS online
-FROM machines GROUP BY 1 ORDER BY 1;
+-- A site whose machines are all retired still has sales to report.
+SELECT (CASE WHEN @by_site::boolean THEN site ELSE route END)::text AS name,
+    count(*) FILTER (WHERE retired_at IS NULL) AS machines, count(*) FILTER (WHERE online AND retired_at IS NULL) AS online
+FROM machines WHERE @by_site::boolean OR retired_at IS NULL GROUP BY 1 ORDER BY 1;
 
 -- name: Machines :many
-SELECT m.id, m.name, m.site, m.route, m.online, m.presence_at, n.last_sale_at,
+SELECT m.id, m.name, m.site, m.route, m.online, m.presence_at, m.retired::boolean AS retired, n.last_sale_at,
     shelf.slots::bigint AS slots, shelf.faulty::bigint AS faulty, shelf.stock::bigint AS stock, shelf.par::bigint AS par
 FROM (
-    SELECT one.id, one.name, one.site, one.route, one.online, one.presence_at FROM machines one
+    SELECT one.id, one.name, one.site, one.route, one.online, one.presence_at, one.retired_at IS NOT NULL AS retired FROM machines one
     WHERE one.id > @after::text AND (@route::text = '' OR one.route = @route::text) AND (@site::text = '' OR one.site = @site::text)
       AND (@search::text = '' OR strpos(lower(concat_ws(chr(10), one.name, one.site)), lower(@search::text)) > 0 OR strpos(lower(one.id), lower(@search::text)) > 0)
+      AND CASE WHEN @condition::text = 'retired' THEN one.retired_at IS NOT NULL ELSE one.retired_at IS NULL OR @search::text <> '' AND @condition::text = '' END
       AND (@condition::text <> 'offline' OR NOT one.online)
       AND (@condition::text <> 'low' OR one.id IN (SELECT noted.machine_id FROM machine_notes noted WHERE noted.low))
       AND (@condition::text <> 'faulty' OR one.id IN (SELECT s.machine_id FROM slots s WHERE s.disabled_reason IN ('faults', 'empty') OR s.protected_at > s.reopened_at))
@@ -59,7 +64,7 @@ LEFT JOIN machine_notes n ON n.machine_id = m.id
 ORDER BY m.id LIMIT @page::bigint;
 
 -- name: RouteMachines :many
-SELECT m.id, m.name, m.site FROM machines m WHERE m.route = @route AND m.id > @after ORDER BY m.id LIMIT @page::bigint;
+SELECT m.id, m.name, m.site FROM machines m WHERE m.route = @route AND m.retired_at IS NULL AND m.id > @after ORDER BY m.id LIMIT @page::bigint;
 
 -- name: SlotsBelowPar :many
 SELECT s.machine_id, s.code, s.product_id, p.name AS product_name, s.capacity, least(s.par, s.capacity)::bigint AS par,

@@ -1,5 +1,5 @@
 // Package report answers questions that span modules' tables. It changes none of them: its own
-// tables hold sums, which it can count again from the orders' timelines.
+// tables hold sums, which it can count again from the orders' timelines and the cash sales.
 package report
 
 import (

@@ -49,6 +49,10 @@ type Figures struct {
 	Net               int64 `json:"net" doc:"revenue minus refunds."`
 	Undelivered       int64 `json:"undelivered" doc:"Units that were paid for and not dropped. They are no sales."`
 	UndeliveredAmount int64 `json:"undelivered_amount" doc:"What was refunded automatically for those. It is in neither revenue nor refunds."`
+	CashUnits         int64 `json:"cash_units" doc:"The part of units that machines sold by themselves."`
+	CashRevenue       int64 `json:"cash_revenue"`
+	CashlessUnits     int64 `json:"cashless_units" doc:"The part of units that was ordered."`
+	CashlessRevenue   int64 `json:"cashless_revenue"`
 }
 
 // SalesRow is one day, site, machine or product.
@@ -180,7 +184,10 @@ func (s *Service) sums(ctx context.Context, tx pgx.Tx, query SalesQuery, periods
 	}
 	rows, err := s.q.Sales(ctx, tx, params)
 	return each.Map(rows, func(r db.SalesRow) SalesRow {
-		return SalesRow{r.Key, r.Name, Figures{r.Units, r.Revenue, r.Refunds, r.Revenue - r.Refunds, r.Undelivered, r.UndeliveredAmount}}
+		return SalesRow{r.Key, r.Name, Figures{
+			r.Units, r.Revenue, r.Refunds, r.Revenue - r.Refunds, r.Undelivered, r.UndeliveredAmount,
+			r.CashUnits, r.CashRevenue, r.Units - r.CashUnits, r.Revenue - r.CashRevenue,
+		}}
 	}), err
 }
 
@@ -191,4 +198,8 @@ func (f *Figures) add(more Figures) {
 	f.Net += more.Net
 	f.Undelivered += more.Undelivered
 	f.UndeliveredAmount += more.UndeliveredAmount
+	f.CashUnits += more.CashUnits
+	f.CashRevenue += more.CashRevenue
+	f.CashlessUnits += more.CashlessUnits
+	f.CashlessRevenue += more.CashlessRevenue
 }

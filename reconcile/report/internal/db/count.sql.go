@@ -29,7 +29,6 @@ WITH event AS MATERIALIZED (
         FROM order_events u WHERE u.order_id = e.order_id AND u.type = 'unit_delivered' AND u.amount > 0) sold
     WHERE e.type = 'refund_requested' AND (SELECT r.cause FROM refunds r WHERE r.id = e.subject) = 'manual'
 ), fact AS MATERIALIZED (
-    -- Another tender joins here, with facts from its own source.
     SELECT 'online' AS tender, v.at, v.units, v.revenue, v.refunds, v.undelivered, v.undelivered_amount, o.machine_id,
         coalesce((SELECT f.site FROM former_sites f WHERE f.machine_id = o.machine_id AND f.until > o.created_at ORDER BY f.until LIMIT 1), m.site, '') COLLATE "C" AS site,
         coalesce((SELECT line ->> 'product' FROM jsonb_array_elements(o.lines) line WHERE line ->> 'slot' = v.slot LIMIT 1), '?') COLLATE "C" AS product_id
@@ -43,7 +42,7 @@ WITH event AS MATERIALIZED (
     ON CONFLICT (minute) DO UPDATE SET units = old.units + excluded.units, revenue = old.revenue + excluded.revenue
 ), by_machine AS (
     INSERT INTO machine_notes (machine_id, last_sale_at) SELECT machine_id, max(at) FROM fact WHERE units > 0 GROUP BY machine_id
-    ON CONFLICT (machine_id) DO UPDATE SET last_sale_at = excluded.last_sale_at, usual = 0
+    ON CONFLICT (machine_id) DO UPDATE SET last_sale_at = greatest(machine_notes.last_sale_at, excluded.last_sale_at), usual = 0
 )
 INSERT INTO sales AS old (span, day, product_id, machine_id, site, tender, units, revenue, refunds, undelivered, undelivered_amount)
 SELECT 1, $1::integer, coalesce(product_id, ''), coalesce(machine_id, ''), coalesce(site, ''), tender,
@@ -149,7 +148,10 @@ UPDATE machine_notes SET usual = judged.usual FROM (
     SELECT n.machine_id, (
         SELECT coalesce(min((SELECT count(*) FROM (
             SELECT FROM orders o WHERE o.machine_id = n.machine_id AND o.units_delivered > 0 AND o.created_at > n.last_sale_at - back.ago
-              AND o.created_at < least(now(), n.last_sale_at + interval '168 hours') - back.ago LIMIT 999) served)), 0)
+              AND o.created_at < least(now(), n.last_sale_at + interval '168 hours') - back.ago
+            UNION ALL
+            SELECT FROM cash_sales c WHERE c.machine_id = n.machine_id AND c.occurred_at > n.last_sale_at - back.ago
+              AND c.occurred_at < least(now(), n.last_sale_at + interval '168 hours') - back.ago LIMIT 999) served)), 0)
         FROM (VALUES (interval '168 hours'), (interval '336 hours')) back (ago)
         WHERE m.created_at < n.last_sale_at - back.ago) AS usual
     FROM machine_notes n JOIN machines m ON m.id = n.machine_id

@@ -13,7 +13,8 @@ import (
 const doubtedSlots = `-- name: DoubtedSlots :many
 SELECT doubted.total, doubted.machine_id, doubted.code, p.name, doubted.doubted_at
 FROM (SELECT count(*) OVER () AS total, s.machine_id, s.code, s.product_id, s.doubted_at FROM slots s
-    WHERE s.doubted_at > s.counted_at ORDER BY s.doubted_at, s.id LIMIT $1::bigint) doubted
+    WHERE s.doubted_at > s.counted_at AND s.machine_id NOT IN (SELECT m.id FROM machines m WHERE m.retired_at IS NOT NULL)
+    ORDER BY s.doubted_at, s.id LIMIT $1::bigint) doubted
 JOIN products p ON p.id = doubted.product_id ORDER BY doubted.doubted_at, doubted.machine_id, doubted.code
 `
 
@@ -57,6 +58,7 @@ FROM (SELECT count(*) OVER () AS total, s.id, s.machine_id, s.code, s.product_id
         CASE WHEN s.disabled_reason IN ('faults', 'empty') THEN s.disabled_reason ELSE 'protected' END AS cause
     -- OFFSET keeps the planner from walking every slot for the sake of their order.
     FROM (SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par, offers FROM slots one WHERE one.disabled_reason IN ('faults', 'empty') OR one.protected_at > one.reopened_at OFFSET 0) s
+    WHERE s.machine_id NOT IN (SELECT m.id FROM machines m WHERE m.retired_at IS NOT NULL)
     ORDER BY s.machine_id, s.code LIMIT $1::bigint) faulty
 JOIN products p ON p.id = faulty.product_id
 LEFT JOIN ledger fault ON fault.slot_id = faulty.id AND fault.seq = (
@@ -176,7 +178,7 @@ func (q *Queries) MachineNames(ctx context.Context, db DBTX, ids []string) ([]Ma
 }
 
 const offlineMachines = `-- name: OfflineMachines :many
-SELECT count(*) OVER () AS total, id, presence_at FROM machines WHERE NOT online AND NOT test
+SELECT count(*) OVER () AS total, id, presence_at FROM machines WHERE NOT online AND NOT test AND retired_at IS NULL
 ORDER BY presence_at DESC NULLS LAST, id LIMIT $1::bigint
 `
 
@@ -290,7 +292,7 @@ func (q *Queries) ParkedMessages(ctx context.Context, db DBTX, shown int64) ([]P
 
 const quietMachines = `-- name: QuietMachines :many
 SELECT count(*) OVER () AS total, m.id, n.last_sale_at, n.usual FROM machine_notes n JOIN machines m ON m.id = n.machine_id
-WHERE n.usual >= $1 AND m.online AND NOT m.test ORDER BY n.usual DESC, m.id LIMIT $2::bigint
+WHERE n.usual >= $1 AND m.online AND NOT m.test AND m.retired_at IS NULL ORDER BY n.usual DESC, m.id LIMIT $2::bigint
 `
 
 type QuietMachinesRow struct {

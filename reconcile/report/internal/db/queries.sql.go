@@ -11,7 +11,7 @@ import (
 )
 
 const countMachines = `-- name: CountMachines :one
-SELECT count(*) AS machines, count(*) FILTER (WHERE online) AS online FROM machines
+SELECT count(*) AS machines, count(*) FILTER (WHERE online) AS online FROM machines WHERE retired_at IS NULL
 `
 
 type CountMachinesRow struct {
@@ -103,8 +103,9 @@ func (q *Queries) GroupByHash(ctx context.Context, db DBTX) error {
 }
 
 const groups = `-- name: Groups :many
-SELECT (CASE WHEN $1::boolean THEN site ELSE route END)::text AS name, count(*) AS machines, count(*) FILTER (WHERE online) AS online
-FROM machines GROUP BY 1 ORDER BY 1
+SELECT (CASE WHEN $1::boolean THEN site ELSE route END)::text AS name,
+    count(*) FILTER (WHERE retired_at IS NULL) AS machines, count(*) FILTER (WHERE online AND retired_at IS NULL) AS online
+FROM machines WHERE $1::boolean OR retired_at IS NULL GROUP BY 1 ORDER BY 1
 `
 
 type GroupsRow struct {
@@ -113,6 +114,7 @@ type GroupsRow struct {
 	Online   int64
 }
 
+// A site whose machines are all retired still has sales to report.
 func (q *Queries) Groups(ctx context.Context, db DBTX, bySite bool) ([]GroupsRow, error) {
 	rows, err := db.Query(ctx, groups, bySite)
 	if err != nil {
@@ -134,12 +136,13 @@ func (q *Queries) Groups(ctx context.Context, db DBTX, bySite bool) ([]GroupsRow
 }
 
 const machines = `-- name: Machines :many
-SELECT m.id, m.name, m.site, m.route, m.online, m.presence_at, n.last_sale_at,
+SELECT m.id, m.name, m.site, m.route, m.online, m.presence_at, m.retired::boolean AS retired, n.last_sale_at,
     shelf.slots::bigint AS slots, shelf.faulty::bigint AS faulty, shelf.stock::bigint AS stock, shelf.par::bigint AS par
 FROM (
-    SELECT one.id, one.name, one.site, one.route, one.online, one.presence_at FROM machines one
+    SELECT one.id, one.name, one.site, one.route, one.online, one.presence_at, one.retired_at IS NOT NULL AS retired FROM machines one
     WHERE one.id > $1::text AND ($2::text = '' OR one.route = $2::text) AND ($3::text = '' OR one.site = $3::text)
       AND ($4::text = '' OR strpos(lower(concat_ws(chr(10), one.name, one.site)), lower($4::text)) > 0 OR strpos(lower(one.id), lower($4::text)) > 0)
+      AND CASE WHEN $5::text = 'retired' THEN one.retired_at IS NOT NULL ELSE one.retired_at IS NULL OR $4::text <> '' AND $5::text = '' END
       AND ($5::text <> 'offline' OR NOT one.online)
       AND ($5::text <> 'low' OR one.id IN (SELECT noted.machine_id FROM machine_notes noted WHERE noted.low))
       AND ($5::text <> 'faulty' OR one.id IN (SELECT s.machine_id FROM slots s WHERE s.disabled_reason IN ('faults', 'empty') OR s.protected_at > s.reopened_at))
@@ -171,6 +174,7 @@ type MachinesRow struct {
 	Route      string
 	Online     bool
 	PresenceAt *time.Time
+	Retired    bool
 	LastSaleAt *time.Time
 	Slots      int64
 	Faulty     int64
@@ -202,6 +206,7 @@ func (q *Queries) Machines(ctx context.Context, db DBTX, arg MachinesParams) ([]
 			&i.Route,
 			&i.Online,
 			&i.PresenceAt,
+			&i.Retired,
 			&i.LastSaleAt,
 			&i.Slots,
 			&i.Faulty,
@@ -388,7 +393,7 @@ func (q *Queries) PlanForValues(ctx context.Context, db DBTX) error {
 }
 
 const routeMachines = `-- name: RouteMachines :many
-SELECT m.id, m.name, m.site FROM machines m WHERE m.route = $1 AND m.id > $2 ORDER BY m.id LIMIT $3::bigint
+SELECT m.id, m.name, m.site FROM machines m WHERE m.route = $1 AND m.retired_at IS NULL AND m.id > $2 ORDER BY m.id LIMIT $3::bigint
 `
 
 type RouteMachinesRow struct {
@@ -422,11 +427,13 @@ SELECT sums.key::text AS key, coalesce(CASE $1::text
         WHEN 'machine' THEN (SELECT m.name FROM machines m WHERE m.id = sums.key)
         WHEN 'product' THEN (SELECT p.name FROM products p WHERE p.id = sums.key) END, '')::text AS name,
     sums.units::bigint AS units, sums.revenue::bigint AS revenue, sums.refunds::bigint AS refunds,
-    sums.undelivered::bigint AS undelivered, sums.undelivered_amount::bigint AS undelivered_amount
+    sums.undelivered::bigint AS undelivered, sums.undelivered_amount::bigint AS undelivered_amount,
+    coalesce(sums.cash_units, 0)::bigint AS cash_units, coalesce(sums.cash_revenue, 0)::bigint AS cash_revenue
 FROM (
     SELECT CASE $1::text WHEN 'site' THEN s.site WHEN 'machine' THEN s.machine_id WHEN 'product' THEN s.product_id ELSE period.name END AS key,
         sum(s.units) AS units, sum(s.revenue) AS revenue, sum(s.refunds) AS refunds,
-        sum(s.undelivered) AS undelivered, sum(s.undelivered_amount) AS undelivered_amount
+        sum(s.undelivered) AS undelivered, sum(s.undelivered_amount) AS undelivered_amount,
+        sum(s.units) FILTER (WHERE s.tender = 'cash') AS cash_units, sum(s.revenue) FILTER (WHERE s.tender = 'cash') AS cash_revenue
     FROM (SELECT unnest($2::integer[]) AS span, unnest($3::integer[]) AS day, unnest($4::text[]) AS name) period
     CROSS JOIN LATERAL (
         SELECT units, revenue, refunds, undelivered, undelivered_amount, span, day, product_id, machine_id, site, tender FROM sales WHERE sales.span = period.span AND sales.day = period.day
@@ -457,6 +464,8 @@ type SalesRow struct {
 	Refunds           int64
 	Undelivered       int64
 	UndeliveredAmount int64
+	CashUnits         int64
+	CashRevenue       int64
 }
 
 func (q *Queries) Sales(ctx context.Context, db DBTX, arg SalesParams) ([]SalesRow, error) {
@@ -486,6 +495,8 @@ func (q *Queries) Sales(ctx context.Context, db DBTX, arg SalesParams) ([]SalesR
 			&i.Refunds,
 			&i.Undelivered,
 			&i.UndeliveredAmount,
+			&i.CashUnits,
+			&i.CashRevenue,
 		); err != nil {
 			return nil, err
 		}

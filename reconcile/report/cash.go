@@ -1,0 +1,37 @@
+package report
+
+import (
+	"context"
+	"time"
+
+	"vendloop/platform/each"
+	"vendloop/platform/postgres"
+	"vendloop/reconcile/report/internal/db"
+)
+
+// addCash counts the cash sales that arrived in a step, each on the day that it happened. The spans
+// that are over by the step's end are closed already.
+func (s *Service) addCash(ctx context.Context, tx *postgres.Tx, after, until time.Time, zone *time.Location) error {
+	earliest, err := s.q.EarliestCashSale(ctx, tx, after, until)
+	if err != nil || len(earliest) == 0 {
+		return err
+	}
+	return s.q.AddCashSales(ctx, tx, db.AddCashSalesParams{
+		After: after, Until: until, Today: int32(dayOf(until, zone)),
+		FirstDay: int32(dayOf(earliest[0], zone)), DayStarts: dayStarts(earliest[0], until, zone),
+		Spans: each.Map(spans[:], func(span day) int32 { return int32(span) }),
+	})
+}
+
+// dayStarts is from, and then the first moment of each later day up to until. Postgres gets these and not
+// the zone, whose rules it may lack or have in another version.
+func dayStarts(from, until time.Time, zone *time.Location) []time.Time {
+	starts := []time.Time{from}
+	for {
+		next := endOfDay(starts[len(starts)-1], zone).Add(time.Microsecond)
+		if next.After(until) {
+			return starts
+		}
+		starts = append(starts, next)
+	}
+}
