@@ -7,21 +7,27 @@ import (
 	"vendloop/platform/devstack"
 )
 
-func (r *Rig) startPrivate(ctx context.Context) (err error) {
+func (r *Rig) startPrivate(ctx context.Context, secure bool) (err error) {
 	if r.stack, err = devstack.Start(ctx, devstack.Options{Durable: true}); err != nil {
 		return err
 	}
 	r.OnClose(r.stack.Close)
 	r.children = append(r.children, r.stack.Postgres, r.stack.Redis, r.stack.Mosquitto)
 	r.Key, r.DatabaseURL, r.MQTTURL = "bench_"+rand.Text(), r.stack.Postgres.URL(), r.stack.Mosquitto.URL()
+	broker := []string{"VENDLOOP_MQTT_URL=" + r.MQTTURL}
+	if secure {
+		if broker, err = r.secureBroker(ctx); err != nil {
+			return err
+		}
+	}
 
 	secret := "VENDLOOP_SANDBOX_SECRET=" + rand.Text()
 	if r.SandboxURL, err = r.startChild(ctx, "sandbox", `"sandbox serving"`, secret); err != nil {
 		return err
 	}
-	r.ServerURL, err = r.startChild(ctx, "serve", `"msg":"serving"`, secret,
+	r.ServerURL, err = r.startChild(ctx, "serve", `"msg":"serving"`, append(broker, secret,
 		"VENDLOOP_SANDBOX_URL="+r.SandboxURL, "VENDLOOP_BOOTSTRAP_KEY="+r.Key, "VENDLOOP_DATABASE_URL="+r.DatabaseURL,
-		"VENDLOOP_REDIS_URL="+r.stack.Redis.URL(), "VENDLOOP_MQTT_URL="+r.MQTTURL)
+		"VENDLOOP_REDIS_URL="+r.stack.Redis.URL())...)
 	return err
 }
 

@@ -34,6 +34,8 @@ type Rig struct {
 	Admin    *client.Client
 	AppKey   string
 	Postgres *postgres.DB
+	// Broker is nil unless the rig is a secure one.
+	Broker *devstack.SecureBroker
 
 	executable string
 	stack      *devstack.Stack // nil for a given server
@@ -41,12 +43,13 @@ type Rig struct {
 	undo       []func(context.Context) error
 }
 
-// Open takes the given deployment or, if that is nil, starts a private one. The executable is vendloop.
-func Open(ctx context.Context, executable string, given *Endpoints) (*Rig, error) {
+// Open takes the given deployment or, if that is nil, starts a private one, whose broker can be
+// a secure one. The executable is vendloop.
+func Open(ctx context.Context, executable string, given *Endpoints, secure bool) (*Rig, error) {
 	r := &Rig{Name: "bench-" + strings.ToLower(rand.Text()[:8]), executable: executable}
 	var err error
 	if given == nil {
-		err = r.startPrivate(ctx)
+		err = r.startPrivate(ctx, secure)
 	} else {
 		r.Endpoints = *given
 	}

@@ -26,6 +26,8 @@ type Scenario struct {
 	NeedsPrivate string
 	// OnlyByName keeps one that takes minutes out of a run of all.
 	OnlyByName bool
+	// Secure asks for a broker with TLS and credentials.
+	Secure bool
 
 	// How many runs it makes alone, and with the baseline.
 	alone, compared int
@@ -50,6 +52,7 @@ func All() []Scenario {
 		{Name: "incident", Length: 45 * time.Second, alone: 1, compared: 1, run: incident, OnlyByName: true, NeedsPrivate: "it approves compensation"},
 		{Name: "damage", Length: 35 * time.Second, alone: 1, compared: 1, run: damage, OnlyByName: true, NeedsPrivate: "it damages the database"},
 		{Name: "history", Length: 10 * time.Second, alone: 2, compared: 2, run: history, OnlyByName: true, NeedsPrivate: "it stores millions of made-up orders"},
+		{Name: "restart", Length: 80 * time.Second, alone: 1, compared: 1, run: restart, OnlyByName: true, Secure: true, NeedsPrivate: "it kills the broker"},
 		{Name: "pages", Length: time.Second, alone: 1, compared: 1, run: pages, OnlyByName: true, readsOnly: true},
 	}
 }
