@@ -68,6 +68,7 @@ func TestCountersAreHeldAgainstSales(t *testing.T) {
 		"its own card reader":         {file: three + "CA2*100*1 DA2*200*2", vends: []Vends{two, one}, want: "agrees"},
 		"cash that it never had":      {file: three + "CA2*100*1 DA2*100*1", vends: []Vends{two, one}, want: "differs (+0)"},
 		"a pseudo-slot":               {file: three + "PA1*9*0 PA2*3*0", vends: []Vends{two, one}, want: "agrees"},
+		"which hides no wrong slot":   {file: three + "PA1*9*0 PA2*3*0", vends: []Vends{sure("010", Own, 3, 300)}, want: "differs 010(-1) 011(+1)"},
 		"slots that count nothing":    {file: "VA1*300*3 PA1*010*100 PA2*0*0", vends: []Vends{two, one}, want: "agrees"},
 		"no slots":                    {file: "VA1*300*3", vends: []Vends{two}, want: "differs (+1)"},
 		"another currency":            {file: three + "ID4*2*840", vends: []Vends{sure("010", Own, 2, 1400), one}, want: "agrees"},

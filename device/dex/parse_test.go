@@ -56,7 +56,7 @@ func TestEachQuirkIsNamedWithItsValues(t *testing.T) {
 		strings.Replace(clean, "S1", "S2", 1):                {"bad_checksum " + sum},
 		"\x10\x02ok>" + clean + "\x1a":                       {"text_before"},
 		clean + "VA1*9*9\r\n":                                {"text_after"},
-		clean[strings.Index(clean, "ST*"):]:                  {"no_start"},
+		strings.SplitN(clean, "\n", 2)[1]:                    {"no_start"},
 		"DXS*X*VA\r\nST*0":                                   {"cut_short", "no_decimals", "no_serial", "no_totals"},
 		with("VA1*9*9"):                                      {"repeated VA1"},
 		with("PA2*9*9"):                                      {"repeated PA2"},
