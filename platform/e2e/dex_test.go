@@ -127,6 +127,7 @@ func TestAuditsAreHeldAgainstSales(t *testing.T) {
 	w.waitFinding("dex_audit", "m1/01", "resolved")
 
 	// Another sale in the second of the two leaves neither explained.
+	w.exec("UPDATE cash_sales SET created_at = created_at - interval '1h'")
 	sell(cashSale{slot: "1", at: w.ago(3 * time.Hour)})
 	w.waitAudits("m1", "first agrees agrees differs differs")
 	w.must("PATCH", "/v1/rules/dex_audit", `{"threshold": 2}`)
