@@ -49,6 +49,8 @@ type Options struct {
 	User, Password string
 	// Machine is whose topics the link uses.
 	Machine string
+	// Largest is the size of the largest message to send, if that needs more time than an event.
+	Largest int
 	// Receive gets each message in order. While it runs, the link takes nothing else.
 	Receive func(mqtt.Message)
 }
@@ -116,7 +118,7 @@ func Connect(ctx context.Context, options Options, will string) (*Link, error) {
 		SetProtocolVersion(mqtt311).
 		SetClientID(options.ClientID).
 		SetAutoReconnect(false).
-		SetWriteTimeout(brokerTimeout).
+		SetWriteTimeout(timeFor(options.Largest)).
 		SetDefaultPublishHandler(func(_ mqtt.Client, message mqtt.Message) { options.Receive(message) }).
 		SetConnectionLostHandler(func(_ mqtt.Client, err error) { l.end(err) })
 	settings.Servers = []*url.URL{broker}

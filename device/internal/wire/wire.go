@@ -54,6 +54,8 @@ const (
 	// Window is how many cash sales and audits may wait for an ack at once.
 	Window = 16
 
+	// DefaultEvery is the seconds between heartbeats that do not say.
+	DefaultEvery = 60
 	MinHeartbeat = 10 * time.Second
 	MaxHeartbeat = time.Hour
 )
