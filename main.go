@@ -21,6 +21,8 @@ type commandLine struct {
 	Demo     demoCommand     `cmd:"" help:"Start private servers and machines, narrate a sale, and stay up."`
 	Sandbox  sandboxCommand  `cmd:"" help:"Run a payment provider for trials."`
 	Simulate simulateCommand `cmd:"" help:"Run simulated machines against a broker."`
+	Agent    agentCommand    `cmd:"" help:"Be a machine on a small Linux board: keep a journal, and run a program to turn the motor."`
+	Conform  conformCommand  `cmd:"" help:"Play the server against one machine and judge it by each rule. Drops real goods. Exits 1 if a rule fails, 3 if one was not checked."`
 	Invite   inviteCommand   `cmd:"" help:"Print a one-time link with which a user of the admin pages chooses a password. Makes the first admin."`
 	Audit    auditCommand    `cmd:"" help:"Check that stock, orders and money agree. Exits 0 if so, 1 if not, 2 if it cannot tell."`
 	Doctor   doctorCommand   `cmd:"" help:"Check serve's servers, clocks, public URL and provider keys, and say what to fix. Exits 1 if a check fails."`
@@ -34,14 +36,17 @@ type commandLine struct {
 var errDisagree = errors.New("the books do not agree")
 
 const (
-	exitDisagree = 1
-	exitFailure  = 2
+	exitDisagree  = 1
+	exitFailure   = 2
+	exitUnchecked = 3
 )
 
 func main() {
 	switch err := run(); {
-	case errors.Is(err, errDisagree), errors.Is(err, errUnwell):
+	case errors.Is(err, errDisagree), errors.Is(err, errUnwell), errors.Is(err, errRuleBroken):
 		os.Exit(exitDisagree)
+	case errors.Is(err, errUnchecked):
+		os.Exit(exitUnchecked)
 	case err != nil:
 		fmt.Fprintln(os.Stderr, "vendloop:", err)
 		os.Exit(exitFailure)

@@ -1,0 +1,25 @@
+package agent
+
+import (
+	"time"
+
+	"vendloop/device/internal/wire"
+)
+
+// readingLife keeps a dead sensor program from showing a cold machine for ever.
+const readingLife = 10 * time.Minute
+
+// readings is what a local program last told of the cabinet.
+type readings struct {
+	Temperature *float64 `json:"temperature"`
+	Door        string   `json:"door"`
+	takenAt     time.Time
+}
+
+func (a *agent) heartbeat() wire.Heartbeat {
+	beat := wire.Heartbeat{Every: wire.Every(a.HeartbeatEvery), Firmware: a.Firmware, Clock: time.Now().UTC()}
+	if r := a.readings.Load(); r != nil && time.Since(r.takenAt) < readingLife {
+		beat.Temperature, beat.Door = r.Temperature, r.Door
+	}
+	return beat
+}

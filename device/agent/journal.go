@@ -1,0 +1,276 @@
+package agent
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"vendloop/device/internal/wire"
+)
+
+const (
+	// The server repeats only the one command that is out, so this is memory to spare.
+	maxVends = 10_000
+	lockWait = 2 * time.Second
+)
+
+var (
+	vendsBucket = []byte("vends") // command id: result
+	orderBucket = []byte("order") // sequence: command id, to forget the oldest
+
+	errFull  = errors.New("too much waits for the server's ack")
+	errInUse = errors.New("another agent is using it")
+)
+
+// lane is a queue on disk of one kind of event. Its keys are a sequence number and the event's id.
+// Each kind has its own, so that a result never waits behind a day's cash sales.
+type lane struct {
+	bucket string
+	window int    // how many of its oldest are sent before an ack makes room
+	limit  uint64 // how long it may grow
+}
+
+var (
+	results = lane{"results", wire.Window, maxVends}
+	sales   = lane{"sales", wire.Window - 1, 100_000}
+	audits  = lane{"audits", 1, 8}
+	lanes   = []lane{results, sales, audits}
+)
+
+const sequenceBytes = 8
+
+// journal is what must outlast a power cut. bbolt syncs each transaction before it returns, never
+// writes over a page in use, and locks the file against a second process.
+type journal struct {
+	db       *bbolt.DB
+	maxVends uint64
+}
+
+// openJournal also queues the result of a vend that the last run did not see end.
+func openJournal(path string) (*journal, error) {
+	if err := createJournal(path); err != nil {
+		return nil, err
+	}
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, errInUse
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = db.Update(func(tx *bbolt.Tx) error {
+		for _, name := range []string{string(vendsBucket), string(orderBucket), results.bucket, sales.bucket, audits.bucket} {
+			if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
+				return err
+			}
+		}
+		_, last := tx.Bucket(orderBucket).Cursor().Last()
+		if r, _, err := readVend(tx, string(last)); err != nil || r != interrupted {
+			return err
+		}
+		return oweResult(tx, string(last), interrupted)
+	})
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return &journal{db: db, maxVends: maxVends}, nil
+}
+
+// createJournal makes a missing journal under another name, since bbolt's very first write is the one
+// that a power cut can tear.
+func createJournal(path string) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), "journal-*.new")
+	if err != nil {
+		return err
+	}
+	defer func() { _, _ = draft.Close(), os.Remove(draft.Name()) }()
+	db, err := bbolt.Open(draft.Name(), 0o600, nil)
+	if err != nil {
+		return err
+	}
+	if err := db.Close(); err != nil {
+		return err
+	}
+	// Unlike a rename, a link cannot replace the journal of an agent that started in the same moment.
+	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return errors.Join(syncDir(filepath.Dir(path)), syncDir(filepath.Join(filepath.Dir(path), "..")))
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// interrupted is what the journal says of a vend while its motor turns.
+var interrupted = result{wire.Unknown, faultRestart}
+
+// repeat reports whether a command is known, and if so queues its result again.
+func (j *journal) repeat(id string) (known bool, err error) {
+	var r result
+	if err := j.db.View(func(tx *bbolt.Tx) error { r, known, err = readVend(tx, id); return err }); err != nil || !known {
+		return false, err
+	}
+	return true, j.db.Update(func(tx *bbolt.Tx) error { return oweResult(tx, id, r) })
+}
+
+func (j *journal) begin(id string) error {
+	return j.db.Update(func(tx *bbolt.Tx) error { return j.writeVend(tx, id, interrupted) })
+}
+
+// finish records a result and queues it, both or neither.
+func (j *journal) finish(id string, r result) error {
+	return j.db.Update(func(tx *bbolt.Tx) error { return errors.Join(j.writeVend(tx, id, r), oweResult(tx, id, r)) })
+}
+
+func readVend(tx *bbolt.Tx, id string) (r result, known bool, err error) {
+	value := tx.Bucket(vendsBucket).Get([]byte(id))
+	if value == nil {
+		return r, false, nil
+	}
+	err = json.Unmarshal(value, &r)
+	return r, true, err
+}
+
+func (j *journal) writeVend(tx *bbolt.Tx, id string, r result) error {
+	vends, order := tx.Bucket(vendsBucket), tx.Bucket(orderBucket)
+	if vends.Get([]byte(id)) == nil {
+		if length(order) >= j.maxVends {
+			key, oldest := order.Cursor().First()
+			if err := errors.Join(vends.Delete(oldest), order.Delete(key)); err != nil {
+				return err
+			}
+		}
+		if err := push(order, "", []byte(id)); err != nil {
+			return err
+		}
+	}
+	value, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return vends.Put([]byte(id), value)
+}
+
+// oweResult queues a result anew, so that it is sent at once. It is never refused: a full lane loses
+// its oldest, which the server gave up on long ago.
+func oweResult(tx *bbolt.Tx, id string, r result) error {
+	bucket, stale := results.in(tx), results.find(tx, id)
+	if stale == nil && length(bucket) >= results.limit {
+		stale, _ = bucket.Cursor().First()
+	}
+	if stale != nil {
+		if err := bucket.Delete(stale); err != nil {
+			return err
+		}
+	}
+	return results.add(tx, wire.Event{Type: wire.TypeResult, ID: id, Outcome: r.Outcome, Fault: r.Fault})
+}
+
+// owe queues an event until its ack. A full lane refuses it with errFull.
+func (j *journal) owe(l lane, e wire.Event) error {
+	return j.db.Update(func(tx *bbolt.Tx) error {
+		if length(l.in(tx)) >= l.limit {
+			return errFull
+		}
+		return l.add(tx, e)
+	})
+}
+
+// owed returns the events in a lane's window, oldest first, for whose key wanted returns true.
+func (j *journal) owed(l lane, wanted func(key string) bool) (events []wire.Event, err error) {
+	err = j.db.View(func(tx *bbolt.Tx) error {
+		for _, key := range l.head(tx) {
+			if wanted(string(key)) {
+				var e wire.Event
+				if err := json.Unmarshal(l.in(tx).Get(key), &e); err != nil {
+					return err
+				}
+				events = append(events, e)
+			}
+		}
+		return nil
+	})
+	return events, err
+}
+
+// acknowledge drops an event from its lane. A repeated ack costs no write.
+func (j *journal) acknowledge(id string) error {
+	tx, err := j.db.Begin(true)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }() // a no-op after Commit
+	for _, l := range lanes {
+		if key := l.find(tx, id); key != nil {
+			if err := l.in(tx).Delete(key); err != nil {
+				return err
+			}
+			return tx.Commit()
+		}
+	}
+	return nil
+}
+
+func (l lane) in(tx *bbolt.Tx) *bbolt.Bucket { return tx.Bucket([]byte(l.bucket)) }
+
+// head returns the keys in the lane's window.
+func (l lane) head(tx *bbolt.Tx) (keys [][]byte) {
+	cursor := l.in(tx).Cursor()
+	for key, _ := cursor.First(); key != nil && len(keys) < l.window; key, _ = cursor.Next() {
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+// find looks in the window only, as nothing behind it has been sent.
+func (l lane) find(tx *bbolt.Tx, id string) (key []byte) {
+	for _, key := range l.head(tx) {
+		if string(key[sequenceBytes:]) == id {
+			return key
+		}
+	}
+	return nil
+}
+
+func (l lane) add(tx *bbolt.Tx, e wire.Event) error {
+	if l.find(tx, e.ID) != nil {
+		return nil
+	}
+	value, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	return push(l.in(tx), e.ID, value)
+}
+
+func push(queue *bbolt.Bucket, suffix string, value []byte) error {
+	sequence, err := queue.NextSequence()
+	if err != nil {
+		return err
+	}
+	return queue.Put(append(binary.BigEndian.AppendUint64(nil, sequence), suffix...), value)
+}
+
+// length counts from a queue's oldest entry to its newest, gaps included.
+func length(queue *bbolt.Bucket) uint64 {
+	oldest, _ := queue.Cursor().First()
+	if oldest == nil {
+		return 0
+	}
+	return queue.Sequence() - binary.BigEndian.Uint64(oldest) + 1
+}

@@ -1,0 +1,74 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+	"time"
+
+	"vendloop/device/internal/wire"
+)
+
+// maxTyped is far beyond the one buyer who stands at the keypad.
+const maxTyped = 8
+
+var errKeypadBusy = errors.New("too many codes wait for an answer")
+
+// keypad is the pickup codes that wait for an answer. They stay out of the journal: by the time the
+// power is back their buyer has left, and the goods would drop for whoever passes.
+type keypad struct {
+	mu    sync.Mutex
+	typed map[string]typed // by event id
+}
+
+type typed struct {
+	event   wire.Event
+	refusal chan string // has room for the one answer
+}
+
+// typeCode sends a code until it is answered or ctx ends, and returns why it was refused, if it was.
+func (a *agent) typeCode(ctx context.Context, code string) (refusal string, err error) {
+	t := typed{wire.Event{Type: wire.TypePickup, ID: rand.Text(), Code: &code, OccurredAt: time.Now().UTC()}, make(chan string, 1)}
+	if err := a.keypad.add(t); err != nil {
+		return "", err
+	}
+	defer a.keypad.answer(t.event.ID, "")
+	a.hasNews.Wake()
+	select {
+	case refusal = <-t.refusal:
+		return refusal, nil
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+func (k *keypad) add(t typed) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if len(k.typed) >= maxTyped {
+		return errKeypadBusy
+	}
+	k.typed[t.event.ID] = t
+	return nil
+}
+
+func (k *keypad) answer(id, refusal string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if t, ok := k.typed[id]; ok {
+		delete(k.typed, id)
+		t.refusal <- refusal
+	}
+}
+
+func (k *keypad) owed(wanted func(id string) bool) (events []wire.Event) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for id, t := range k.typed {
+		if wanted(id) {
+			events = append(events, t.event)
+		}
+	}
+	return events
+}

@@ -1,0 +1,181 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"vendloop/device/internal/wire"
+	"vendloop/device/schemas"
+)
+
+const (
+	// pickupWait is how long a buyer is kept standing at the keypad.
+	pickupWait   = 30 * time.Second
+	localTimeout = 10 * time.Second
+	// maxDEXBytes is the largest file that fits an audit message once it is in base64.
+	maxDEXBytes = (wire.MaxAuditBytes - 256) / 4 * 3
+)
+
+// reply is the body of every answer on the socket.
+type reply struct {
+	ID    string `json:"id,omitempty"`
+	Error string `json:"error,omitempty"`
+}
+
+// listen opens the socket to the directory's owner and group. The journal's lock is held, so one that
+// is there already is a dead agent's.
+func (a *agent) listen(ctx context.Context) (net.Listener, error) {
+	path := a.path(socketFile)
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "unix", path)
+	if err != nil {
+		return nil, fmt.Errorf("%w (a socket's path may have about 100 bytes)", err)
+	}
+	if err := os.Chmod(path, 0o660); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}
+
+// serveLocal speaks HTTP to the board's other programs, so that curl is client enough.
+func (a *agent) serveLocal(ctx context.Context, listener net.Listener) error {
+	mux := http.NewServeMux()
+	mux.Handle("POST /cash-sales", handle(wire.MaxMessageBytes, a.postCashSale))
+	mux.Handle("POST /pickups", handle(wire.MaxMessageBytes, a.postPickup))
+	mux.Handle("POST /audits", handle(maxDEXBytes, a.postAudit))
+	mux.Handle("PUT /readings", handle(wire.MaxMessageBytes, a.putReadings))
+	server := &http.Server{
+		Handler: mux, ReadHeaderTimeout: localTimeout, ReadTimeout: pickupWait + localTimeout,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
+	select {
+	case err := <-served:
+		return fmt.Errorf("serve %s: %w", socketFile, err)
+	case <-ctx.Done():
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+		defer cancel()
+		_ = server.Shutdown(grace) // a client that dawdles is cut off
+		return server.Close()
+	}
+}
+
+func handle(maxBytes int64, operation func(ctx context.Context, body []byte) (int, reply)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBytes))
+		status, answer := http.StatusRequestEntityTooLarge, reply{Error: fmt.Sprintf("the body must be whole, and at most %d bytes", maxBytes)}
+		if err == nil {
+			status, answer = operation(r.Context(), body)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		_ = json.NewEncoder(w).Encode(answer) // the client may have left
+	}
+}
+
+func invalid(err error) (int, reply) { return http.StatusBadRequest, reply{Error: err.Error()} }
+
+// decode refuses unknown fields, as a misspelt one would otherwise be lost without a word.
+func decode[T any](body []byte) (value T, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if err = decoder.Decode(&value); err == nil && decoder.More() {
+		err = errors.New("the body must be one JSON object")
+	}
+	return value, err
+}
+
+// check refuses now, while its sender can hear, what the server would refuse or drop later.
+func check[T wire.Event | wire.Heartbeat](level string, message T) error {
+	payload, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return schemas.Check(level, payload)
+}
+
+func (a *agent) postCashSale(_ context.Context, body []byte) (int, reply) {
+	sale, err := decode[struct {
+		ID         string    `json:"id"` // given by a program that may retry
+		Slot       string    `json:"slot"`
+		Amount     *int64    `json:"amount"`
+		Counter    *int64    `json:"counter"`
+		OccurredAt time.Time `json:"occurred_at"`
+	}](body)
+	if err != nil {
+		return invalid(err)
+	}
+	return a.queue(sales, wire.Event{
+		Type: wire.TypeCashSale, ID: cmp.Or(sale.ID, rand.Text()), Slot: sale.Slot, Amount: sale.Amount, Counter: sale.Counter,
+		OccurredAt: cmp.Or(sale.OccurredAt, time.Now().UTC()),
+	})
+}
+
+func (a *agent) postAudit(_ context.Context, body []byte) (int, reply) {
+	if len(body) == 0 {
+		return invalid(errors.New("the body must be a DEX file"))
+	}
+	return a.queue(audits, wire.Event{Type: wire.TypeAudit, ID: rand.Text(), DEX: body})
+}
+
+// queue answers once the event is on disk, link or no link.
+func (a *agent) queue(l lane, e wire.Event) (int, reply) {
+	if err := check(e.Level(), e); err != nil {
+		return invalid(err)
+	}
+	if err := a.journal.owe(l, e); err != nil {
+		return http.StatusServiceUnavailable, reply{Error: err.Error()}
+	}
+	a.hasNews.Wake()
+	return http.StatusAccepted, reply{ID: e.ID}
+}
+
+func (a *agent) postPickup(ctx context.Context, body []byte) (int, reply) {
+	pickup, err := decode[struct {
+		Code *string `json:"code"`
+	}](body)
+	if err == nil {
+		err = check(wire.TopicEvent, wire.Event{Type: wire.TypePickup, ID: "any", Code: pickup.Code})
+	}
+	if err != nil {
+		return invalid(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, pickupWait)
+	defer cancel()
+	switch refusal, err := a.typeCode(ctx, *pickup.Code); {
+	case errors.Is(err, errKeypadBusy):
+		return http.StatusServiceUnavailable, reply{Error: err.Error()}
+	case err != nil:
+		return http.StatusGatewayTimeout, reply{Error: "the server did not answer"}
+	case refusal != "":
+		return http.StatusConflict, reply{Error: refusal}
+	}
+	return http.StatusOK, reply{}
+}
+
+func (a *agent) putReadings(_ context.Context, body []byte) (int, reply) {
+	r, err := decode[readings](body)
+	if err == nil {
+		err = check(wire.TopicHeartbeat, wire.Heartbeat{Temperature: r.Temperature, Door: r.Door})
+	}
+	if err != nil {
+		return invalid(err)
+	}
+	r.takenAt = time.Now()
+	a.readings.Store(&r)
+	return http.StatusOK, reply{}
+}

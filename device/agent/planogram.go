@@ -1,0 +1,41 @@
+package agent
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+
+	"vendloop/device/internal/wire"
+	"vendloop/device/schemas"
+)
+
+// keepPlanogram keeps the retained planogram in a file, for the programs that show prices and take
+// cash, also after a start with no link. They never see half of one.
+func (a *agent) keepPlanogram(payload []byte) error {
+	path := a.path(planogramFile)
+	if len(payload) == 0 { // the machine is retired
+		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
+	if kept, err := os.ReadFile(path); err == nil && bytes.Equal(kept, payload) {
+		return nil // it comes with every connect, and flash wears
+	}
+	if err := schemas.Check(wire.TopicPlanogram, payload); err != nil {
+		return err
+	}
+	draft, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o640)
+	if err != nil {
+		return err
+	}
+	_, err = draft.Write(payload)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(draft.Name(), path); err != nil {
+		return err
+	}
+	return syncDir(a.Dir)
+}

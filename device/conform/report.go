@@ -1,0 +1,101 @@
+package conform
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Verdict is what became of a rule.
+type Verdict string
+
+// The verdicts.
+const (
+	Passed     Verdict = "passed"
+	Failed     Verdict = "failed"
+	NotChecked Verdict = "not checked"
+	// NotUsed is for the rules of a feature that the machine does without.
+	NotUsed Verdict = "not used"
+)
+
+// Finding is a rule's verdict.
+type Finding struct {
+	Rule
+	Verdict Verdict
+	// Seen is what broke the rule, or why it was not checked.
+	Seen string
+}
+
+// Report has a finding for every rule, in order.
+type Report struct {
+	Findings []Finding
+	Notes    []string
+}
+
+// Count returns how many rules have a verdict.
+func (r Report) Count(verdict Verdict) (n int) {
+	for _, f := range r.Findings {
+		if f.Verdict == verdict {
+			n++
+		}
+	}
+	return n
+}
+
+func (r Report) String() string {
+	var text strings.Builder
+	for _, f := range r.Findings {
+		fmt.Fprintf(&text, "%2d  %-15s ", f.Number, f.Name)
+		switch f.Verdict {
+		case Failed:
+			fmt.Fprintf(&text, "FAILED\n      seen: %s\n      mend: %s\n", f.Seen, f.Mend)
+		case NotChecked:
+			fmt.Fprintf(&text, "%s: %s\n", f.Verdict, f.Seen)
+		default:
+			fmt.Fprintln(&text, f.Verdict)
+		}
+	}
+	fmt.Fprintf(&text, "\n%d passed, %d failed, %d not checked, %d not used.\n",
+		r.Count(Passed), r.Count(Failed), r.Count(NotChecked), r.Count(NotUsed))
+	for _, note := range r.Notes {
+		fmt.Fprintln(&text, "Note:", note)
+	}
+	return text.String()
+}
+
+// pass changes no earlier verdict.
+func (s *session) pass(rule Rule) {
+	if _, judged := s.findings[rule]; !judged {
+		s.findings[rule] = Finding{rule, Passed, ""}
+	}
+}
+
+// fail keeps the first failure, which later ones tend to follow from.
+func (s *session) fail(rule Rule, seen string, args ...any) {
+	if !s.failed(rule) {
+		s.findings[rule] = Finding{rule, Failed, fmt.Sprintf(seen, args...)}
+	}
+}
+
+// skip outweighs a pass: a rule is passed only if all of it was seen to hold.
+func (s *session) skip(why string, rules ...Rule) {
+	for _, rule := range rules {
+		if f, judged := s.findings[rule]; !judged || f.Verdict == Passed {
+			s.findings[rule] = Finding{rule, NotChecked, why}
+		}
+	}
+}
+
+func (s *session) failed(rule Rule) bool { return s.findings[rule].Verdict == Failed }
+
+func (s *session) passed(rule Rule) bool { return s.findings[rule].Verdict == Passed }
+
+// needs reports whether none of the rules that a check builds on has failed, and otherwise skips it.
+func (s *session) needs(check Rule, rules ...Rule) bool {
+	for _, rule := range rules {
+		if s.failed(rule) {
+			s.skip("the rule "+rule.Name+" must hold first", check)
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,118 @@
+package conform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+
+	"vendloop/platform/ident"
+)
+
+const (
+	testerTimeout = 15 * time.Minute
+	// exitCannot is the status with which test harnesses commonly say "skipped".
+	exitCannot = 77
+)
+
+// ErrCannot is a tester's word for what it has no way to do or see.
+var ErrCannot = errors.New("the tester cannot do that")
+
+// Tester stands at the machine, and does or sees what the wire cannot.
+type Tester interface {
+	// Turns returns how often the motor has started, counted from any fixed moment.
+	Turns(ctx context.Context) (int, error)
+	// Do returns once the action is done. It does not wait for the server's answer to it.
+	Do(ctx context.Context, action Action) error
+}
+
+// Action is something to do to the machine.
+type Action struct {
+	// Name and Args are for a program.
+	Name string
+	Args []string
+	// Words are for a person.
+	Words string
+}
+
+const actionTurns = "turns"
+
+func cutLink() Action {
+	return Action{Name: "cut-link", Words: "Pull the machine's antenna or network cable, and leave it out."}
+}
+
+func restoreLink() Action {
+	return Action{Name: "restore-link", Words: "Put the antenna or cable back."}
+}
+
+func readyPowerCut() Action {
+	return Action{Name: "ready-power-cut", Words: "Put a hand on the machine's power switch. After Enter a vend starts: cut the power while its motor turns."}
+}
+
+func cutPower() Action {
+	return Action{Name: "cut-power", Words: "Cut the power while the motor turns, then switch it on again."}
+}
+
+func restart() Action {
+	return Action{Name: "restart", Words: "Cut the machine's power, then switch it on again."}
+}
+
+func typeCode(code string) Action {
+	return Action{"type-code", []string{code}, "Enter the pickup code " + code + " on the machine. It will be refused."}
+}
+
+func sellForCash(slot string, price int64, count int) Action {
+	return Action{"sell-for-cash", []string{slot, strconv.FormatInt(price, 10), strconv.Itoa(count)},
+		fmt.Sprintf("Buy %d from slot %s with cash, at %d minor units each.", count, slot, price)}
+}
+
+func sendAudit() Action {
+	return Action{Name: "send-audit", Words: "Have the machine send a DEX audit."}
+}
+
+type nobody struct{}
+
+func (nobody) Turns(context.Context) (int, error) { return 0, ErrCannot }
+func (nobody) Do(context.Context, Action) error   { return ErrCannot }
+
+// Program is a Tester that runs the program at this path, with an action's name and arguments.
+// It exits 0 when done and 77 if it cannot. For "turns" it prints the count.
+type Program string
+
+// Turns implements Tester.
+func (p Program) Turns(ctx context.Context) (int, error) {
+	command := p.command(ctx, Action{Name: actionTurns})
+	output, err := command.Output()
+	if err != nil {
+		return 0, orCannot(err)
+	}
+	count, err := strconv.Atoi(strings.TrimSpace(string(output)))
+	if err != nil {
+		return 0, fmt.Errorf("it printed %q, not a number", ident.Printable(string(output)))
+	}
+	return count, nil
+}
+
+// Do implements Tester.
+func (p Program) Do(ctx context.Context, action Action) error {
+	command := p.command(ctx, action)
+	command.Stdout = os.Stderr // no pipe, which whatever it leaves running would hold open
+	return orCannot(command.Run())
+}
+
+func (p Program) command(ctx context.Context, action Action) *exec.Cmd {
+	command := exec.CommandContext(ctx, string(p), append([]string{action.Name}, action.Args...)...)
+	command.Stderr, command.WaitDelay = os.Stderr, time.Second
+	return command
+}
+
+func orCannot(err error) error {
+	if exit, is := errors.AsType[*exec.ExitError](err); is && exit.ExitCode() == exitCannot {
+		return ErrCannot
+	}
+	return err
+}
