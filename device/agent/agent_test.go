@@ -163,6 +163,8 @@ func TestLocalProgramsAreToldWhatIsWrong(t *testing.T) {
 		{"POST", "/cash-sales", `{"slot":"A1","amount":1,"price":1}`, "400 .*price"},
 		{"POST", "/cash-sales", `{"slot":"A1","amount":1}{"slot":"A2","amount":1}`, "400 .*one JSON object"},
 		{"POST", "/cash-sales", `{"id":"mine","slot":"A1","amount":0}`, `202 {"id":"mine"}`},
+		{"POST", "/cash-sales", `{"id":"mine","slot":"A1","amount":0}`, `202 {"id":"mine"}`},
+		{"POST", "/cash-sales", `{"id":"mine","slot":"A2","amount":0}`, "400 .*another event"},
 		{"POST", "/pickups", `{"code":1234}`, "400 .*code"},
 		{"POST", "/pickups", `{}`, "400 .*code"},
 		{"POST", "/audits", ``, "400 .*DEX"},

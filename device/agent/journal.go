@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -25,8 +26,9 @@ var (
 	vendsBucket = []byte("vends") // command id: result
 	orderBucket = []byte("order") // sequence: command id, to forget the oldest
 
-	errFull  = errors.New("too much waits for the server's ack")
-	errInUse = errors.New("another agent is using it")
+	errFull    = errors.New("too much waits for the server's ack")
+	errIDTaken = errors.New("another event has that id")
+	errInUse   = errors.New("another agent is using it")
 )
 
 // lane is a queue on disk of one kind of event. Its keys are a sequence number and the event's id.
@@ -184,11 +186,26 @@ func oweResult(tx *bbolt.Tx, id string, r result) error {
 // owe queues an event until its ack. A full lane refuses it with errFull.
 func (j *journal) owe(l lane, e wire.Event) error {
 	return j.db.Update(func(tx *bbolt.Tx) error {
+		if key := l.find(tx, e.ID); key != nil {
+			return checkRetry(l.in(tx).Get(key), e)
+		}
 		if length(l.in(tx)) >= l.limit {
 			return errFull
 		}
 		return l.add(tx, e)
 	})
+}
+
+// checkRetry refuses an event that only shares its id with a queued one, since one ack would end both.
+func checkRetry(queued []byte, e wire.Event) error {
+	var first wire.Event
+	if err := json.Unmarshal(queued, &first); err != nil {
+		return err
+	}
+	if first.OccurredAt = e.OccurredAt; !reflect.DeepEqual(first, e) {
+		return errIDTaken
+	}
+	return nil
 }
 
 // owed returns the events in a lane's window, oldest first, for whose key wanted returns true.
@@ -248,9 +265,6 @@ func (l lane) find(tx *bbolt.Tx, id string) (key []byte) {
 }
 
 func (l lane) add(tx *bbolt.Tx, e wire.Event) error {
-	if l.find(tx, e.ID) != nil {
-		return nil
-	}
 	value, err := json.Marshal(e)
 	if err != nil {
 		return err

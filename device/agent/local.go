@@ -137,7 +137,10 @@ func (a *agent) queue(l lane, e wire.Event) (int, reply) {
 	if err := check(e.Level(), e); err != nil {
 		return invalid(err)
 	}
-	if err := a.journal.owe(l, e); err != nil {
+	switch err := a.journal.owe(l, e); {
+	case errors.Is(err, errIDTaken):
+		return invalid(err)
+	case err != nil:
 		return http.StatusServiceUnavailable, reply{Error: err.Error()}
 	}
 	a.hasNews.Wake()

@@ -64,9 +64,9 @@ func TestASoundMachinePassesEveryRuleAndIsLeftOwingNothing(t *testing.T) {
 	require.Empty(t, report.Notes)
 	turns, _ := f.Turns(t.Context())
 	require.Equal(t, Vends, turns)
-	require.Eventually(t, func() (clear bool) {
-		_ = f.call(func() error { clear = len(f.unacked) == 0; return nil })
-		return clear
+	require.Eventually(t, func() (done bool) {
+		_ = f.call(func() error { done = len(f.unacked) == 0; return nil })
+		return done
 	}, patience, time.Millisecond)
 }
 

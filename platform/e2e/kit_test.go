@@ -44,11 +44,11 @@ func (b board) read(name string) string {
 }
 
 // tell is a local program's request to the agent. It returns the status and the body.
-func (b board) tell(method, path, body string) string {
+func (b board) tell(path, body string) string {
 	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(b.dir, "agent.sock"))
 	}}
-	request, err := http.NewRequestWithContext(b.w.t.Context(), method, "http://agent"+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(b.w.t.Context(), http.MethodPost, "http://agent"+path, strings.NewReader(body))
 	require.NoError(b.w.t, err)
 	response, err := transport.RoundTrip(request)
 	require.NoError(b.w.t, err)
@@ -107,12 +107,12 @@ func TestTheAgentSellsThroughARealServerAndConformJudgesIt(t *testing.T) {
 	w.reaches(w.buy("b1/010"), "completed", 0)
 	w.reaches(w.buy("b1/A2"), "refunded", price)
 	order := w.ready(wish{slot: "b1/010"})
-	require.Equal(t, `409 {"error":"wrong_code"}`, b.tell("POST", "/pickups", `{"code": "0"}`))
-	require.Equal(t, "200 {}", b.tell("POST", "/pickups", fmt.Sprintf(`{"code": %q}`, order.PickupCode)))
+	require.Equal(t, `409 {"error":"wrong_code"}`, b.tell("/pickups", `{"code": "0"}`))
+	require.Equal(t, "200 {}", b.tell("/pickups", fmt.Sprintf(`{"code": %q}`, order.PickupCode)))
 	w.reaches(order.ID, "completed", 0)
-	require.Regexp(t, "^202", b.tell("POST", "/cash-sales", `{"slot": "010", "amount": 350}`))
+	require.Regexp(t, "^202", b.tell("/cash-sales", `{"slot": "010", "amount": 350}`))
 	eventually(w, 2, func() int { return w.slot("b1/010").OnHand }, "the slot after a cash sale")
-	require.Regexp(t, "^202", b.tell("POST", "/audits", "DXS*VENDLOOP*VA*V1/1*1\r\nST*001*0001\r\nVA1*700*2\r\nSE*3*0001\r\nDXE*1*1\r\n"))
+	require.Regexp(t, "^202", b.tell("/audits", "DXS*VENDLOOP*VA*V1/1*1\r\nST*001*0001\r\nVA1*700*2\r\nSE*3*0001\r\nDXE*1*1\r\n"))
 	for what, shows := range map[string]func() bool{
 		"the audit": func() bool { return strings.Contains(w.must("GET", "/v1/machines/b1/audits", "").Body, `"verdict"`) },
 		"the heartbeat": func() bool {
