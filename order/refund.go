@@ -20,6 +20,9 @@ type RefundRequest struct {
 	IfLeft int64  `json:"if_left,omitempty" doc:"Refuses the refund unless exactly this much is left, so that two people cannot both answer one complaint."`
 }
 
+// ErrRefundedMeanwhile refuses a request whose IfLeft is out of date.
+var ErrRefundedMeanwhile = refusal.New(refusal.WrongState, "another refund has been made meanwhile; look at the order again")
+
 // Refund sends back some or all of what an order paid, once per key.
 func (s *Service) Refund(ctx context.Context, caller access.Caller, id ident.ID, key string, r RefundRequest) (refund payment.Refund, err error) {
 	if err := cmp.Or(ident.CheckKey(key), refusal.Outside("amount", r.Amount, 1, math.MaxInt64), ident.CheckText("reason", r.Reason)); err != nil {
@@ -57,7 +60,7 @@ func (b *book) refundByHand(o *locked, r payment.Refund, ifLeft int64) (payment.
 		// A unit that then dropped would be given away, and one that jammed would find its money gone.
 		return payment.Refund{}, refusal.New(refusal.UnitsUnsettled, "some units are still to drop; abort the order, or try again when the machine has answered")
 	case ifLeft != 0 && ifLeft != from.Refundable():
-		return payment.Refund{}, refusal.New(refusal.WrongState, "another refund has been made meanwhile; look at the order again")
+		return payment.Refund{}, ErrRefundedMeanwhile
 	case r.Amount > from.Refundable():
 		return payment.Refund{}, refusal.Of("amount", refusal.RefundTooLarge, "is more than the %d that is left to refund", from.Refundable())
 	}

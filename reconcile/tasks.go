@@ -126,7 +126,8 @@ func (s *Service) Tasks(ctx context.Context, filter TaskFilter, request page.Req
 }
 
 // Approve lets a shortage's waiting tasks run, once their second look is due. A repeat changes nothing.
-func (s *Service) Approve(ctx context.Context, finding ident.ID, actor string) (Finding, error) {
+// Unless atMost is 0, it refuses to approve more tasks than that.
+func (s *Service) Approve(ctx context.Context, finding ident.ID, actor string, atMost int64) (Finding, error) {
 	f, err := s.Finding(ctx, finding)
 	if err != nil {
 		return Finding{}, err
@@ -134,7 +135,13 @@ func (s *Service) Approve(ctx context.Context, finding ident.ID, actor string) (
 	if f.Check != shortage {
 		return Finding{}, refusal.New(refusal.WrongState, "only a shortage has anything to approve")
 	}
-	approved, err := s.store.Approve(ctx, s.own, actor, finding)
+	var approved int64
+	err = s.own.Tx(ctx, func(tx *postgres.Tx) (err error) {
+		if approved, err = s.store.Approve(ctx, tx, actor, finding); atMost != 0 && approved > atMost {
+			return refusal.New(refusal.WrongState, "%d orders now wait, more than the %d that you saw; look at the finding again", approved, atMost)
+		}
+		return err
+	})
 	if err == nil && approved > 0 {
 		s.log.Info("compensation approved", "finding", finding, "by", actor, "tasks", approved)
 		s.tasksDue.Wake()

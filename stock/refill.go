@@ -30,6 +30,7 @@ type Refill struct {
 // RefillLine is what happened at one slot at one moment: the person looked, took units out, and put units in.
 type RefillLine struct {
 	Slot      string    `json:"slot"`
+	Product   string    `json:"product,omitempty" doc:"What the person took the slot to hold. If it now has another product, the refill is refused."`
 	Found     *int64    `json:"found,omitempty" doc:"Units seen before anything was moved, the sold and the spoiled ones among them."`
 	Added     int64     `json:"added,omitempty" doc:"Units put in."`
 	Spoiled   int64     `json:"spoiled,omitempty" doc:"Units taken out to be thrown away."`
@@ -193,6 +194,9 @@ func (sh *Shelf) refill(ctx context.Context, id ident.ID, visit Refill, slots []
 
 // refill books one line, whose moment is m's. The shelf has changed by since from then until now.
 func (s *slot) refill(line RefillLine, m movement, since int64, now time.Time) error {
+	if line.Product != "" && line.Product != s.ProductID {
+		return refusal.Of("product", refusal.WrongState, "has been changed to %s meanwhile; clear this slot's figures, and save the rest", s.ProductID)
+	}
 	count, moves := line.movements(m)
 	if m.OccurredAt.Before(s.CountedAt) { // a later count knows better
 		for _, row := range slices.Concat(count, moves) {

@@ -99,7 +99,7 @@ func (c *Counter) checkShare(ctx context.Context, visitor Visitor, machine strin
 			held++
 		}
 	}
-	if held >= max(1, ware.OnSale*percent/100) {
+	if held >= max(1, (ware.OnSale*percent+99)/100) {
 		return ErrShareHeld
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"regexp"
 	"strings"
 	"time"
 
@@ -24,6 +25,9 @@ const (
 	maxDetailBytes = 4000
 	confirmTimeout = 2 * time.Second
 )
+
+// Only a link's host is kept, since the rest of a webhook's URL can be its password.
+var link = regexp.MustCompile(`(?i)(https?://)(?:[^/?#"]*@)?([^/?#"\\\s]*)(?:[^"\\]|\\.)*`)
 
 // Change is one entry of the record of who changed what.
 type Change struct {
@@ -49,7 +53,8 @@ func NewChanges(pg *postgres.DB, log *slog.Logger) *Changes { return &Changes{pg
 // Record notes a change and then makes it, so that not even a crash leaves one unrecorded.
 // A change that is refused leaves no entry.
 func (c *Changes) Record(ctx context.Context, change Change, apply func() error) error {
-	detail := strings.ToValidUTF8(change.Detail[:min(len(change.Detail), maxDetailBytes)], "")
+	detail := link.ReplaceAllString(change.Detail, "$1$2/…")
+	detail = strings.ToValidUTF8(detail[:min(len(detail), maxDetailBytes)], "")
 	id, err := c.q.InsertChange(ctx, c.pg, change.Actor, change.Action, ident.Printable(change.Target), detail)
 	if err != nil {
 		return fmt.Errorf("record a change: %w", err)

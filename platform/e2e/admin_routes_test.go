@@ -34,8 +34,8 @@ func TestEveryPageAgainstEveryRole(t *testing.T) {
 	const staff, strangers = "admin operator driver finance viewer", "strangers"
 	allowed := map[string]string{}
 	for roles, routes := range map[string]string{
-		strangers: "GET /assets/*, GET /login, POST /login, GET /welcome, POST /welcome",
-		staff: `GET /, GET /account, POST /account/password, POST /account/sessions/{}/end, POST /logout, GET /machines, GET /machines/{},
+		strangers: "GET /assets/*, GET /login, POST /login, POST /logout, GET /welcome, POST /welcome",
+		staff: `GET /, GET /account, POST /account/password, POST /account/sessions/{}/end, GET /machines, GET /machines/{},
 			GET /machines/{}/qr, GET /machines/{}/slots/{}, GET /routes, GET /routes/pick-list, GET /routes/qr`,
 		office: `GET /live, GET /products, GET /orders, GET /orders/{}, GET /refunds, GET /stray-payments, GET /findings, GET /findings/{},
 			GET /reconciliation, GET /parked-messages, GET /statements, GET /statements/money.{}, GET /planogram, GET /planogram/export.{},
@@ -87,9 +87,6 @@ func TestEveryPageAgainstEveryRole(t *testing.T) {
 			require.Equal(t, strings.Contains(roles, role), r.Status != http.StatusForbidden, "%s as %s", route, role)
 			require.Less(t, r.Status, 500, route)
 			require.Equal(t, "no-store", r.Header.Get("Cache-Control"), route)
-			if path == "/logout" {
-				m.logIn(role, staffPassword)
-			}
 		}
 		require.True(t, method == http.MethodPost || w.count("changes") == changes, "%s changes something", route)
 	}

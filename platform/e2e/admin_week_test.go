@@ -134,15 +134,20 @@ func TestADriverLoadsFromAPickListAndRefillsOnAPhone(t *testing.T) {
 	w.reaches(w.buy("m1/A1"), "completed", 0)
 	// The form's clock runs behind by the time that the page took to arrive. A person takes longer than that to count.
 	eventually(w, 1, func() int {
-		b.set("", "A1.found", "9")
+		b.set("", "A1.found", "9"+kb.Backspace+"9")
 		return w.count("units WHERE left_at < to_timestamp($1::text::numeric / 1000)", b.value("[name='A1.at']"))
 	}, "the count to be later than the sale")
-	b.set("", "A1.found", "8"+kb.Tab+"50"+kb.Tab+"1")
+	b.set("", "A1.found", "88"+kb.Tab+"50"+kb.Tab+"1")
 	require.False(t, await[bool](b, "Enter", `() => document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {key: "Enter", bubbles: true, cancelable: true}))`),
 		"Enter moves to the next field, and sends nothing")
 	b.press("2")
 	w.reaches(w.buy("m1/A1"), "completed", 0)
 	w.reaches(w.buy("m1/010"), "completed", 0)
+	b.reload()
+	b.waitText("typed earlier")
+	b.clickText("Save the refill")
+	b.waitText("“A1 · Found” is more than the slot's capacity of 20")
+	b.set("", "A1.found", "8")
 	b.clickText("Save the refill")
 	b.waitText("“A1 · Added” is more than")
 	b.waitFor("[name='A1.added'][aria-invalid]:focus")
@@ -158,7 +163,7 @@ func TestADriverLoadsFromAPickListAndRefillsOnAPhone(t *testing.T) {
 		return true
 	}`, staffPassword)
 	sent := await[string](b, "the form", `() => String(new URLSearchParams(new FormData(document.querySelector("form.refill"))))`)
-	b.doubleClick("form.refill button")
+	b.doubleClick("form.refill footer button")
 	b.waitText("Refill saved")
 	require.Equal(t, 200, await[int](b, "the same form again", `body => {
 		const request = new XMLHttpRequest()
@@ -168,11 +173,14 @@ func TestADriverLoadsFromAPickListAndRefillsOnAPhone(t *testing.T) {
 	}`, sent))
 	require.Equal(t, 8+11-1-2-1, w.slot("m1/A1").OnHand, "found, added, spoiled, taken back, and sold since the count")
 	require.Equal(t, 99, w.slot("m1/010").OnHand)
+	b.clickText("Refill")
+	require.Empty(t, b.value("[name='A1.found']"), "a saved draft is gone")
 	w.finish()
 }
 
 func TestAComplaintIsFoundReadAndRefundedOnce(t *testing.T) {
 	w := start(t, env("VENDLOOP_TIME_ZONE=Asia/Shanghai"), mayLogError)
+	w.must("PUT", "/v1/machines/m1", `{"name": "Front desk"}`)
 	w.stock("m1/A1", 9)
 	w.stock("m2/A1", 9)
 	other, opened := w.buy("m2/A1"), w.checkout(w.place(wish{slot: "m1/A1", quantity: 2}))
@@ -186,6 +194,8 @@ func TestAComplaintIsFoundReadAndRefundedOnce(t *testing.T) {
 	b := w.staffTab("finance")
 	for _, search := range []func(){
 		func() { b.set("", "machine", "m1") },
+		func() { b.set("", "machine", "FRONT desk") },
+		func() { b.set("", "number", order[:8]) },
 		func() { b.set("", "amount", "¥7") },
 		func() { b.set("", "number", " "+strings.ToUpper(reference)) },
 		func() {
@@ -244,6 +254,10 @@ func TestAShortageIsApprovedAndTheReportsAreRead(t *testing.T) {
 	b.waitText("Shortages to approve")
 	b.clickText("m1 / A1")
 	require.Contains(t, b.cells("#loss tbody tr")[0], "2 ¥7.00")
+	require.Equal(t, "2", b.value("[name=at_most]"))
+	shortage := w.waitFinding("shortage", "m1/A1", "person").ID
+	require.Equal(t, 409, w.hire("hasty", "finance").post("/findings/"+shortage+"/approve", "at_most", "1").Status)
+	require.Equal(t, 2, w.count("reconcile.tasks WHERE state = 'review'"))
 	b.clickText("Compensate 2 orders")
 	for _, order := range orders {
 		w.reaches(order, "refunded", price)

@@ -76,7 +76,7 @@ ORDER BY s.machine_id, substring(s.code FROM '^[^0-9]*'), length(s.code), s.code
 
 -- name: OrdersOfNumber :many
 SELECT o.id, o.created_at FROM orders o WHERE o.id = ANY(ARRAY(
-    SELECT @id::uuid
+    (SELECT begun.id FROM orders begun WHERE begun.id BETWEEN @first::uuid AND @last::uuid LIMIT 500)
     UNION SELECT p.order_id FROM payments p WHERE p.id = @id::uuid
     UNION SELECT r.order_id FROM refunds r WHERE r.id = @id::uuid
     UNION SELECT r.order_id FROM refund_attempts a JOIN refunds r ON r.id = a.refund_id WHERE a.number = @id::uuid

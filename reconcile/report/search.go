@@ -118,10 +118,18 @@ func pasted(number string) string {
 	return strings.ToUpper(strings.Trim(strings.Join(strings.Fields(width.Fold.String(number)), ""), "`'\"#\u200b\u200e\ufeff"))
 }
 
+// Pages call an order by this much of its id.
+const shortestPrefix = 8
+
 func (s *Service) ordersOfNumber(ctx context.Context, tx pgx.Tx, number string, before page.Moment, limit int64) ([]sighting, error) {
 	bare := strings.ReplaceAll(number, "-", "")
 	id, _ := ident.Parse(bare) // what is no id may be a provider's number
-	rows, err := s.q.OrdersOfNumber(ctx, tx, db.OrdersOfNumberParams{ID: id, Spellings: []string{number, bare}, Before: before.At, BeforeID: before.ID, Page: limit})
+	params := db.OrdersOfNumberParams{ID: id, Spellings: []string{number, bare}, Before: before.At, BeforeID: before.ID, Page: limit}
+	if rest := len(id.String()) - len(bare); len(bare) >= shortestPrefix && rest >= 0 {
+		params.First, _ = ident.Parse(bare + strings.Repeat("0", rest))
+		params.Last, _ = ident.Parse(bare + strings.Repeat("f", rest))
+	}
+	rows, err := s.q.OrdersOfNumber(ctx, tx, params)
 	return each.Map(rows, func(r db.OrdersOfNumberRow) sighting { return sighting{page.Moment{At: r.CreatedAt, ID: r.ID}, true} }), err
 }
 

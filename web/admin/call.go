@@ -140,7 +140,11 @@ func (c *call) record(action string, change func() error) error {
 func summary(form url.Values) string {
 	asked := map[string]string{}
 	for name := range form {
-		value, previous := form.Get(name), form.Get(was+name)
+		// A box that was cleared is not sent at all.
+		if box, had := strings.CutPrefix(name, was); had && form.Get(name) == "on" {
+			name = box
+		}
+		value, previous := strings.Join(form[name], ", "), form.Get(was+name)
 		secret := name == "token" || strings.Contains(name, "password")
 		bookkeeping := name == keyField || name == openedField || strings.HasPrefix(name, was) || strings.HasSuffix(name, momentSuffix)
 		if value != previous && !secret && !bookkeeping {

@@ -22,9 +22,12 @@ func (p *Pages) findingRoutes() {
 		page.Of[reconcile.Finding]
 		Rules []reconcile.Rule
 	}
-	show(p, "/findings", access.Inspect, "findings", func(c *call) (data findings, err error) {
+	search(p, "/findings", access.Inspect, "findings", func(c *call) (data findings, err error) {
 		f := c.form()
-		filter := reconcile.FindingFilter{State: f.text("state"), Check: f.text("check"), Machine: f.narrow("machine"), NeedsPerson: f.checked("needs_person")}
+		filter := reconcile.FindingFilter{State: f.text("state"), Check: f.text("check"), Machine: c.machineNamed(f, "machine"), NeedsPerson: f.checked("needs_person")}
+		if f.err != nil {
+			return data, f.err
+		}
 		if data.Of, err = c.Reconcile.Findings(c.ctx, filter, c.page()); err == nil {
 			data.Rules, err = c.Reconcile.Rules(c.ctx)
 		}
@@ -46,7 +49,7 @@ func (p *Pages) findingRoutes() {
 	})
 
 	p.act("/findings/{id}/approve", access.Refund, "approve-finding", func(c *call) (string, error) {
-		_, err := c.Reconcile.Approve(c.ctx, c.id(), c.caller.Client)
+		_, err := c.Reconcile.Approve(c.ctx, c.id(), c.caller.Client, c.form().number("at_most"))
 		return "", err
 	})
 

@@ -46,7 +46,7 @@ func (p *Pages) fleetRoutes() {
 		if _, err := c.Fleet.Machine(c.ctx, id); !refusal.Is(err, refusal.NotFound) {
 			return "", cmp.Or(err, refusal.Of("machine", refusal.WrongState, "is taken"))
 		}
-		return "/machines/" + id, c.putMachine(id)
+		return "/machines/" + id, c.putMachine(id, device.Profile{})
 	})
 
 	show(p, "/machines/{machine}/qr", access.Browse, "stickers", func(c *call) (stickers, error) {
@@ -82,9 +82,13 @@ func (p *Pages) fleetRoutes() {
 	})
 }
 
-func (c *call) putMachine(id string) error {
+func (c *call) putMachine(id string, profile device.Profile) error {
 	f := c.form()
-	_, err := c.Fleet.PutMachine(c.ctx, id, device.Profile{Name: f.text("name"), Site: f.text("site"), Route: f.text("route"), Test: f.checked("test")})
+	edit(f, "name", &profile.Name, f.text)
+	edit(f, "site", &profile.Site, f.text)
+	edit(f, "route", &profile.Route, f.text)
+	edit(f, "test", &profile.Test, f.checked)
+	_, err := c.Fleet.PutMachine(c.ctx, id, profile)
 	return err
 }
 

@@ -36,7 +36,16 @@ func (c *call) form() *form {
 }
 
 func (f *form) refuse(name, format string, args ...any) {
-	f.err = cmp.Or(f.err, refusal.Of(name, refusal.Invalid, format, args...))
+	f.fail(refusal.Of(name, refusal.Invalid, format, args...))
+}
+
+func (f *form) fail(err error) { f.err = cmp.Or(f.err, err) }
+
+// edit sets what a field stands for only if the person changed it, so that a form left open undoes nobody else's change.
+func edit[T any](f *form, name string, value *T, read func(name string) T) {
+	if f.changed(name) {
+		*value = read(name)
+	}
 }
 
 func (f *form) text(name string) string { return strings.TrimSpace(f.values.Get(name)) }

@@ -24,8 +24,12 @@ func (p *Pages) loginRoutes() {
 		return nil
 	})
 
-	p.handle(route{pattern: "POST /logout", needs: anyUser}, func(c *call) error {
-		if err := c.Staff.EndSession(c.ctx, c.user.ID, c.session); err != nil {
+	p.handle(route{pattern: "POST /logout", needs: anyone}, func(c *call) error {
+		err := c.authorize(anyUser)
+		if err == nil {
+			err = c.Staff.EndSession(c.ctx, c.user.ID, c.session)
+		}
+		if err != nil && !refusal.Is(err, refusal.Unauthorized) {
 			return err
 		}
 		c.setCookie(sessionCookie, "", -1)

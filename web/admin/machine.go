@@ -126,7 +126,11 @@ func (p *Pages) machineRoutes() {
 	})
 
 	p.act("/machines/{machine}", access.Manage, "put-machine", func(c *call) (string, error) {
-		return "", c.putMachine(c.param("machine"))
+		now, err := c.Fleet.Machine(c.ctx, c.param("machine"))
+		if err != nil {
+			return "", err
+		}
+		return "", c.putMachine(now.ID, now.Profile)
 	})
 }
 

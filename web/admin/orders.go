@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"vendloop/payment"
 	"vendloop/platform/access"
 	"vendloop/platform/each"
+	"vendloop/platform/ident"
 	"vendloop/platform/page"
 	"vendloop/platform/refusal"
 	"vendloop/reconcile/report"
@@ -38,10 +40,10 @@ func (o orderPage) Unsettled() bool {
 }
 
 func (p *Pages) orderRoutes() {
-	show(p, "/orders", access.Inspect, "orders", func(c *call) (report.FoundOrders, error) {
+	search(p, "/orders", access.Inspect, "orders", func(c *call) (report.FoundOrders, error) {
 		f := c.form()
 		search := report.OrderSearch{
-			Number: f.narrow("number"), Machine: f.narrow("machine"), Amount: f.amount("amount"), Since: f.moment("since"), Until: f.moment("until"),
+			Number: f.narrow("number"), Machine: c.machineNamed(f, "machine"), Amount: f.amount("amount"), Since: f.moment("since"), Until: f.moment("until"),
 		}
 		if f.err != nil {
 			return report.FoundOrders{}, f.err
@@ -64,6 +66,9 @@ func (p *Pages) orderRoutes() {
 		// The same in each of a person's tabs, and new once a refund has been made.
 		key := fmt.Sprint(c.id(), "/", request.IfLeft)
 		_, err := c.Orders.Refund(c.ctx, c.caller, c.id(), key, request)
+		if errors.Is(err, ident.ErrKeyReused) {
+			err = order.ErrRefundedMeanwhile
+		}
 		return "", err
 	})
 

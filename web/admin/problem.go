@@ -2,6 +2,7 @@ package admin
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -34,6 +35,10 @@ func reason(voice *ui.Voice, refused *refusal.Error) string {
 		sentence := voice.Say(refused.Message)
 		first, size := utf8.DecodeRuneInString(sentence)
 		return string(unicode.ToUpper(first)) + sentence[size:]
+	}
+	var low, high, given int64
+	if _, notARange := fmt.Sscanf(refused.Message, "price must be from %d to %d, not %d", &low, &high, &given); notARange == nil {
+		complaint = voice.T("must be from %s to %s", voice.Money(low), voice.Money(high))
 	}
 	label := voice.Term("field", refused.Field)
 	if dot := strings.LastIndex(refused.Field, "."); dot >= 0 {

@@ -31,7 +31,7 @@ func (p *Pages) promotionRoutes() {
 		f := c.form()
 		plan := stock.PromotionPlan{
 			Name: f.text("name"), Price: f.amount("price"), CapPerBuyer: f.number("cap_per_buyer"), StartsAt: f.moment("starts_at"), EndsAt: f.moment("ends_at"),
-			Product: f.narrow("product"), Machines: f.list("machines"), Site: f.text("site"), Route: f.text("route"),
+			Product: c.productNamed(f, "product"), Machines: f.list("machines"), Site: f.text("site"), Route: f.text("route"),
 		}
 		for _, name := range f.list("slots") {
 			var ref stock.Ref

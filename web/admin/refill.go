@@ -1,18 +1,20 @@
 package admin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"vendloop/platform/access"
+	"vendloop/platform/ident"
 	"vendloop/platform/refusal"
 	"vendloop/reconcile/report"
 	"vendloop/stock"
 )
 
-// Both are milliseconds on the database's clock. admin.js works a line's out from the form's, so a
+// Both are milliseconds on the database's clock. refill.js works a line's out from the form's, so a
 // phone's own clock may be anything.
 const (
 	openedField  = "opened"
@@ -33,16 +35,24 @@ func (p *Pages) refillRoutes() {
 		f := c.form()
 		visit := stock.Refill{Machine: c.param("machine"), At: f.instant(openedField), Client: c.caller.Client, Key: f.text(keyField)}
 		for _, slot := range f.values[was+"slot"] {
-			visit.Lines = append(visit.Lines, stock.RefillLine{
-				Slot: slot, At: f.instant(slot + momentSuffix), Found: f.optionalNumber(slot + ".found"),
+			line := stock.RefillLine{
+				Slot: slot, Product: f.text(was + slot + ".product"), At: f.instant(slot + momentSuffix), Found: f.optionalNumber(slot + ".found"),
 				Added: f.number(slot + ".added"), Spoiled: f.number(slot + ".spoiled"), TakenBack: f.number(slot + ".taken_back"),
-			})
+			}
+			// A count is a fact, whatever the capacity. On a phone it is more often a doubled digit.
+			if capacity := f.number(was + slot + ".capacity"); line.Found != nil && *line.Found > capacity && !f.checked("overfull") {
+				f.refuse(slot+".found", "is more than the slot's capacity of %d; if it is right, tick the box above Save", capacity)
+			}
+			visit.Lines = append(visit.Lines, line)
 		}
 		if f.err != nil {
 			return "", f.err
 		}
 		c.Orders.CatchUp()
 		_, err := c.Stock.Refill(c.ctx, visit)
+		if errors.Is(err, ident.ErrKeyReused) {
+			err = refusal.Of(keyField, refusal.KeyReused, "was already saved, with the figures that it had then. Open it afresh, and enter only what that lacked")
+		}
 		return "/machines/" + visit.Machine, atItsInput(err, visit.Lines)
 	})
 }
@@ -75,8 +85,13 @@ func (p *Pages) pickRoutes() {
 	show(p, "/routes", access.Browse, "routes", func(c *call) ([]report.Group, error) { return c.Reports.Routes(c.ctx) })
 
 	show(p, "/routes/pick-list", access.Browse, "picklist", func(c *call) (list pickList, err error) {
+		routes, err := c.Reports.Routes(c.ctx)
+		route, known := spelledAs(c.r.FormValue("route"), routes)
+		if err != nil || !known {
+			return list, cmp.Or(err, errUnknownName("route"))
+		}
 		list.At = c.Postgres.Now()
-		list.PickList, err = c.Reports.PickList(c.ctx, report.PickRequest{Route: c.r.FormValue("route"), After: c.r.FormValue("after")})
+		list.PickList, err = c.Reports.PickList(c.ctx, report.PickRequest{Route: route, After: c.r.FormValue("after")})
 		return list, err
 	})
 }

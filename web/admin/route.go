@@ -91,6 +91,20 @@ func show[T any](p *Pages, path string, needs access.Right, page string, load fu
 	})
 }
 
+// search is show for a page with filters. If one of those is wrong, they stay to be mended, above no results.
+func search[T any](p *Pages, path string, needs access.Right, page string, load func(*call) (T, error)) {
+	p.handle(route{pattern: "GET " + path, needs: needs}, func(c *call) error {
+		data, err := load(c)
+		if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.Code == refusal.Invalid {
+			return c.Render(c.w, http.StatusUnprocessableEntity, page, "layout", view{c: c, Data: *new(T), Refused: refused})
+		}
+		if err != nil {
+			return err
+		}
+		return c.render(http.StatusOK, page, "layout", data)
+	})
+}
+
 // act registers a form that changes something and goes on record as the API's operation of that
 // name. The browser then goes to the path that change returns or, if that is empty, back.
 func (p *Pages) act(path string, needs access.Right, action string, change func(*call) (next string, err error)) {

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"io"
+	"strings"
 	"time"
 
 	"vendloop/platform/access"
@@ -23,14 +24,29 @@ type salesPage struct {
 
 func (c *call) sales(limit int64) (report.Sales, error) {
 	f := c.form()
-	return c.Reports.Sales(c.ctx, report.SalesQuery{
+	query := report.SalesQuery{
 		By: report.Dimension(f.text("by")), From: f.text("from"), To: f.text("to"),
-		Site: f.text("site"), Machine: f.narrow("machine"), Product: f.narrow("product"),
-	}, limit)
+		Machine: c.machineNamed(f, "machine"), Product: c.productNamed(f, "product"),
+	}
+	known := true
+	if site := f.text("site"); site != "" {
+		sites, err := c.Reports.Sites(c.ctx)
+		f.fail(err)
+		query.Site, known = spelledAs(site, sites)
+	}
+	if f.err != nil {
+		return report.Sales{}, f.err
+	}
+	sales, err := c.Reports.Sales(c.ctx, query, limit)
+	// A site whose machines have all left still has its sales.
+	if err == nil && !known && sales.Total == (report.Figures{}) {
+		err = errUnknownName("site")
+	}
+	return sales, err
 }
 
 func (p *Pages) salesRoutes() {
-	show(p, "/sales", access.Inspect, "sales", func(c *call) (data salesPage, err error) {
+	search(p, "/sales", access.Inspect, "sales", func(c *call) (data salesPage, err error) {
 		if data.Sales, err = c.sales(salesRows); err != nil {
 			return data, err
 		}
@@ -48,7 +64,7 @@ func (p *Pages) salesRoutes() {
 		if err != nil {
 			return err
 		}
-		return c.download("sales-by-"+string(sales.By)+"-"+sales.From+"-"+sales.To,
+		return c.download(strings.TrimSuffix(sales.FileName(""), "."),
 			func(w io.Writer) error { return c.Reports.WriteCSV(w, sales) }, func(w io.Writer) error { return c.Reports.WriteXLSX(w, sales) })
 	})
 }

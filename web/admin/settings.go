@@ -105,9 +105,12 @@ func (p *Pages) settingsRoutes() {
 
 	p.act("/rules/{check}", access.Manage, "patch-rule", func(c *call) (string, error) {
 		f := c.form()
-		patch := reconcile.RulePatch{
-			Threshold: new(f.neededNumber("threshold")), Severity: new(f.text("severity")), Action: new(f.text("action")), ReportOnly: new(f.checked("report_only")),
-		}
+		var patch reconcile.RulePatch
+		text := func(name string) *string { return new(f.text(name)) }
+		edit(f, "threshold", &patch.Threshold, func(name string) *int64 { return new(f.neededNumber(name)) })
+		edit(f, "severity", &patch.Severity, text)
+		edit(f, "action", &patch.Action, text)
+		edit(f, "report_only", &patch.ReportOnly, func(name string) *bool { return new(f.checked(name)) })
 		if f.err != nil {
 			return "", f.err
 		}
@@ -116,7 +119,7 @@ func (p *Pages) settingsRoutes() {
 	})
 }
 
-// settings has only what the person changed, so that a form left open undoes nobody else's change.
+// settings has only what the person changed.
 func (f *form) settings() (patch settings.Patch) {
 	if f.changed("stock_mode") {
 		patch.StockMode = new(settings.Mode(f.text("stock_mode")))

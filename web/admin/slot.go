@@ -33,10 +33,16 @@ func (p *Pages) slotRoutes() {
 		if _, err := c.Stock.Slot(c.ctx, ref); !refusal.Is(err, refusal.NotFound) {
 			return "", cmp.Or(err, refusal.Of("slot", refusal.WrongState, "is taken"))
 		}
-		return "", c.putSlot(ref)
+		return "", c.putSlot(ref, stock.Layout{})
 	})
 
-	p.act(path, access.Manage, "put-slot", func(c *call) (string, error) { return "", c.putSlot(c.slot()) })
+	p.act(path, access.Manage, "put-slot", func(c *call) (string, error) {
+		now, err := c.Stock.Slot(c.ctx, c.slot())
+		if err != nil {
+			return "", err
+		}
+		return "", c.putSlot(c.slot(), now.Layout)
+	})
 
 	p.act(path+"/disable", access.Refill, "disable-slot", func(c *call) (string, error) {
 		c.Orders.CatchUp()
@@ -45,7 +51,14 @@ func (p *Pages) slotRoutes() {
 	})
 
 	p.act(path+"/enable", access.Refill, "enable-slot", func(c *call) (string, error) {
-		_, err := c.Stock.Enable(c.ctx, c.slot())
+		now, err := c.Stock.Slot(c.ctx, c.slot())
+		if err != nil {
+			return "", err
+		}
+		if now.DisabledReason != "" && now.DisabledReason != c.form().text(was+"disabled") {
+			return "", refusal.New(refusal.WrongState, "the slot has been disabled since this page was opened; look at it again")
+		}
+		_, err = c.Stock.Enable(c.ctx, c.slot())
 		return slotPath(c.slot()), err
 	})
 
@@ -87,12 +100,13 @@ func loadSlot(c *call) (data slotPage, err error) {
 	return data, err
 }
 
-func (c *call) putSlot(ref stock.Ref) error {
+func (c *call) putSlot(ref stock.Ref, layout stock.Layout) error {
 	f := c.form()
-	layout := stock.Layout{
-		Product: f.narrow("product"), Price: f.amount("price"), Capacity: f.neededNumber("capacity"),
-		Par: f.optionalNumber("par"), SafetyLevel: f.optionalNumber("safety_level"),
-	}
+	edit(f, "product", &layout.Product, func(name string) string { return c.productNamed(f, name) })
+	edit(f, "price", &layout.Price, f.amount)
+	edit(f, "capacity", &layout.Capacity, f.neededNumber)
+	edit(f, "par", &layout.Par, f.optionalNumber)
+	edit(f, "safety_level", &layout.SafetyLevel, f.optionalNumber)
 	if f.err != nil {
 		return f.err
 	}

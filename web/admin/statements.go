@@ -24,7 +24,7 @@ func (c *call) moneyReport() ([]statement.Day, error) {
 }
 
 func (p *Pages) statementRoutes() {
-	show(p, "/statements", access.Inspect, "statements", func(c *call) (data statementsPage, err error) {
+	search(p, "/statements", access.Inspect, "statements", func(c *call) (data statementsPage, err error) {
 		if data.Statements, err = c.Statements.List(c.ctx, "", page.Request{Cursor: c.page().Cursor, Limit: vendsPerPage}); err != nil {
 			return data, err
 		}

@@ -22,6 +22,8 @@ type view struct {
 	Data any
 	// Done is the action that has just succeeded, if one has.
 	Done string
+	// Refused is what is wrong with the page's filters, if anything is.
+	Refused *refusal.Error
 }
 
 // User is the zero User on the pages that need no login.

@@ -30,9 +30,13 @@ func (s *server) findingRoutes() {
 			return s.Reconcile.Finding(ctx, in.id)
 		})
 
+	type approveInput struct {
+		IDInput
+		AtMost int64 `query:"at_most" minimum:"0" doc:"Refuses if more orders than this wait by now."`
+	}
 	route(s, operation{"approve-finding", "POST /v1/findings/{id}/approve", tag, "Approve a shortage's compensation", access.Refund, 0},
-		func(ctx context.Context, caller access.Caller, in *IDInput) (reconcile.Finding, error) {
-			return s.Reconcile.Approve(ctx, in.id, caller.Client)
+		func(ctx context.Context, caller access.Caller, in *approveInput) (reconcile.Finding, error) {
+			return s.Reconcile.Approve(ctx, in.id, caller.Client, in.AtMost)
 		})
 
 	type dismissInput struct {

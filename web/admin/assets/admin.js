@@ -39,26 +39,6 @@ document.querySelector("#import [type=file]")?.addEventListener("click", (event)
   document.getElementById("preview").replaceChildren();
 });
 
-const refill = document.querySelector("form.refill");
-if (refill) {
-  // A slot is counted when its figure is typed, which may be long before the form is sent. Only
-  // the time that has passed is taken from this clock.
-  const loaded = Date.now() - Math.round(performance.now() - performance.getEntriesByType("navigation")[0].responseStart);
-  refill.addEventListener("input", (event) => {
-    const moment = event.target.closest("fieldset").querySelector("[name$='.at']");
-    if (event.target.name.endsWith(".found") || !moment.value) {
-      moment.value = Number(refill.elements.opened.value) + Math.max(0, Date.now() - loaded);
-    }
-  });
-  // Enter moves on, rather than sending half a refill.
-  refill.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || !event.target.matches("input")) return;
-    event.preventDefault();
-    const stops = [...refill.querySelectorAll("input:not([type=hidden]), button")];
-    stops[stops.indexOf(event.target) + 1].focus();
-  });
-}
-
 for (const current of document.querySelectorAll("nav [aria-current=page]")) {
   const strip = current.parentElement;
   strip.scrollLeft = current.offsetLeft - (strip.clientWidth - current.offsetWidth) / 2;

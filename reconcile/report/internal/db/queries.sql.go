@@ -334,16 +334,18 @@ func (q *Queries) OrdersLike(ctx context.Context, db DBTX, arg OrdersLikeParams)
 
 const ordersOfNumber = `-- name: OrdersOfNumber :many
 SELECT o.id, o.created_at FROM orders o WHERE o.id = ANY(ARRAY(
-    SELECT $1::uuid
-    UNION SELECT p.order_id FROM payments p WHERE p.id = $1::uuid
-    UNION SELECT r.order_id FROM refunds r WHERE r.id = $1::uuid
-    UNION SELECT r.order_id FROM refund_attempts a JOIN refunds r ON r.id = a.refund_id WHERE a.number = $1::uuid
-    UNION (SELECT p.order_id FROM payments p WHERE p.reference <> '' AND upper(p.reference COLLATE "C") = ANY($2::text[]) LIMIT 500)))
-  AND (o.created_at, o.id) < ($3::timestamptz, $4::uuid)
-ORDER BY o.created_at DESC, o.id DESC LIMIT $5::bigint
+    (SELECT begun.id FROM orders begun WHERE begun.id BETWEEN $1::uuid AND $2::uuid LIMIT 500)
+    UNION SELECT p.order_id FROM payments p WHERE p.id = $3::uuid
+    UNION SELECT r.order_id FROM refunds r WHERE r.id = $3::uuid
+    UNION SELECT r.order_id FROM refund_attempts a JOIN refunds r ON r.id = a.refund_id WHERE a.number = $3::uuid
+    UNION (SELECT p.order_id FROM payments p WHERE p.reference <> '' AND upper(p.reference COLLATE "C") = ANY($4::text[]) LIMIT 500)))
+  AND (o.created_at, o.id) < ($5::timestamptz, $6::uuid)
+ORDER BY o.created_at DESC, o.id DESC LIMIT $7::bigint
 `
 
 type OrdersOfNumberParams struct {
+	First     ident.ID
+	Last      ident.ID
 	ID        ident.ID
 	Spellings []string
 	Before    time.Time
@@ -358,6 +360,8 @@ type OrdersOfNumberRow struct {
 
 func (q *Queries) OrdersOfNumber(ctx context.Context, db DBTX, arg OrdersOfNumberParams) ([]OrdersOfNumberRow, error) {
 	rows, err := db.Query(ctx, ordersOfNumber,
+		arg.First,
+		arg.Last,
 		arg.ID,
 		arg.Spellings,
 		arg.Before,

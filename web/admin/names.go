@@ -1,0 +1,85 @@
+package admin
+
+import (
+	"strings"
+
+	"vendloop/platform/page"
+	"vendloop/platform/refusal"
+	"vendloop/reconcile/report"
+	"vendloop/stock"
+)
+
+// A person may type a name where an id is wanted, in any letter case. What names nothing is
+// refused, since an empty report would pass for a true one.
+
+// Products that a typed name is looked for among.
+const maxProductPages = 20
+
+func (c *call) machineNamed(f *form, field string) string {
+	typed := f.text(field)
+	if typed == "" {
+		return ""
+	}
+	if machine, err := c.Fleet.Machine(c.ctx, f.narrow(field)); err == nil {
+		return machine.ID
+	}
+	like, err := c.Reports.Machines(c.ctx, report.FleetFilter{Search: typed}, page.Request{})
+	f.fail(err)
+	if len(like.Items) == 1 {
+		return like.Items[0].ID
+	}
+	return theOne(f, field, like.Items, func(m report.Machine) (string, string) { return m.ID, m.Name })
+}
+
+func (c *call) productNamed(f *form, field string) string {
+	if f.text(field) == "" {
+		return ""
+	}
+	if product, err := c.Stock.Product(c.ctx, f.narrow(field)); err == nil {
+		return product.ID
+	}
+	var all []stock.Product
+	for next, pages := "", 0; pages == 0 || next != "" && pages < maxProductPages; pages++ {
+		some, err := c.Stock.Products(c.ctx, page.Request{Cursor: next, Limit: slotsPerPage})
+		f.fail(err)
+		all, next = append(all, some.Items...), some.Next
+	}
+	return theOne(f, field, all, func(p stock.Product) (string, string) { return p.ID, p.Name })
+}
+
+// spelledAs returns a site or a route as its machines spell it, and whether any of them has it.
+func spelledAs(typed string, groups []report.Group) (name string, known bool) {
+	name = typed
+	for _, group := range groups {
+		if group.Name == typed {
+			return typed, true
+		}
+		if strings.EqualFold(group.Name, typed) {
+			name, known = group.Name, true
+		}
+	}
+	return name, known
+}
+
+// theOne returns the id of the one candidate whose id or name was typed.
+func theOne[T any](f *form, field string, candidates []T, idAndName func(T) (string, string)) string {
+	var ids []string
+	for _, candidate := range candidates {
+		if id, name := idAndName(candidate); strings.EqualFold(id, f.text(field)) || strings.EqualFold(name, f.text(field)) {
+			ids = append(ids, id)
+		}
+	}
+	switch len(ids) {
+	case 1:
+		return ids[0]
+	case 0:
+		f.fail(errUnknownName(field))
+	default:
+		f.refuse(field, "could be %s; give the id", strings.Join(ids[:min(len(ids), 5)], ", "))
+	}
+	return ""
+}
+
+func errUnknownName(field string) error {
+	return refusal.Of(field, refusal.Invalid, "matches nothing by that id or name")
+}
