@@ -20,6 +20,7 @@ var strangerPaid = fake.Movement{Payment: "not-ours", At: billDay.Add(time.Hour)
 
 func TestHostileTextStaysTextAndEveryPageFitsAPhone(t *testing.T) {
 	w := start(t, sweeping)
+	w.must("PATCH", "/v1/rules/stuck_message", `{"report_only": true}`)
 	encoded, err := json.Marshal(markup)
 	require.NoError(t, err)
 	hostile := func(body string) string { return strings.ReplaceAll(body, "@", string(encoded)) }
@@ -39,7 +40,6 @@ func TestHostileTextStaysTextAndEveryPageFitsAPhone(t *testing.T) {
 	w.callback(sandboxSecret, markup, "CNY")
 	finding := w.waitFinding("order_payment", aboutNoSlot, "person").ID
 	w.must("POST", "/v1/findings/"+finding+"/dismiss", hostile(`{"note": @}`))
-	w.must("PATCH", "/v1/rules/stuck_message", `{"report_only": true}`)
 	w.exec(`INSERT INTO outbox (topic, key, payload, parked_at, last_error) VALUES ('nobody.reads', 'k', to_jsonb($1::text), now(), $1)`, markup)
 
 	b := w.staffTab("admin")
@@ -71,7 +71,6 @@ func TestHostileTextStaysTextAndEveryPageFitsAPhone(t *testing.T) {
 		}
 		require.Empty(t, await[[]string](b, "a page", `() => [...document.querySelectorAll("input:not([type=hidden], [hidden]), select, textarea")]
 			.filter(field => !field.labels.length && !field.ariaLabel).map(field => field.name)`), "fields of %s with no label", page.path)
-		t.Log(page.path)
 		b.requireFits()
 	}
 

@@ -236,6 +236,7 @@ func TestAComplaintIsFoundReadAndRefundedOnce(t *testing.T) {
 
 func TestAShortageIsApprovedAndTheReportsAreRead(t *testing.T) {
 	w := start(t, sweeping)
+	w.must("PATCH", "/v1/rules/stuck_message", `{"report_only": true}`)
 	w.stock("m1/A1", 2)
 	w.stock("m2/A1", 5)
 	b := w.staffTab("operator")
@@ -274,7 +275,6 @@ func TestAShortageIsApprovedAndTheReportsAreRead(t *testing.T) {
 	b.clickText("Check everything now")
 	b.waitText("Full pass started")
 
-	w.must("PATCH", "/v1/rules/stuck_message", `{"report_only": true}`)
 	w.exec(`INSERT INTO outbox (topic, key, payload, parked_at, last_error) VALUES ('nobody.reads', 'k', '{}', now(), 'it broke')`)
 	b.clickText("Parked messages")
 	b.clickText("Try again")

@@ -12,7 +12,7 @@ import (
 
 // secret is shown once.
 type secret struct {
-	Kind       string // key, invitation or webhook
+	Kind       string // key, invitation, webhook or machine
 	For, Value string
 	ExpiresAt  time.Time
 	Back       string
@@ -27,7 +27,7 @@ func (p *Pages) accessRoutes() {
 
 	show(p, "/keys", access.Administer, "keys", func(c *call) ([]access.Key, error) { return c.Keys.List(c.ctx) })
 
-	p.reveal("/keys", "issue-key", func(c *call) (secret, error) {
+	p.reveal("/keys", access.Administer, "issue-key", func(c *call) (secret, error) {
 		f := c.form()
 		key, value, err := c.Keys.Issue(c.ctx, f.narrow("client"), access.Role(f.text("role")))
 		return secret{Kind: "key", For: key.Client, Value: value, Back: "/keys"}, err
@@ -37,7 +37,7 @@ func (p *Pages) accessRoutes() {
 
 	show(p, "/webhooks", access.Administer, "webhooks", func(c *call) ([]webhook.Endpoint, error) { return c.Hooks.List(c.ctx) })
 
-	p.reveal("/webhooks", "add-webhook", func(c *call) (secret, error) {
+	p.reveal("/webhooks", access.Administer, "add-webhook", func(c *call) (secret, error) {
 		f := c.form()
 		events := each.Map(f.values["events"], func(name string) webhook.Family { return webhook.Family(name) })
 		endpoint, err := c.Hooks.Add(c.ctx, webhook.Subscription{URL: f.text("url"), Client: f.narrow("client"), Events: events})
@@ -62,12 +62,12 @@ func (p *Pages) userRoutes() {
 		return users{all, access.StaffRoles()}, err
 	})
 
-	p.reveal("/users", "add-user", func(c *call) (secret, error) {
+	p.reveal("/users", access.Administer, "add-user", func(c *call) (secret, error) {
 		f := c.form()
 		return c.invitation(c.Staff.Add(c.ctx, f.narrow("name"), access.Role(f.text("role"))))
 	})
 
-	p.reveal("/users/{id}/invitation", "invite-user", func(c *call) (secret, error) { return c.invitation(c.Staff.Invite(c.ctx, c.id())) })
+	p.reveal("/users/{id}/invitation", access.Administer, "invite-user", func(c *call) (secret, error) { return c.invitation(c.Staff.Invite(c.ctx, c.id())) })
 
 	p.act("/users/{id}", access.Administer, "patch-user", func(c *call) (string, error) {
 		var patch access.UserPatch

@@ -1,11 +1,8 @@
 package admin
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"io"
-	"mime"
 	"net/http"
 	"net/url"
 	"strings"
@@ -16,7 +13,6 @@ import (
 	"vendloop/platform/ident"
 	"vendloop/platform/page"
 	"vendloop/platform/refusal"
-	"vendloop/platform/sheet"
 	"vendloop/web"
 	"vendloop/web/internal/ui"
 )
@@ -124,12 +120,16 @@ func (c *call) act(action string, change func(*call) (string, error)) error {
 	}); err != nil {
 		return err
 	}
+	c.confirm(action, next)
+	return nil
+}
+
+func (c *call) confirm(action, next string) {
 	if next == "" {
 		next = within(c.r.Referer())
 	}
 	c.setCookie(doneCookie, action, doneSeconds)
 	c.goTo(next)
-	return nil
 }
 
 func (c *call) record(action string, change func() error) error {
@@ -160,22 +160,3 @@ func summary(form url.Values) string {
 	_ = encoder.Encode(asked) // strings always encode
 	return strings.TrimSpace(text.String())
 }
-
-// download sends a file in the format that the path's ending names.
-func (c *call) download(name string, writeCSV, writeXLSX func(io.Writer) error) error {
-	format, mediaType, write := c.param("format"), sheet.CSVType, writeCSV
-	if format == "xlsx" {
-		mediaType, write = sheet.XLSXType, writeXLSX
-	}
-	var file bytes.Buffer
-	if err := write(&file); err != nil {
-		return err
-	}
-	c.w.Header().Set("Content-Type", mediaType)
-	c.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name + "." + format}))
-	_, _ = file.WriteTo(c.w) // fails only if the browser has left
-	return nil
-}
-
-// asFile ends the path of a route that calls download.
-const asFile = ".{format:(?:csv|xlsx)}"

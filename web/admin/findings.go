@@ -2,6 +2,7 @@ package admin
 
 import (
 	"vendloop/platform/access"
+	"vendloop/platform/ident"
 	"vendloop/platform/page"
 	"vendloop/platform/refusal"
 	"vendloop/reconcile"
@@ -70,7 +71,7 @@ func (f *findingPage) addEvidence(c *call) error {
 		f.Trail = trail.Events
 		return err
 	}
-	if f.Slot == "" {
+	if ident.CheckName("slot", f.Slot) != nil { // it has none, or only a machine's word for one
 		return nil
 	}
 	ref := stock.Ref{Machine: f.Machine, Code: f.Slot}

@@ -41,12 +41,12 @@ func (p *Pages) fleetRoutes() {
 		return data, err
 	})
 
-	p.act("/machines", access.Manage, "put-machine", func(c *call) (string, error) {
+	p.reveal("/machines", access.Manage, "install-machine", func(c *call) (secret, error) {
 		id := c.form().narrow("machine")
-		if _, err := c.Fleet.Machine(c.ctx, id); !refusal.Is(err, refusal.NotFound) {
-			return "", cmp.Or(err, refusal.Of("machine", refusal.WrongState, "is taken"))
-		}
-		return "/machines/" + id, c.putMachine(id, device.Profile{})
+		installed, err := c.Life.Install(c.ctx, c.deed(), id, c.form().profile(device.Profile{}))
+		shown := login(id, installed.Login)
+		shown.Back = "/machines/" + id
+		return shown, err
 	})
 
 	show(p, "/machines/{machine}/qr", access.Browse, "stickers", func(c *call) (stickers, error) {
@@ -82,14 +82,12 @@ func (p *Pages) fleetRoutes() {
 	})
 }
 
-func (c *call) putMachine(id string, profile device.Profile) error {
-	f := c.form()
+func (f *form) profile(profile device.Profile) device.Profile {
 	edit(f, "name", &profile.Name, f.text)
 	edit(f, "site", &profile.Site, f.text)
 	edit(f, "route", &profile.Route, f.text)
 	edit(f, "test", &profile.Test, f.checked)
-	_, err := c.Fleet.PutMachine(c.ctx, id, profile)
-	return err
+	return profile
 }
 
 func (c *call) stickers(machines page.Of[device.Machine]) (stickers, error) {

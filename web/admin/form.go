@@ -79,19 +79,35 @@ func (f *form) neededNumber(name string) int64 {
 	return f.number(name)
 }
 
-// amount reads major units, and is 0 for an empty field.
-func (f *form) amount(name string) int64 {
+// optionalCash reads major units, and is nil for an empty field.
+func (f *form) optionalCash(name string) *int64 {
 	if f.text(name) == "" {
-		return 0
+		return nil
 	}
 	amount, err := money.ParseTyped(f.narrow(name), f.decimals)
-	switch {
-	case err != nil:
+	if err != nil {
 		f.refuse(name, "%s", err)
-	case amount <= 0:
+	}
+	return &amount
+}
+
+func (f *form) neededCash(name string) *int64 {
+	if f.text(name) == "" {
+		f.refuse(name, "must not be blank")
+	}
+	return cmp.Or(f.optionalCash(name), new(int64))
+}
+
+// amount is optionalCash for what cannot be nothing, and is 0 for an empty field.
+func (f *form) amount(name string) int64 {
+	amount := f.optionalCash(name)
+	if amount == nil {
+		return 0
+	}
+	if *amount <= 0 {
 		f.refuse(name, "must be more than zero")
 	}
-	return amount
+	return *amount
 }
 
 // moment reads a local time, and is zero for an empty field.

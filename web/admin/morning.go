@@ -24,6 +24,7 @@ type morning struct {
 	Money     []report.Concern
 	Findings  []reconcile.Finding
 	Fleet     []report.Concern
+	Troubles  reconcile.Troubles
 	// Whether more findings wait than are shown.
 	MoreFindings bool
 
@@ -32,7 +33,12 @@ type morning struct {
 }
 
 func (m morning) AllWell() bool {
-	return len(m.Approvals)+len(m.Money)+len(m.Findings)+len(m.Fleet) == 0
+	return len(m.Approvals)+len(m.Money)+len(m.Findings)+len(m.Fleet)+len(m.Troubles.Items) == 0
+}
+
+// TroublesOf returns the machines that one check finds.
+func (m morning) TroublesOf(check string) []reconcile.Trouble {
+	return slices.DeleteFunc(slices.Clone(m.Troubles.Items), func(t reconcile.Trouble) bool { return t.Check != check })
 }
 
 func (p *Pages) morningRoutes() {
@@ -74,6 +80,9 @@ func (p *Pages) morning(c *call) (m morning, err error) {
 		} else {
 			m.Fleet = append(m.Fleet, concern)
 		}
+	}
+	if m.Troubles, err = c.Reconcile.Troubles(c.ctx, reconcile.TroubleFilter{PerCheck: findingsShown}); err != nil {
+		return m, err
 	}
 	return m, m.addFindings(c)
 }

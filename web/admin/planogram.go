@@ -2,9 +2,7 @@ package admin
 
 import (
 	"errors"
-	"io"
 	"net/http"
-	"net/url"
 	"slices"
 
 	"vendloop/platform/access"
@@ -125,30 +123,14 @@ func (p *preview) load(c *call) error {
 	return err
 }
 
-// planogramFile reads the form, and leaves its fields and the file's name in the request's Form.
-func (c *call) planogramFile() (file planogram.File, err error) {
-	const most = planogram.MaxBytes + maxFormBytes
-	if c.r.ContentLength > most {
-		return file, planogram.ErrTooLarge
-	}
-	c.r.Body = http.MaxBytesReader(c.w, c.r.Body, most)
-	if err := c.r.ParseMultipartForm(most); err != nil {
-		return file, unreadable(err)
-	}
-	content, header, err := c.r.FormFile("file")
-	if err != nil {
-		return file, errNoFile
-	}
-	defer content.Close()
-	c.r.Form = url.Values(c.r.MultipartForm.Value)
-	c.r.Form.Set("file", header.Filename)
-	file = planogram.File{Encoding: c.r.Form.Get("encoding"), Mapping: planogram.Mapping{}}
+func (c *call) planogramFile() (planogram.File, error) {
+	content, err := c.upload(planogram.MaxBytes, planogram.ErrTooLarge)
+	file := planogram.File{Content: content, Encoding: c.r.Form.Get("encoding"), Mapping: planogram.Mapping{}}
 	for _, field := range planogram.Fields() {
 		// What a person has not touched is guessed afresh, so that it can give way to what they have.
 		if name := "column." + string(field); c.form().changed(name) {
 			file.Mapping[field] = c.r.Form.Get(name)
 		}
 	}
-	file.Content, err = io.ReadAll(content)
 	return file, err
 }

@@ -111,15 +111,19 @@ func (p *Pages) act(path string, needs access.Right, action string, change func(
 	p.handle(route{pattern: "POST " + path, needs: needs}, func(c *call) error { return c.act(action, change) })
 }
 
-// reveal is act for a change that makes a secret, which is shown once.
-func (p *Pages) reveal(path, action string, change func(*call) (secret, error)) {
-	p.handle(route{pattern: "POST " + path, needs: access.Administer}, func(c *call) error {
+// reveal is act for a change that may make a secret, which is shown once.
+func (p *Pages) reveal(path string, needs access.Right, action string, change func(*call) (secret, error)) {
+	p.handle(route{pattern: "POST " + path, needs: needs}, func(c *call) error {
 		var made secret
 		if err := c.record(action, func() (err error) {
 			made, err = change(c)
 			return err
 		}); err != nil {
 			return err
+		}
+		if made.Value == "" {
+			c.confirm(action, made.Back)
+			return nil
 		}
 		return c.render(http.StatusOK, "secret", "layout", made)
 	})

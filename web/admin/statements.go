@@ -8,7 +8,6 @@ import (
 	"vendloop/payment/statement"
 	"vendloop/platform/access"
 	"vendloop/platform/page"
-	"vendloop/platform/refusal"
 )
 
 const maxNameBytes = 64
@@ -81,8 +80,6 @@ func uploadStatement(c *call) error {
 		return "/statements", err
 	})
 }
-
-var errNoFile = refusal.Of("file", refusal.Invalid, "must be chosen")
 
 // sent blames a failed read on the sender.
 type sent struct{ io.Reader }

@@ -31,6 +31,8 @@ func (v view) User() access.User { return v.c.user }
 
 func (v view) Can(right access.Right) bool { return v.c.caller.Can(right) }
 
+func (v view) At(path string) bool { return v.c.path() == path }
+
 func (v view) Query(name string) string { return v.c.r.URL.Query().Get(name) }
 
 // With is a link to this page with some parameters changed, each a name and a value, and from the top of its list.
@@ -79,6 +81,7 @@ var sections = []struct {
 		{Name: "passes", Path: "/reconciliation", needs: access.Inspect},
 		{Name: "findings", Path: "/findings", needs: access.Inspect},
 		{Name: "parked", Path: "/parked-messages", needs: access.Inspect},
+		{Name: "bags", Path: "/cash-bags", needs: access.Inspect},
 		{Name: "statements", Path: "/statements", needs: access.Inspect},
 	}},
 	{"planogram", []place{
@@ -126,6 +129,7 @@ func funcs(modules web.Modules) func(*ui.Voice) template.FuncMap {
 			"Zone":     modules.Deployment.TimeZone.String,
 			"Currency": func() string { return modules.Deployment.Currency },
 			"Ago":      func(t time.Time) string { return ago(voice, modules.Postgres.Now().Sub(t)) },
+			"Local":    func(t time.Time) string { return t.In(modules.Deployment.TimeZone).Format(localTime) },
 			"Reason":   func(refused *refusal.Error) string { return reason(voice, refused) },
 			"Percent":  func(rate float64) string { return voice.T("%.2f%%", rate*100) },
 			"Level": func(level *int64) string {

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	formatVerb  = regexp.MustCompile(`%(\.\d)?[sdqvwf]`)
+	formatVerb  = regexp.MustCompile(`%\+?(\.\d)?[sdqvwf]`)
 	printedBy   = map[string]string{"%d": `(-?\d+)`, "%q": `("(?:[^"\\]|\\.)*")`}
 	placeholder = regexp.MustCompile(`\{\d[!$]?\}`)
 )

@@ -23,7 +23,7 @@ var (
 	// T "phrase" and N .Count "one" "many" in a template, and the same as calls in Go.
 	phrase = regexp.MustCompile(`\bT[ (]` + quoted + `|\bN[ (][^"\n]*` + quoted + `,? ` + quoted)
 	family = regexp.MustCompile(`\bTerm[ (]` + quoted)
-	verb   = regexp.MustCompile(`%(?:\[\d\])?(?:\.\d)?([a-z])`)
+	verb   = regexp.MustCompile(`%(?:\[\d\])?\+?(?:\.\d)?([a-z])`)
 	value  = regexp.MustCompile(`\{\d[!$]?\}`)
 )
 

@@ -1,0 +1,97 @@
+package admin
+
+import (
+	"slices"
+
+	"vendloop/device"
+	"vendloop/device/dex"
+	"vendloop/platform/access"
+	"vendloop/platform/page"
+)
+
+type auditPage struct {
+	dex.Detail
+	Comparison dex.Comparison
+}
+
+// Balances has the machine's total first, and then its slots.
+func (a auditPage) Balances() []dex.Balance {
+	if a.Comparison.Verdict == dex.NotCompared {
+		return nil
+	}
+	return slices.Concat([]dex.Balance{a.Comparison.Total}, a.Comparison.Slots)
+}
+
+// figure is one cell of the comparison.
+type figure struct {
+	*dex.Measure
+	Money bool
+}
+
+func (auditPage) Figures(b dex.Balance) []figure {
+	return []figure{{b.PaidCount, false}, {b.PaidValue, true}, {b.CashCount, false}, {b.CashValue, true}, {b.FreeCount, false}}
+}
+
+type tender struct {
+	Name string
+	dex.Tally
+}
+
+// Tenders are those that the file has a figure for.
+func (a auditPage) Tenders() []tender {
+	t := a.Reading.Totals
+	all := []tender{{"paid", t.Paid}, {"cash", t.Cash}, {"card", t.Card}, {"second_card", t.SecondCard}, {"token", t.Token}, {"test", t.Test}, {"free", t.Free}}
+	return slices.DeleteFunc(all, func(t tender) bool { return t.Count == nil && t.Value == nil })
+}
+
+func (p *Pages) auditRoutes() {
+	type audits struct {
+		device.Machine
+		Audits page.Of[dex.Audit]
+	}
+	show(p, "/machines/{machine}/audits", access.Browse, "audits", func(c *call) (data audits, err error) {
+		if data.Machine, err = c.Fleet.Machine(c.ctx, c.param("machine")); err == nil && c.caller.Can(access.Inspect) {
+			data.Audits, err = c.Audits.List(c.ctx, data.ID, c.page())
+		}
+		return data, err
+	})
+
+	p.handle(route{pattern: "POST /machines/{machine}/audits", needs: access.Refill, timeout: slowLink, takesFile: true}, func(c *call) error {
+		file, err := c.upload(dex.MaxBytes, dex.ErrTooLarge)
+		if err != nil {
+			return err
+		}
+		return c.act("upload-audit", func(c *call) (string, error) {
+			f := c.form()
+			upload := dex.Upload{Machine: c.param("machine"), File: file, ReadAt: f.moment("read_at"), Actor: c.caller.Client}
+			if f.err != nil {
+				return "", f.err
+			}
+			audit, err := c.Audits.Upload(c.ctx, upload)
+			if !c.caller.Can(access.Inspect) {
+				return "", err
+			}
+			return "/audits/" + audit.ID.String(), err
+		})
+	})
+
+	show(p, "/audits/{id}", access.Inspect, "audit", func(c *call) (data auditPage, err error) {
+		if data.Detail, err = c.Audits.Audit(c.ctx, c.id()); err == nil {
+			data.Comparison, err = c.Reconcile.CompareAudit(c.ctx, data.Detail)
+		}
+		return data, err
+	})
+
+	p.handle(route{pattern: "GET /audits/{id}/file", needs: access.Inspect}, func(c *call) error {
+		file, err := c.Audits.File(c.ctx, c.id())
+		if err == nil {
+			c.sendFile(c.id().String()+".dex", "application/octet-stream", file)
+		}
+		return err
+	})
+
+	p.act("/audits/{id}/remove", access.Manage, "remove-audit", func(c *call) (string, error) {
+		removed, err := c.Audits.Remove(c.ctx, c.id())
+		return "/machines/" + removed.Machine + "/audits", err
+	})
+}

@@ -1,0 +1,71 @@
+package admin
+
+import (
+	"time"
+
+	"vendloop/device"
+	"vendloop/platform/access"
+	"vendloop/platform/page"
+)
+
+type cashPage struct {
+	device.Machine
+	// A driver is shown none of these, and so counts without knowing what to find.
+	Box   device.CashBox
+	Bags  page.Of[device.CashBag]
+	Sales page.Of[device.CashSale]
+}
+
+func loadCash(c *call) (data cashPage, err error) {
+	if data.Machine, err = c.Fleet.Machine(c.ctx, c.param("machine")); err != nil || !c.caller.Can(access.Inspect) {
+		return data, err
+	}
+	if data.Box, err = c.Fleet.CashBox(c.ctx, data.ID); err != nil {
+		return data, err
+	}
+	if data.Bags, err = c.Fleet.CashBags(c.ctx, device.BagFilter{Machine: data.ID}, page.Request{Cursor: c.r.FormValue("bags"), Limit: vendsPerPage}); err != nil {
+		return data, err
+	}
+	data.Sales, err = c.Fleet.CashSales(c.ctx, data.ID, page.Request{Cursor: c.page().Cursor, Limit: vendsPerPage})
+	return data, err
+}
+
+func (p *Pages) cashRoutes() {
+	show(p, "/machines/{machine}/cash", access.Browse, "cash", loadCash)
+
+	p.act("/machines/{machine}/cash-bags", access.Refill, "collect-cash", func(c *call) (string, error) {
+		f := c.form()
+		bag := device.Collection{
+			Counted: *f.neededCash("counted"), TakenAt: f.moment("taken_at"), Change: f.optionalCash("change"), Note: f.text("remark"),
+		}
+		if added := f.optionalCash("change_added"); added != nil {
+			bag.ChangeAdded = *added
+		}
+		if f.err != nil {
+			return "", f.err
+		}
+		_, err := c.Fleet.CollectCash(c.ctx, c.param("machine"), c.caller.Client, f.text(keyField), bag)
+		return "", err
+	})
+
+	show(p, "/cash-bags", access.Inspect, "bags", func(c *call) (page.Of[device.CashBag], error) {
+		return c.Fleet.CashBags(c.ctx, device.BagFilter{Differing: c.form().checked("differing")}, c.page())
+	})
+
+	show(p, "/cash-bags/{id}", access.Inspect, "bag", func(c *call) (device.CashBag, error) { return c.Fleet.CashBag(c.ctx, c.id()) })
+
+	p.act("/cash-bags/{id}/corrections", access.Manage, "correct-cash-bag", func(c *call) (string, error) {
+		f := c.form()
+		correction := device.BagCorrection{Reason: f.text("reason")}
+		edit(f, "counted", &correction.Counted, f.neededCash)
+		edit(f, "change", &correction.Change, f.neededCash)
+		edit(f, "change_added", &correction.ChangeAdded, f.neededCash)
+		edit(f, "taken_at", &correction.TakenAt, func(name string) *time.Time { return new(f.moment(name)) })
+		edit(f, "void", &correction.Void, func(name string) *bool { return new(f.checked(name)) })
+		if f.err != nil {
+			return "", f.err
+		}
+		_, err := c.Fleet.CorrectCashBag(c.ctx, c.id(), c.caller.Client, f.text(keyField), correction)
+		return "", err
+	})
+}

@@ -1,0 +1,103 @@
+package admin
+
+import (
+	"strconv"
+	"strings"
+
+	"vendloop/device"
+	"vendloop/platform/access"
+	"vendloop/platform/page"
+	"vendloop/reconcile"
+)
+
+type servicePage struct {
+	device.Machine
+	Vitals        device.Vitals
+	Troubles      []reconcile.Trouble
+	CredentialsOn bool
+	Credential    device.Credential
+	History       page.Of[device.LifeEntry]
+}
+
+func loadService(c *call) (data servicePage, err error) {
+	if data.Machine, err = c.Fleet.Machine(c.ctx, c.param("machine")); err != nil {
+		return data, err
+	}
+	if data.Vitals, err = c.Fleet.Vitals(c.ctx, data.ID); err != nil {
+		return data, err
+	}
+	troubles, err := c.Reconcile.Troubles(c.ctx, reconcile.TroubleFilter{Machine: data.ID})
+	if err != nil {
+		return data, err
+	}
+	if data.Troubles, data.CredentialsOn = troubles.Items, c.Life.CredentialsOn(); data.CredentialsOn {
+		if data.Credential, err = c.Life.Credential(c.ctx, data.ID); err != nil {
+			return data, err
+		}
+	}
+	data.History, err = c.Life.History(c.ctx, data.ID, c.page())
+	return data, err
+}
+
+// deed is who acts on a machine, and what they say of it.
+func (c *call) deed() device.Act {
+	return device.Act{By: c.caller.Client, Note: c.form().text("remark")}
+}
+
+// login shows a machine's new password, if it has been given one.
+func login(machine string, made *device.Login) secret {
+	shown := secret{Back: "/machines/" + machine + "/service"}
+	if made != nil {
+		shown.Kind, shown.For, shown.Value = "machine", made.Username, made.Password
+	}
+	return shown
+}
+
+func (p *Pages) serviceRoutes() {
+	const path = "/machines/{machine}"
+	show(p, path+"/service", access.Inspect, "service", loadService)
+
+	for ending, action := range map[string]string{"/credentials": "issue-credentials", "/credentials/rotate": "rotate-credentials"} {
+		p.reveal(path+ending, access.Manage, action, func(c *call) (secret, error) {
+			made, err := c.Life.Issue(c.ctx, c.deed(), c.param("machine"), action == "rotate-credentials")
+			return login(c.param("machine"), &made), err
+		})
+	}
+
+	p.act(path+"/credentials/revoke", access.Manage, "revoke-credentials", func(c *call) (string, error) {
+		_, err := c.Life.Revoke(c.ctx, c.deed(), c.param("machine"))
+		return "", err
+	})
+
+	p.reveal(path+"/swap-board", access.Manage, "swap-board", func(c *call) (secret, error) {
+		swapped, err := c.Life.SwapBoard(c.ctx, c.deed(), c.param("machine"))
+		return login(c.param("machine"), swapped.Login), err
+	})
+
+	p.act(path+"/retire", access.Manage, "retire-machine", func(c *call) (string, error) {
+		_, err := c.Life.Retire(c.ctx, c.deed(), c.param("machine"))
+		return "/machines/" + c.param("machine"), err
+	})
+
+	p.reveal(path+"/reinstate", access.Manage, "reinstate-machine", func(c *call) (secret, error) {
+		back, err := c.Life.Reinstate(c.ctx, c.deed(), c.param("machine"))
+		return login(c.param("machine"), back.Login), err
+	})
+
+	p.act(path+"/temperature-limit", access.Manage, "put-temperature-limit", func(c *call) (string, error) {
+		f := c.form()
+		limit := device.TemperatureLimit{None: f.checked("none")}
+		if typed := f.narrow("celsius"); typed != "" && !limit.None {
+			celsius, err := strconv.ParseFloat(strings.Replace(typed, ",", ".", 1), 64)
+			if limit.Celsius = &celsius; err != nil {
+				f.refuse("celsius", "must be a number such as 7.5")
+				return "", f.err
+			}
+		}
+		return "", c.Fleet.SetTemperatureLimit(c.ctx, c.param("machine"), limit)
+	})
+
+	p.act(path+"/heartbeat/forget", access.Manage, "forget-heartbeat", func(c *call) (string, error) {
+		return "", c.Fleet.ForgetHeartbeat(c.ctx, c.param("machine"))
+	})
+}
