@@ -59,6 +59,10 @@ func TestTheJournalIsBoundedAndSendsTheOldestFirst(t *testing.T) {
 		require.LessOrEqual(t, len(queued), 20)
 		require.True(t, slices.Equal(queued[:min(len(queued), small.window)], owedIDs(t, j, small)))
 	})
+	for i := range 21 {
+		err = j.owe(small, wire.Event{ID: "more" + strconv.Itoa(i)})
+	}
+	require.ErrorIs(t, err, errFull)
 }
 
 // A power cut can leave any of a transaction's pages unwritten or half written. The last that bbolt
