@@ -75,8 +75,10 @@ func TestCashIsReportedOnItsOwnDayWithItsOwnSiteAndProduct(t *testing.T) {
 		require.Equal(t, "[{ {112 16016 112 16016 0 0}} {Dock {3 257 2 107 1 150}}]", fmt.Sprint(rows("&by=site")))
 	}
 	check()
-	// Counted again from the start, with the sales arriving as they happened, it is the same.
+	// Counted again from the start, with the sales arriving as they happened, it is the same. The event
+	// ends a step 30 days ago, in spans that the next step closes.
 	w.exec(`SELECT FROM sales_progress FOR UPDATE; UPDATE cash_sales SET created_at = occurred_at;
+		INSERT INTO order_events (order_id, at, type, state, slot, amount, detail, actor) SELECT id, now() - interval '30 days', 'accepted', '', '', 0, '', '' FROM orders;
 		UPDATE sales_progress SET counted_to = 'epoch'; TRUNCATE sales, sales_by_minute, machine_notes`)
 	w.counted()
 	check()
