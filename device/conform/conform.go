@@ -134,6 +134,8 @@ func (s *session) report() (report Report) {
 		f, judged := s.findings[rule]
 		switch {
 		case judged:
+		case rule == ruleHeartbeat && s.uses(Heartbeat):
+			f = Finding{rule, NotChecked, "its first heartbeat came late in the run; name heartbeat among what it uses"}
 		case s.uses(rule.Feature):
 			f = Finding{rule, NotChecked, "an earlier step could not be finished"}
 		default:
