@@ -9,8 +9,11 @@ import (
 	"vendloop/stock"
 )
 
-// RequestLatency is the histogram of requests by operation, and PlaceOrder the operation that matters most.
-const RequestLatency, PlaceOrder = "request_seconds", "place-order"
+// The histogram of requests by operation, and the operation that matters most.
+const (
+	RequestLatency = "request_seconds"
+	PlaceOrder     = "place-order"
+)
 
 // SystemStatus is how the backlogs and the servers behind a replica stand.
 type SystemStatus struct {

@@ -62,7 +62,6 @@ func TestADriverHandsInCashAndAnAuditWhichTheOfficeReads(t *testing.T) {
 	w := start(t, sweeping)
 	machine := w.bareMachine("b1")
 	w.stock("b1/01", 9)
-	local := func(hours time.Duration) string { return w.ago(hours * time.Hour).UTC().Format("2006-01-02T15:04") }
 	w.must("POST", "/v1/machines/b1/cash-bags", `{"counted": 0, "taken_at": `+quoted(w.ago(3*time.Hour))+`}`)
 	w.uploadAudit("b1", dexFile(markup[:20], 100, 0), 3*time.Hour)
 	machine.sell(cashSale{"1", "01", price, 0, w.ago(2 * time.Hour)}, cashSale{"2", "01", price, 0, w.ago(2 * time.Hour)})
@@ -77,7 +76,7 @@ func TestADriverHandsInCashAndAnAuditWhichTheOfficeReads(t *testing.T) {
 	driver.waitText("Cash bag recorded")
 	driver.clickText("Audits")
 	driver.upload("[name=file]", "b1.dex", []byte(dexFile(markup[:20], 103, 0)))
-	driver.choose("[name=read_at]", local(1))
+	driver.choose("[name=read_at]", w.ago(time.Hour).UTC().Format("2006-01-02T15:04"))
 	driver.clickText("Upload")
 	driver.waitText("Audit kept")
 

@@ -40,8 +40,8 @@ func (p *Pages) takePulse(ctx context.Context) error {
 	}
 	p.pulse.mu.Lock()
 	defer p.pulse.mu.Unlock()
-	kept := p.pulse.beats[max(0, len(p.pulse.beats)+1-beatsKept):]
-	p.pulse.beats = append(kept, beat{p.modules.Postgres.Now(), status, p.modules.Metrics.Spread(web.RequestLatency, web.PlaceOrder)})
+	p.pulse.beats = p.pulse.beats[max(0, len(p.pulse.beats)+1-beatsKept):]
+	p.pulse.beats = append(p.pulse.beats, beat{p.modules.Postgres.Now(), status, p.modules.Metrics.Spread(web.RequestLatency, web.PlaceOrder)})
 	return nil
 }
 

@@ -48,7 +48,7 @@ func (s *story) openFleet(ctx context.Context) (err error) {
 			online = append(online, m.ID)
 		}
 	}
-	if s.others, err = sim.Start(ctx, sim.Config{BrokerURL: s.BrokerURL, Machines: online, VendTime: vendTime, Script: func(v sim.Vend) sim.Result {
+	if s.others, err = sim.Start(ctx, sim.Config{BrokerURL: s.BrokerURL, Machines: online, VendTime: vendTime, HeartbeatEvery: time.Minute, Script: func(v sim.Vend) sim.Result {
 		if v.Machine == jammedMachine && v.Slot == jammedSlot && s.jamming.Load() {
 			return sim.Result{Outcome: "failure", Fault: "jam"}
 		}

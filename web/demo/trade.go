@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"vendloop/device/sim"
 	"vendloop/platform/ident"
 	"vendloop/platform/refusal"
 	"vendloop/reconcile/report"
@@ -20,6 +21,7 @@ import (
 
 const (
 	longestLull = 8 * time.Second
+	oneInCash   = 3
 	firstRefill = 20 * time.Second
 	// A visit adds some 90 units, so this about keeps up with sales.
 	refillEvery = 5 * time.Minute
@@ -47,11 +49,22 @@ func (s *story) trade(ctx context.Context) {
 }
 
 func (s *story) passBy(ctx context.Context, slot stock.Ref) error {
+	if rand.N(oneInCash) == 0 {
+		return s.payCash(ctx, slot)
+	}
 	placed, err := s.api.Place(ctx, ident.Random().String(), fmt.Sprint("buyer-", 1000+rand.N(9000)), slot)
 	if err != nil {
 		return err
 	}
 	return s.api.Pay(ctx, placed.ID)
+}
+
+func (s *story) payCash(ctx context.Context, ref stock.Ref) error {
+	slot, err := client.Call[stock.Slot](ctx, s.api, http.MethodGet, client.SlotPath(ref), "", nil)
+	if err == nil && slot.Status == stock.Active && slot.Available > 0 {
+		_, err = s.others.SellForCash(ref.Machine, sim.CashSale{Slot: ref.Code, Amount: slot.Price})
+	}
+	return err
 }
 
 // refill loads what the pick list asks for one machine, and leaves the shortage for the visitor.

@@ -7,7 +7,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgtype"
 	"vendloop/platform/ident"
 )
 
@@ -725,68 +724,6 @@ func (q *Queries) SlotsOfMachine(ctx context.Context, db DBTX, machineID string,
 			&i.SafetyLevel,
 			&i.Par,
 			&i.Offers,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const slotsWithReservations = `-- name: SlotsWithReservations :many
-SELECT slots.machine_id, slots.code, slots.version, slots.on_hand, slots.product_id, slots.price,
-    slots.disabled_reason, slots.protected_at, slots.reopened_at, asked.order_id::uuid AS order_id, r.status, r.quantity, r.holder, r.created_at
-FROM (SELECT unnest($1::text[]) AS machine_id, unnest($2::text[]) AS code,
-    unnest($3::uuid[]) AS order_id) asked
-JOIN slots ON slots.machine_id = asked.machine_id AND slots.code = asked.code
-LEFT JOIN reservations r ON r.order_id = asked.order_id AND r.slot_id = slots.id
-`
-
-type SlotsWithReservationsRow struct {
-	MachineID      string
-	Code           string
-	Version        int64
-	OnHand         int64
-	ProductID      string
-	Price          int64
-	DisabledReason string
-	ProtectedAt    time.Time
-	ReopenedAt     time.Time
-	OrderID        ident.ID
-	Status         pgtype.Text
-	Quantity       pgtype.Int8
-	Holder         ident.ID
-	CreatedAt      *time.Time
-}
-
-// One statement, so one snapshot: each asked slot, with the asked order's reservation if it has one.
-func (q *Queries) SlotsWithReservations(ctx context.Context, db DBTX, machines []string, codes []string, orderIds []ident.ID) ([]SlotsWithReservationsRow, error) {
-	rows, err := db.Query(ctx, slotsWithReservations, machines, codes, orderIds)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []SlotsWithReservationsRow
-	for rows.Next() {
-		var i SlotsWithReservationsRow
-		if err := rows.Scan(
-			&i.MachineID,
-			&i.Code,
-			&i.Version,
-			&i.OnHand,
-			&i.ProductID,
-			&i.Price,
-			&i.DisabledReason,
-			&i.ProtectedAt,
-			&i.ReopenedAt,
-			&i.OrderID,
-			&i.Status,
-			&i.Quantity,
-			&i.Holder,
-			&i.CreatedAt,
 		); err != nil {
 			return nil, err
 		}

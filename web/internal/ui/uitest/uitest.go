@@ -71,7 +71,9 @@ func CheckSentences(t *testing.T, root string) {
 	for format, wordings := range words.Sentences {
 		// Some sentences are put together from pieces, with a value at either end.
 		piece := strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(format, "%s"), "%q"), "%s")
-		assert.True(t, strings.Contains(all.String(), piece), "nothing says %q", format)
+		if !strings.Contains(all.String(), piece) { // assert.Contains would print the whole tree
+			t.Errorf("nothing says %q", format)
+		}
 		assert.Len(t, value.FindAllString(wordings[1], -1), len(verb.FindAllString(strings.ReplaceAll(format, "%%", ""), -1)), "the values of %q", format)
 	}
 }
