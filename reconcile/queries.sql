@@ -142,11 +142,13 @@ SELECT machine_id, code FROM slots WHERE protected_at > reopened_at;
 
 -- name: FaultySlots :many
 SELECT machine_id, code, disabled_reason, faults_in_a_row FROM slots
-WHERE disabled_reason IN ('faults', 'empty') OR @in_a_row::bigint > 0 AND faults_in_a_row >= @in_a_row ORDER BY id LIMIT @page::bigint;
+WHERE (disabled_reason IN ('faults', 'empty') OR @in_a_row::bigint > 0 AND faults_in_a_row >= @in_a_row)
+  AND machine_id NOT IN (SELECT m.id FROM machines m WHERE m.retired_at IS NOT NULL) ORDER BY slots.id LIMIT @page::bigint;
 
 -- name: LowSlots :many
 SELECT machine_id, code, product_id, greatest(0, on_hand - held)::bigint AS available, coalesce(safety_level, @usual::bigint)::bigint AS level
-FROM slots WHERE greatest(0, on_hand - held) < coalesce(safety_level, @usual::bigint) AND disabled_reason = '' ORDER BY id LIMIT @page::bigint;
+FROM slots WHERE greatest(0, on_hand - held) < coalesce(safety_level, @usual::bigint) AND disabled_reason = ''
+  AND machine_id NOT IN (SELECT m.id FROM machines m WHERE m.retired_at IS NOT NULL) ORDER BY slots.id LIMIT @page::bigint;
 
 -- name: OpenDifferences :many
 SELECT d.id, d.subject, d.provider, d.kind, d.number, d.cause, d.order_id, d.ours, d.theirs, d.currency

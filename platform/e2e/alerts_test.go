@@ -35,6 +35,8 @@ func TestAlertsFireAndResolveInARealAlertmanager(t *testing.T) {
 		w.stock("m1/"+code, 5)
 	}
 	w.countTo("m1/low", 2)
+	w.stock("m3/retired", 0)
+	w.must("POST", "/v1/machines/m3/retire", "{}")
 	w.must("PUT", slotPath("m1/own"), `{"product": "cola", "price": 350, "capacity": 100, "safety_level": 6}`)
 	w.vends(sim.Result{Outcome: "failure", Fault: "empty"})
 	w.reaches(w.buy("m1/jams"), "refunded", price)

@@ -133,6 +133,7 @@ func (c *call) confirm(action, next string) {
 }
 
 func (c *call) record(action string, change func() error) error {
+	c.ctx = access.WithActor(c.ctx, c.caller.Client)
 	return c.Changes.Record(c.ctx, access.Change{Actor: c.caller.Client, Action: action, Target: c.path(), Detail: summary(c.r.Form)}, change)
 }
 

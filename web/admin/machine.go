@@ -130,14 +130,7 @@ func (p *Pages) machineRoutes() {
 		if err != nil {
 			return "", err
 		}
-		// Moved first, so that the machine's history says by whom.
-		profile := c.form().profile(now.Profile)
-		if profile.Site != now.Site || profile.Route != now.Route {
-			if _, err := c.Life.Move(c.ctx, c.deed(), now.ID, device.Place{Site: profile.Site, Route: profile.Route}); err != nil {
-				return "", err
-			}
-		}
-		_, err = c.Fleet.PutMachine(c.ctx, now.ID, profile)
+		_, err = c.Fleet.PutMachine(c.ctx, now.ID, c.form().profile(now.Profile))
 		return "", err
 	})
 }

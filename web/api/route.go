@@ -132,6 +132,7 @@ func register[In, Out any](s *server, op operation, how manner, handler func(con
 			return err
 		}
 		if recorded {
+			ctx = access.WithActor(ctx, call.caller.Client)
 			target := strings.TrimPrefix(call.url.RequestURI(), "/v1")
 			err = s.Changes.Record(ctx, access.Change{Actor: call.caller.Client, Action: op.id, Target: target, Detail: bodyOf(in)}, handle)
 		} else {

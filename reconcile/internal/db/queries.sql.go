@@ -106,7 +106,8 @@ func (q *Queries) Demand(ctx context.Context, db DBTX) ([]DemandRow, error) {
 
 const faultySlots = `-- name: FaultySlots :many
 SELECT machine_id, code, disabled_reason, faults_in_a_row FROM slots
-WHERE disabled_reason IN ('faults', 'empty') OR $1::bigint > 0 AND faults_in_a_row >= $1 ORDER BY id LIMIT $2::bigint
+WHERE (disabled_reason IN ('faults', 'empty') OR $1::bigint > 0 AND faults_in_a_row >= $1)
+  AND machine_id NOT IN (SELECT m.id FROM machines m WHERE m.retired_at IS NOT NULL) ORDER BY slots.id LIMIT $2::bigint
 `
 
 type FaultySlotsRow struct {
@@ -176,7 +177,8 @@ func (q *Queries) LateStatements(ctx context.Context, db DBTX, patience time.Dur
 
 const lowSlots = `-- name: LowSlots :many
 SELECT machine_id, code, product_id, greatest(0, on_hand - held)::bigint AS available, coalesce(safety_level, $1::bigint)::bigint AS level
-FROM slots WHERE greatest(0, on_hand - held) < coalesce(safety_level, $1::bigint) AND disabled_reason = '' ORDER BY id LIMIT $2::bigint
+FROM slots WHERE greatest(0, on_hand - held) < coalesce(safety_level, $1::bigint) AND disabled_reason = ''
+  AND machine_id NOT IN (SELECT m.id FROM machines m WHERE m.retired_at IS NOT NULL) ORDER BY slots.id LIMIT $2::bigint
 `
 
 type LowSlotsRow struct {

@@ -4,6 +4,8 @@ import (
 	_ "embed"
 	"html/template"
 	"io"
+
+	"vendloop/web/internal/ui"
 )
 
 var (
@@ -13,12 +15,6 @@ var (
 	pageStyle string
 	//go:embed plots.js
 	plotsScript string
-	//go:embed uplot/uPlot.min.css
-	uplotStyle string
-	//go:embed uplot/uPlot.iife.min.js
-	uplotScript string
-	//go:embed uplot/LICENSE
-	uplotLicence string
 )
 
 // WriteHTML writes one page that needs no other file and no network.
@@ -32,7 +28,7 @@ func (r Report) WriteHTML(w io.Writer) error {
 		Style        template.CSS
 		UPlot, Plots template.JS
 	}{
-		r, template.CSS(uplotStyle + pageStyle),
-		template.JS("/*\n" + uplotLicence + "*/\n" + uplotScript), template.JS(plotsScript),
+		r, template.CSS(ui.Shared("uplot/uPlot.min.css") + pageStyle),
+		template.JS("/*\n" + ui.Shared("uplot/LICENSE") + "*/\n" + ui.Shared("uplot/uPlot.iife.min.js")), template.JS(plotsScript),
 	})
 }
