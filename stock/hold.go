@@ -173,15 +173,12 @@ type Quote string
 func (q Quote) Fill(lines []Line) error {
 	rest := string(q)
 	for i := range lines {
-		var quote, price, promotion string
+		var quote, price string
 		quote, rest, _ = strings.Cut(rest, " ")
 		price, quote, _ = strings.Cut(quote, ":")
-		lines[i].Product, promotion, _ = strings.Cut(quote, ":")
+		lines[i].Product, lines[i].Promotion, _ = strings.Cut(quote, ":")
 		var err error
-		if lines[i].Price, err = strconv.ParseInt(price, 10, 64); err == nil && promotion != "" {
-			lines[i].Promotion, err = ident.Parse(promotion)
-		}
-		if err != nil {
+		if lines[i].Price, err = strconv.ParseInt(price, 10, 64); err != nil {
 			return fmt.Errorf("quote for line %d: %w", i, err)
 		}
 	}

@@ -40,12 +40,13 @@ type use struct {
 
 func (c Claim) uses() (uses []use) {
 	for _, line := range c.Lines {
-		if line.Promotion.IsZero() {
+		if line.Promotion == "" {
 			continue
 		}
-		i := slices.IndexFunc(uses, func(u use) bool { return u.Promotion == line.Promotion })
+		promotion, _ := ident.Parse(line.Promotion) // a quote wrote it
+		i := slices.IndexFunc(uses, func(u use) bool { return u.Promotion == promotion })
 		if i < 0 {
-			i, uses = len(uses), append(uses, use{ration: ration{line.Promotion, c.Holder}, Order: c.Order, slot: line.Slot})
+			i, uses = len(uses), append(uses, use{ration: ration{promotion, c.Holder}, Order: c.Order, slot: line.Slot})
 		}
 		uses[i].units += line.Quantity
 	}
@@ -54,7 +55,7 @@ func (c Claim) uses() (uses []use) {
 
 // Promoted reports whether a promotion gave any of the lines its price.
 func Promoted(lines []Line) bool {
-	return slices.ContainsFunc(lines, func(line Line) bool { return !line.Promotion.IsZero() })
+	return slices.ContainsFunc(lines, func(line Line) bool { return line.Promotion != "" })
 }
 
 func errOverCap(slot string, limit int64) error {
@@ -74,7 +75,7 @@ type rations struct {
 func (sh *Shelf) MayBePromoted(machine string, lines []Line) bool {
 	return slices.ContainsFunc(lines, func(line Line) bool {
 		slot := sh.byRef[Ref{machine, line.Slot}]
-		return !line.Promotion.IsZero() || slot != nil && slot.Offers != ""
+		return line.Promotion != "" || slot != nil && slot.Offers != ""
 	})
 }
 

@@ -28,7 +28,8 @@ type Line struct {
 	Product  string `json:"product"`
 	Price    int64  `json:"price" doc:"Of one unit, in minor units."`
 
-	Promotion ident.ID `json:"promotion,omitzero" doc:"The promotion that gave this price, if one did."`
+	// Text, since the encoder that answers orders would not leave a zero ident.ID out.
+	Promotion string `json:"promotion,omitempty" doc:"The promotion that gave this price, if one did."`
 }
 
 // Claim is what one order wants: every line, or none. No two lines share a slot.
@@ -72,9 +73,9 @@ func (sh *Shelf) Quote(claim Claim) error {
 			return err
 		}
 		line := &claim.Lines[i]
-		line.Product, line.Price, line.Promotion = slot.ProductID, slot.Price, ident.ID{}
+		line.Product, line.Price, line.Promotion = slot.ProductID, slot.Price, ""
 		if o != nil {
-			line.Price, line.Promotion = o.Price, o.Promotion
+			line.Price, line.Promotion = o.Price, o.Promotion.String()
 		}
 	}
 	return nil
