@@ -184,13 +184,20 @@ func isResend(old, sale db.CashSale) bool {
 	case old.SlotCode != sale.SlotCode || old.Amount != sale.Amount || old.Counter != sale.Counter:
 		return false
 	case !old.Board.Equal(sale.Board):
-		// Staff may record a swap between a sale and its resend. Two boards share no true time.
-		return datedByMachine(old) && old.OccurredAt.Equal(sale.OccurredAt)
-	case old.Counter.Valid || old.ReportedAt == nil || sale.ReportedAt == nil:
+		// Staff may record a swap between a sale and its resend. Two boards share no time, unless their clocks are unset.
+		return clockWithin(old, oldestSale) && sale.ReportedAt != nil && old.ReportedAt.Equal(*sale.ReportedAt)
+	case old.ReportedAt == nil || sale.ReportedAt == nil:
 		return true
+	case old.Counter.Valid && (!clockWithin(old, resendJitter) || !clockWithin(sale, resendJitter)):
+		return true // the counter is a better witness than a wrong clock
 	default:
 		return old.ReportedAt.Sub(*sale.ReportedAt).Abs() <= resendJitter
 	}
+}
+
+// clockWithin reports whether the machine gave a time that is at most this far from the one that the sale got.
+func clockWithin(s db.CashSale, span time.Duration) bool {
+	return s.ReportedAt != nil && s.ReportedAt.Sub(s.OccurredAt).Abs() <= span
 }
 
 func fromInt8(n pgtype.Int8) *int64 {

@@ -27,6 +27,7 @@ func TestASaleIsDatedByItsMachineOnlyIfThatIsPlausible(t *testing.T) {
 func TestASecondEventWithOneIDIsAResendOrAnotherSale(t *testing.T) {
 	var (
 		at, unset, never = saleArrival.Add(-time.Hour), time.Unix(30, 0), time.Time{}
+		fast             = saleArrival.Add(8 * time.Second)
 		nine, ten        = new(int64(9)), new(int64(10))
 	)
 	for name, c := range map[string]struct {
@@ -34,18 +35,22 @@ func TestASecondEventWithOneIDIsAResendOrAnotherSale(t *testing.T) {
 		swapped       bool
 		want          string
 	}{
-		"the same":                       {cashEvent("A1", 1, nil, at), cashEvent("A1", 1, nil, at), false, "resend"},
-		"undated":                        {cashEvent("A1", 1, nil, never), cashEvent("A1", 1, nil, never), false, "resend"},
-		"dated once the clock was set":   {cashEvent("A1", 1, nil, never), cashEvent("A1", 1, nil, at), false, "resend"},
-		"its time worked out anew":       {cashEvent("A1", 1, nil, at), cashEvent("A1", 1, nil, at.Add(-time.Second)), false, "resend"},
-		"another time, the same counter": {cashEvent("A1", 1, nine, unset), cashEvent("A1", 1, nine, at), false, "resend"},
-		"another time":                   {cashEvent("A1", 1, nil, at), cashEvent("A1", 1, nil, at.Add(-2*time.Minute)), false, "reused"},
-		"another slot":                   {cashEvent("A1", 1, nil, at), cashEvent("A2", 1, nil, at), false, "reused"},
-		"another amount":                 {cashEvent("A1", 1, nil, at), cashEvent("A1", 2, nil, at), false, "reused"},
-		"another counter":                {cashEvent("A1", 1, nine, at), cashEvent("A1", 1, ten, at), false, "reused"},
-		"a new board":                    {cashEvent("A1", 1, nine, never), cashEvent("A1", 1, nine, never), true, "new"},
-		"two boards with unset clocks":   {cashEvent("A1", 1, nil, unset), cashEvent("A1", 1, nil, unset), true, "new"},
-		"a swap recorded in between":     {cashEvent("A1", 1, nil, at), cashEvent("A1", 1, nil, at), true, "resend"},
+		"the same":                         {cashEvent("A1", 1, nil, at), cashEvent("A1", 1, nil, at), false, "resend"},
+		"undated":                          {cashEvent("A1", 1, nil, never), cashEvent("A1", 1, nil, never), false, "resend"},
+		"dated once the clock was set":     {cashEvent("A1", 1, nil, never), cashEvent("A1", 1, nil, at), false, "resend"},
+		"its time worked out anew":         {cashEvent("A1", 1, nil, at), cashEvent("A1", 1, nil, at.Add(-time.Second)), false, "resend"},
+		"another time, the same counter":   {cashEvent("A1", 1, nine, unset), cashEvent("A1", 1, nine, at), false, "resend"},
+		"another time":                     {cashEvent("A1", 1, nil, at), cashEvent("A1", 1, nil, at.Add(-2*time.Minute)), false, "reused"},
+		"hours apart, the same counter":    {cashEvent("A1", 1, nine, at.Add(-3*time.Hour)), cashEvent("A1", 1, nine, at), false, "reused"},
+		"seconds apart, the same counter":  {cashEvent("A1", 1, nine, at.Add(-time.Second)), cashEvent("A1", 1, nine, at), false, "resend"},
+		"a swap after a fast clock's sale": {cashEvent("A1", 1, nine, fast), cashEvent("A1", 1, nine, fast), true, "resend"},
+		"a swap, and a clock hours ahead":  {cashEvent("A1", 1, nil, fast.Add(8*time.Hour)), cashEvent("A1", 1, nil, fast.Add(8*time.Hour)), true, "resend"},
+		"another slot":                     {cashEvent("A1", 1, nil, at), cashEvent("A2", 1, nil, at), false, "reused"},
+		"another amount":                   {cashEvent("A1", 1, nil, at), cashEvent("A1", 2, nil, at), false, "reused"},
+		"another counter":                  {cashEvent("A1", 1, nine, at), cashEvent("A1", 1, ten, at), false, "reused"},
+		"a new board":                      {cashEvent("A1", 1, nine, never), cashEvent("A1", 1, nine, never), true, "new"},
+		"two boards with unset clocks":     {cashEvent("A1", 1, nil, unset), cashEvent("A1", 1, nil, unset), true, "new"},
+		"a swap recorded in between":       {cashEvent("A1", 1, nil, at), cashEvent("A1", 1, nil, at), true, "resend"},
 	} {
 		memory, board := saleMemory{}, time.Unix(0, 0)
 		first, _ := memory.add(c.first.sale(board, saleArrival))

@@ -1,6 +1,7 @@
 package device
 
 import (
+	"cmp"
 	"time"
 
 	"vendloop/platform/ident"
@@ -28,24 +29,25 @@ func (f *Fleet) receiveHeartbeat(in inbound) {
 
 // read leaves out what cannot be true: a machine with a broken sensor is still alive.
 func (m heartbeatMessage) read(now time.Time) (beat Heartbeat, sound bool) {
-	beat, sound = Heartbeat{HeardAt: now, EverySeconds: defaultEvery, Firmware: ident.Printable(m.Firmware)}, true
-	if m.Every != nil {
-		beat.EverySeconds = min(max(*m.Every, minEvery), maxEvery)
-		sound = beat.EverySeconds == *m.Every
+	beat = Heartbeat{HeardAt: now, EverySeconds: defaultEvery, Firmware: ident.Printable(m.Firmware.orZero())}
+	sound = !cmp.Or(m.Every.unreadable, m.Firmware.unreadable, m.Clock.unreadable, m.Temperature.unreadable, m.Door.unreadable)
+	if every := (*int64)(m.Every.given); every != nil {
+		beat.EverySeconds = min(max(*every, minEvery), maxEvery)
+		sound = sound && beat.EverySeconds == *every
 	}
-	if clock, err := time.Parse(time.RFC3339, m.Clock); err == nil {
+	if clock, err := time.Parse(time.RFC3339, m.Clock.orZero()); err == nil {
 		// Not Sub, which stops at 292 years.
 		beat.SkewSeconds = new((clock.UnixMilli() - now.UnixMilli()) / 1000)
-	} else if m.Clock != "" {
+	} else if m.Clock.orZero() != "" {
 		sound = false
 	}
-	if m.Temperature == nil || plausible(*m.Temperature) {
-		beat.Temperature = m.Temperature
+	if celsius := m.Temperature.given; celsius == nil || plausible(*celsius) {
+		beat.Temperature = celsius
 	} else {
 		sound = false
 	}
-	if m.Door == "" || m.Door == "open" || m.Door == "closed" {
-		beat.Door = m.Door
+	if door := m.Door.orZero(); door == "" || door == "open" || door == "closed" {
+		beat.Door = door
 	} else {
 		sound = false
 	}

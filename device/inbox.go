@@ -45,7 +45,7 @@ func (f *Fleet) subscriptions() []subscription {
 }
 
 // decode returns what is wrong with a payload, if anything is.
-func decode[T statusMessage | eventMessage | heartbeatMessage](payload []byte, into *T) Offence {
+func decode[T statusMessage | sentEvent | heartbeatMessage](payload []byte, into *T) Offence {
 	switch {
 	case len(payload) > maxPayloadBytes:
 		return Oversized
@@ -109,13 +109,18 @@ func (f *Fleet) receiveEvent(in inbound) {
 	}
 }
 
-// readEvent also saves what it can of a faulty result, since money hangs on its id and outcome.
+// readEvent saves what it can of a faulty event, and even of an oversized result, since money hangs on its id and outcome.
 func readEvent(payload []byte) (message eventMessage, offence Offence, usable bool) {
-	if offence = decode(payload, &message); offence == "" {
-		if !validEventID(message.ID) {
+	var sent sentEvent
+	if offence = decode(payload, &sent); offence == "" {
+		if !validEventID(sent.ID) {
 			return eventMessage{}, Malformed, false
 		}
-		return message, "", true
+		message, sound := sent.read()
+		if !sound {
+			offence = Malformed
+		}
+		return message, offence, true
 	}
 	var result resultMessage
 	err := json.Unmarshal(payload, &result)

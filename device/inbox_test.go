@@ -53,6 +53,34 @@ func TestAResultIsReadWhateverItsOtherFieldsHold(t *testing.T) {
 	})
 }
 
+func TestAnEventIsReadWithoutTheFieldsThatCannotBe(t *testing.T) {
+	for fields, want := range map[string]struct {
+		eventMessage
+		offence Offence
+	}{
+		`"occurred_at": "2000-00-00T00:00:00Z", "amount": 350`: {eventMessage{Amount: new(int64(350))}, Malformed},
+		`"occurred_at": "", "slot": "A1"`:                      {eventMessage{Slot: "A1"}, Malformed},
+		`"occurred_at": "2030-01-01T00:00:00", "code": "01"`:   {eventMessage{Code: "01"}, Malformed},
+		`"occurred_at": 1798283786, "counter": 12`:             {eventMessage{Counter: new(int64(12))}, Malformed},
+		`"counter": "12", "slot": "A1"`:                        {eventMessage{Slot: "A1"}, Malformed},
+		`"amount": 3.5`:                                        {eventMessage{}, Malformed},
+		`"amount": "350"`:                                      {eventMessage{}, Malformed},
+		`"amount": 1e20`:                                       {eventMessage{}, Malformed},
+		`"slot": 11`:                                           {eventMessage{}, Malformed},
+		`"code": 1234567`:                                      {eventMessage{}, Malformed},
+		`"amount": 350.0, "counter": 1.2e1`:                    {eventMessage{Amount: new(int64(350)), Counter: new(int64(12))}, ""},
+		`"amount": null, "occurred_at": null`:                  {eventMessage{}, ""},
+	} {
+		for _, kind := range []string{cashSaleType, "pickup"} {
+			got, offence, usable := readEvent(fmt.Appendf(nil, `{%s, "type": %q, "id": "7"}`, fields, kind))
+			want.Type, want.ID = kind, "7"
+			require.True(t, usable, fields)
+			require.Equal(t, want.eventMessage, got, fields)
+			require.Equal(t, want.offence, offence, fields)
+		}
+	}
+}
+
 func TestAFloodLeavesHalfTheSharedQueueToOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := stalledFleet("loud", "quiet")
@@ -144,6 +172,12 @@ func TestAHeartbeatKeepsWhatCanBeTrue(t *testing.T) {
 		`{"every": 1, "door": "open"}`:                             {Heartbeat{EverySeconds: 10, Door: "open"}, false},
 		`{"every": 86400}`:                                         {Heartbeat{EverySeconds: 3600}, false},
 		`{"temperature": -127, "firmware": "2"}`:                   {Heartbeat{EverySeconds: 60, Firmware: "2"}, false},
+		`{"clock": 1798283786, "door": "open"}`:                    {Heartbeat{EverySeconds: 60, Door: "open"}, false},
+		`{"every": 30.0, "door": null}`:                            {Heartbeat{EverySeconds: 30}, true},
+		`{"every": "30", "door": "open"}`:                          {Heartbeat{EverySeconds: 60, Door: "open"}, false},
+		`{"firmware": 1.4, "every": 30}`:                           {Heartbeat{EverySeconds: 30}, false},
+		`{"door": true, "temperature": 9}`:                         {Heartbeat{EverySeconds: 60, Temperature: new(9.0)}, false},
+		`{"temperature": "9", "firmware": "2"}`:                    {Heartbeat{EverySeconds: 60, Firmware: "2"}, false},
 		`{"clock": "noon"}`:                                        {Heartbeat{EverySeconds: 60}, false},
 	} {
 		var message heartbeatMessage

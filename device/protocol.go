@@ -1,6 +1,7 @@
 package device
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -46,18 +47,40 @@ type dispenseMessage struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
+// sentEvent can be answered if its type and id can be read. Left unanswered, it would be resent for ever.
+type sentEvent struct {
+	Type    string        `json:"type"`
+	ID      string        `json:"id"`
+	Outcome field[string] `json:"outcome"`
+	Fault   field[string] `json:"fault"`
+
+	Code       field[string]    `json:"code"`
+	OccurredAt field[time.Time] `json:"occurred_at"`
+
+	Slot    field[string] `json:"slot"`
+	Amount  field[whole]  `json:"amount"`
+	Counter field[whole]  `json:"counter"`
+}
+
+func (s sentEvent) read() (message eventMessage, sound bool) {
+	message = eventMessage{
+		Type: s.Type, ID: s.ID, Outcome: s.Outcome.orZero(), Fault: s.Fault.orZero(), Code: s.Code.orZero(), OccurredAt: s.OccurredAt.orZero(),
+		Slot: s.Slot.orZero(), Amount: (*int64)(s.Amount.given), Counter: (*int64)(s.Counter.given),
+	}
+	return message, !cmp.Or(s.Outcome.unreadable, s.Fault.unreadable, s.Code.unreadable, s.OccurredAt.unreadable,
+		s.Slot.unreadable, s.Amount.unreadable, s.Counter.unreadable)
+}
+
+// eventMessage is what could be read of an event.
 type eventMessage struct {
-	Type    string `json:"type"`
-	ID      string `json:"id"`
-	Outcome string `json:"outcome"`
-	Fault   string `json:"fault"`
+	Type, ID       string
+	Outcome, Fault string
 
-	Code       string    `json:"code"`
-	OccurredAt time.Time `json:"occurred_at"`
+	Code       string
+	OccurredAt time.Time
 
-	Slot    string `json:"slot"`
-	Amount  *int64 `json:"amount"`
-	Counter *int64 `json:"counter"`
+	Slot            string
+	Amount, Counter *int64
 }
 
 // resultMessage is all that matters of a result.
@@ -74,11 +97,11 @@ func (r resultMessage) event() eventMessage {
 }
 
 type heartbeatMessage struct {
-	Every       *int64   `json:"every"`
-	Firmware    string   `json:"firmware"`
-	Clock       string   `json:"clock"`
-	Temperature *float64 `json:"temperature"`
-	Door        string   `json:"door"`
+	Every       field[whole]   `json:"every"`
+	Firmware    field[string]  `json:"firmware"`
+	Clock       field[string]  `json:"clock"`
+	Temperature field[float64] `json:"temperature"`
+	Door        field[string]  `json:"door"`
 }
 
 type auditMessage struct {

@@ -135,12 +135,19 @@ func TestOddCashSalesAreKeptOrRefusedAndNeverLostInSilence(t *testing.T) {
 	w := start(t, sweeping)
 	m := w.bareMachine("b1")
 	w.stock("b1/A1", 50)
-	for _, fields := range []string{`"amount": 1`, `"slot": " ", "amount": 1`, `"slot": "A1"`, `"slot": "A1", "amount": -1`, `"slot": "A1", "amount": 100000001`} {
+	for _, fields := range []string{
+		`"amount": 1`, `"slot": " ", "amount": 1`, `"slot": "A1"`, `"slot": "A1", "amount": -1`, `"slot": "A1", "amount": 100000001`,
+		`"slot": "A1", "amount": 3.5`, `"slot": "A1", "amount": "350"`, `"slot": "A1", "amount": 1e20`, `"slot": 11, "amount": 1`,
+	} {
 		m.say(`{"type": "cash_sale", "id": "bad", ` + fields + `}`)
 		require.Equal(t, "invalid_sale", m.next("ack").Error, fields)
 	}
 	m.say(`{"type": "cash_sale", "id": "nul\u0000", "slot": "a/\u0000", "amount": 0, "counter": -4, "occurred_at": "0000-01-01T00:00:00+23:00"}`)
 	require.Equal(t, message{Type: "ack", ID: "nul\x00"}, m.next("ack"))
+	m.say(`{"type": "cash_sale", "id": "odd", "slot": "A1", "amount": 350.0, "counter": "12", "occurred_at": "2000-00-00T00:00:00Z"}`)
+	require.Equal(t, message{Type: "ack", ID: "odd"}, m.next("ack"))
+	w.waitCount(1, "cash_sales WHERE amount = 350 AND counter IS NULL")
+	w.waitCount(1, "bad_messages WHERE malformed = 5")
 
 	// Wrong clocks neither hide a sale behind a count nor book it in the future.
 	w.must("POST", slotPath("b1/A1")+"/counts", quantity(50))
@@ -148,7 +155,7 @@ func TestOddCashSalesAreKeptOrRefusedAndNeverLostInSilence(t *testing.T) {
 	m.sell(clocks...)
 	m.sell(clocks...)
 	require.Equal(t, 48, w.slot("b1/A1").OnHand)
-	require.Equal(t, "[{true} {true} {true}]", fmt.Sprint(items[struct {
+	require.Equal(t, "[{true} {true} {true} {true}]", fmt.Sprint(items[struct {
 		Guessed bool `json:"dated_on_arrival"`
 	}](w.client, "/v1/machines/b1/cash-sales")))
 
