@@ -22,12 +22,13 @@ type Vitals struct {
 
 // Heartbeat is what a machine said of itself.
 type Heartbeat struct {
-	HeardAt      time.Time `json:"heard_at"`
-	EverySeconds int64     `json:"every_seconds"`
-	Firmware     string    `json:"firmware" doc:"The last that it named."`
-	SkewSeconds  *int64    `json:"clock_skew_seconds,omitempty" doc:"How far its clock is ahead of the database's; behind if negative."`
-	Temperature  *float64  `json:"temperature,omitempty" doc:"Celsius."`
-	Door         string    `json:"door" doc:"open, closed, or empty if it did not say."`
+	HeardAt       time.Time  `json:"heard_at"`
+	EverySeconds  int64      `json:"every_seconds"`
+	Firmware      string     `json:"firmware" doc:"The last that it named."`
+	SkewSeconds   *int64     `json:"clock_skew_seconds,omitempty" doc:"How far its clock is ahead of the database's; behind if negative."`
+	Temperature   *float64   `json:"temperature,omitempty" doc:"Celsius. The last plausible one that it gave."`
+	TemperatureAt *time.Time `json:"temperature_at,omitempty" doc:"When it gave that."`
+	Door          string     `json:"door" doc:"open, closed, or empty if it did not say."`
 }
 
 // TemperatureLimit is when a machine counts as warm. With neither field, the machine_warm rule's threshold applies.
@@ -72,6 +73,7 @@ func (f *Fleet) Vitals(ctx context.Context, machine string) (v Vitals, err error
 			v.Heartbeat = &Heartbeat{
 				HeardAt: b.HeardAt, EverySeconds: b.EverySeconds, Firmware: b.Firmware, Door: b.Door,
 				SkewSeconds: valueIf(b.SkewSeconds.Valid, b.SkewSeconds.Int64), Temperature: valueIf(b.Celsius.Valid, b.Celsius.Float64),
+				TemperatureAt: b.CelsiusAt,
 			}
 		}
 		limits, err := f.q.TemperatureLimitOf(ctx, tx, machine)

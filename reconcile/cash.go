@@ -47,12 +47,15 @@ func (q *inquiry) checkCashSales(ctx context.Context) error {
 	return q.resolveUnseen(ctx, cashShortfall)
 }
 
-// cashShortfalls each end with a count of their slot.
+// cashShortfalls each end with a count of their slot, or a refill that accounts for them.
 func (q *inquiry) cashShortfalls(ctx context.Context) (problems []problem, err error) {
 	rows, err := q.read.CashShortfalls(ctx, q.books, q.rules[cashShortfall].Threshold, q.openSubjects(cashShortfall), cashPage)
 	for _, r := range rows {
 		format := "%d cash sales, the last at %s, found no unit in the books; count the slot"
-		if r.Slotless {
+		switch {
+		case ident.CheckName("slot", r.SlotCode) != nil:
+			format = "%d cash sales, the last at %s, name a code that no slot can have; correct it in the machine, count the slot that was meant, and dismiss this"
+		case r.Slotless:
 			format = "%d cash sales, the last at %s, name a slot that does not exist; create it and count it"
 		}
 		problems = append(problems, slotProblem(cashShortfall, stock.Ref{Machine: r.MachineID, Code: r.SlotCode}, format, r.Units, r.LastAt.Format(time.RFC3339)))

@@ -34,7 +34,9 @@ SELECT id, machine_id, low::bigint AS low, high::bigint AS high, unreported::big
 ORDER BY known DESC, machine_id LIMIT @page::bigint;
 
 -- name: DifferingCashBags :many
-SELECT id, machine_id, taken_at, counted, expected FROM cash_bags
+-- Nothing can be expected of a machine that had never reported a sale.
+SELECT id, machine_id, taken_at, counted, expected FROM cash_bags b
 WHERE counted <> expected AND since IS NOT NULL AND NOT void AND abs(counted - expected) > @let_pass::bigint
   AND (changed_at > @since::timestamptz OR id = ANY(@known::uuid[]))
+  AND EXISTS (SELECT FROM cash_sales s WHERE s.machine_id = b.machine_id AND s.occurred_at <= b.taken_at)
 ORDER BY id IN (SELECT unnest(@known::uuid[])) DESC, changed_at DESC LIMIT @page::bigint;

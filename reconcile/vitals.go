@@ -26,7 +26,7 @@ type Trouble struct {
 	Site    string    `json:"site"`
 	Reading float64   `json:"reading" doc:"By check: degrees Celsius, seconds of silence, seconds that its clock is ahead, or bad messages in the last hour."`
 	Allowed float64   `json:"allowed" doc:"The limit, in the same unit."`
-	At      time.Time `json:"at" doc:"Its last heartbeat, or last bad message."`
+	At      time.Time `json:"at" doc:"Its last heartbeat, temperature or bad message."`
 }
 
 // Troubles is the worst troubles of each check.

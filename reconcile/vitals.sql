@@ -2,7 +2,8 @@
 -- The worst of each kind. A heartbeat from before a board was swapped says nothing of the new one.
 -- Each LIMIT 1 keeps a join a look-up by key: a plan made while the tables were empty would pair every row with every other.
 WITH beats AS (
-    SELECT h.*, CASE WHEN l.machine_id IS NULL THEN sqlc.arg(celsius)::float8 ELSE l.celsius END AS warm_above
+    SELECT h.*, h.celsius_at > coalesce(m.board_swapped_at, 'epoch') AS measured_by_board,
+        CASE WHEN l.machine_id IS NULL THEN sqlc.arg(celsius)::float8 ELSE l.celsius END AS warm_above
     FROM heartbeats h CROSS JOIN LATERAL (SELECT board_swapped_at FROM machines WHERE id = h.machine_id LIMIT 1) m
     LEFT JOIN LATERAL (SELECT own.machine_id, own.celsius FROM temperature_limits own WHERE own.machine_id = h.machine_id LIMIT 1) l ON true
     WHERE h.heard_at > coalesce(m.board_swapped_at, 'epoch')
@@ -14,8 +15,8 @@ WITH beats AS (
     SELECT 'clock_skew', machine_id, skew_seconds, sqlc.arg(skew_seconds)::bigint, heard_at
     FROM beats WHERE abs(skew_seconds) > sqlc.arg(skew_seconds)::bigint AND abs(coalesce(skew_before, skew_seconds)) > sqlc.arg(skew_seconds)::bigint
     UNION ALL
-    SELECT 'machine_warm', machine_id, celsius, warm_above, heard_at
-    FROM beats WHERE celsius > warm_above AND (door_opened_at IS NULL OR door_opened_at + sqlc.arg(door_grace)::interval < heard_at)
+    SELECT 'machine_warm', machine_id, celsius, warm_above, celsius_at
+    FROM beats WHERE celsius > warm_above AND measured_by_board AND (aired_for IS NULL OR aired_for > sqlc.arg(door_grace)::interval)
     UNION ALL
     SELECT 'bad_messages', p.machine_id, sum(p.messages), sqlc.arg(bad_messages)::bigint, (SELECT last_at FROM bad_messages b WHERE b.machine_id = p.machine_id)
     FROM bad_message_periods p WHERE p.began_at > now() - interval '1 hour'

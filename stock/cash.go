@@ -45,8 +45,51 @@ func (s *Store) BookCashSales(ctx context.Context, tx *postgres.Tx, sales []Cash
 		if err := s.q.NoteCashShortfalls(ctx, tx, machines, codes, moments, slotless); err != nil {
 			return fmt.Errorf("note shortfalls: %w", err)
 		}
+		uncovered := slices.DeleteFunc(short, func(sale CashSale) bool { return shelf.byRef[sale.Slot] == nil })
+		if err := s.q.NoteUncoveredSales(ctx, tx,
+			each.Map(uncovered, func(sale CashSale) int64 { return shelf.byRef[sale.Slot].ID }),
+			each.Map(uncovered, func(sale CashSale) time.Time { return sale.At }),
+			each.Map(uncovered, func(sale CashSale) ident.ID { return sale.ID })); err != nil {
+			return fmt.Errorf("note uncovered sales: %w", err)
+		}
 	}
 	return shelf.Save(ctx)
+}
+
+// aftermath is what has happened to a slot since a moment.
+type aftermath struct {
+	// The units put on the shelf, less those that left it.
+	change int64
+	// The cash sales among them that the books had no unit for.
+	uncovered int64
+}
+
+// coveredAt is how many of the uncovered sales are accounted for, if all that has happened leaves the shelf at level.
+func (a aftermath) coveredAt(level int64) int64 { return max(0, a.uncovered+min(0, level)) }
+
+// aftermaths has one for each locked slot and its moment.
+func (s *Store) aftermaths(ctx context.Context, tx *postgres.Tx, slots []int64, moments []time.Time) ([]aftermath, error) {
+	changes, err := s.q.ShelfChangeSince(ctx, tx, slots, moments)
+	if err != nil {
+		return nil, err
+	}
+	uncovered, err := s.q.UncoveredSalesSince(ctx, tx, slots, moments)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]aftermath, len(slots))
+	for i := range all {
+		all[i] = aftermath{changes[i], uncovered[i]}
+	}
+	return all, nil
+}
+
+// coverSales notes that the books have now taken off the units of the first few uncovered sales after a moment.
+func (s *Store) coverSales(ctx context.Context, tx *postgres.Tx, slot *slot, since time.Time, sales int64) error {
+	if err := s.q.CoverSales(ctx, tx, slot.ID, slot.CountedAt, since, sales); err != nil {
+		return fmt.Errorf("cover cash sales: %w", err)
+	}
+	return s.q.RetallyCashShortfall(ctx, tx, slot.MachineID, slot.Code, slot.ID)
 }
 
 // sellForCash books a sale, and reports whether the books can account for its unit. The machine

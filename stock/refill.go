@@ -168,13 +168,12 @@ func (r Refill) momentOf(line RefillLine) time.Time {
 
 // refill books each line against the slot at its index.
 func (sh *Shelf) refill(ctx context.Context, id ident.ID, visit Refill, slots []*slot) error {
-	q := sh.store.q
-	now, err := q.Clock(ctx, sh.tx)
+	now, err := sh.store.q.Clock(ctx, sh.tx)
 	if err != nil {
 		return err
 	}
 	moments := each.Map(visit.Lines, func(line RefillLine) time.Time { return noLaterThan(now, visit.momentOf(line)) })
-	since, err := q.ShelfChangeSince(ctx, sh.tx, each.Map(slots, func(slot *slot) int64 { return slot.ID }), moments)
+	since, err := sh.store.aftermaths(ctx, sh.tx, each.Map(slots, func(slot *slot) int64 { return slot.ID }), moments)
 	if err != nil {
 		return fmt.Errorf("read what happened since the visit: %w", err)
 	}
@@ -183,8 +182,14 @@ func (sh *Shelf) refill(ctx context.Context, id ident.ID, visit Refill, slots []
 			continue
 		}
 		m := movement{Cause: ident.Derive(id.String(), line.Slot), Actor: visit.Client, OccurredAt: moments[i]}
-		if err := slots[i].refill(line, m, since[i], now); err != nil {
+		covered, err := slots[i].refill(line, m, since[i], now)
+		if err != nil {
 			return inLine(i, line, err)
+		}
+		if since[i].uncovered > 0 {
+			if err := sh.store.coverSales(ctx, sh.tx, slots[i], moments[i], covered); err != nil {
+				return err
+			}
 		}
 		sh.mirror(slots[i])
 	}
@@ -192,10 +197,10 @@ func (sh *Shelf) refill(ctx context.Context, id ident.ID, visit Refill, slots []
 	return sh.Save(ctx)
 }
 
-// refill books one line, whose moment is m's. The shelf has changed by since from then until now.
-func (s *slot) refill(line RefillLine, m movement, since int64, now time.Time) error {
+// refill books one line, whose moment is m's. It returns how many of the uncovered sales since then it accounts for.
+func (s *slot) refill(line RefillLine, m movement, since aftermath, now time.Time) (covered int64, err error) {
 	if line.Product != "" && line.Product != s.ProductID {
-		return refusal.Of("product", refusal.WrongState, "has been changed to %s meanwhile; clear this slot's figures, and save the rest", s.ProductID)
+		return 0, refusal.Of("product", refusal.WrongState, "has been changed to %s meanwhile; clear this slot's figures, and save the rest", s.ProductID)
 	}
 	count, moves := line.movements(m)
 	if m.OccurredAt.Before(s.CountedAt) { // a later count knows better
@@ -205,32 +210,39 @@ func (s *slot) refill(line RefillLine, m movement, since int64, now time.Time) e
 		if line.movesUnits() {
 			s.DoubtedAt = now // unless it was made before the units were moved
 		}
-		return nil
+		return 0, nil
 	}
 	// What the shelf would have now, had nothing been moved. It is below zero
 	// when more have dropped since than were there: some of the added ones.
 	level := s.onShelf()
+	// The added units that were sold for cash while the books had none.
+	var gone int64
 	switch {
 	case line.Found != nil:
-		level = *line.Found + since
+		level = *line.Found + since.change
+		covered = since.coveredAt(level - line.removed() + line.Added)
 		s.recount(max(0, level), count[0])
-	case line.removed() > max(0, level-since): // there were more than the books knew, and nobody says how many
-		level, s.DoubtedAt = line.removed()+since, now
+	case line.removed() > max(0, level-since.uncovered-since.change): // there were more than the books knew, and nobody says how many
+		level, s.DoubtedAt = line.removed()+since.change, now
+		covered = since.coveredAt(since.change + line.Added)
+	default:
+		gone = min(since.uncovered, max(0, line.Added-line.removed()))
+		covered = gone
 	}
-	if left := level - line.removed(); line.Added > 0 && left+line.Added > s.Capacity {
-		return refusal.Of("added", refusal.OverCapacity,
+	if left := level - line.removed() - gone; line.Added > 0 && left+line.Added > s.Capacity {
+		return 0, refusal.Of("added", refusal.OverCapacity,
 			"is more than the %d that fit: the slot has %d of %d", max(0, s.Capacity-left), max(0, left), s.Capacity)
 	}
 	for _, row := range moves {
 		if row.Kind == kindRestock {
-			level += row.Quantity
+			level += row.Quantity - gone
 			s.setShelf(max(0, level), row)
 		} else {
 			level -= row.Quantity
 			s.setShelf(min(s.onShelf(), max(0, level)), row)
 		}
 	}
-	return nil
+	return covered, nil
 }
 
 // movements returns the line's ledger rows: its count, if it has one, and what was moved.

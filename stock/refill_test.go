@@ -71,7 +71,8 @@ func (v *visited) send(t *rapid.T) {
 	line, before := *v.form, len(v.ledger)
 	v.form = nil
 	require.NoError(t, line.check())
-	require.NoError(t, v.refill(line, movement{OccurredAt: line.At}, v.since(line.At), v.tick()))
+	_, err := v.refill(line, movement{OccurredAt: line.At}, aftermath{change: v.since(line.At)}, v.tick())
+	require.NoError(t, err)
 	booked := RefillLine{At: line.At}
 	for _, row := range v.ledger[before:] {
 		switch row.Kind {
@@ -114,24 +115,31 @@ func TestARefillThatIsReportedLateLeavesTheBooksAsTheShelfIs(t *testing.T) {
 
 func TestARefillLineAgainstBooksThatAreWrong(t *testing.T) {
 	for name, c := range map[string]struct {
-		books, since int64
-		line         RefillLine
-		deltas       []int64
-		doubted      bool
-		refused      refusal.Code
+		books, since       int64
+		uncovered, covered int64
+		line               RefillLine
+		deltas             []int64
+		doubted            bool
+		refused            refusal.Code
 	}{
-		"added units dropped before the report":   {books: 2, since: -3, line: RefillLine{Found: new(int64(0)), Added: 10}, deltas: []int64{-2, 7}},
-		"all were swapped, and three dropped":     {books: 7, since: -3, line: RefillLine{Spoiled: 10, Added: 10}, deltas: []int64{-7, 7}},
-		"more were taken out than the books had":  {books: 2, line: RefillLine{Spoiled: 1, TakenBack: 4, Added: 10}, deltas: []int64{0, -2, 10}, doubted: true},
-		"what was taken out makes room":           {books: 10, line: RefillLine{TakenBack: 4, Added: 4}, deltas: []int64{-4, 4}},
-		"one too many":                            {books: 10, line: RefillLine{TakenBack: 4, Added: 5}, refused: refusal.OverCapacity},
-		"a count is a fact, beyond capacity also": {books: 10, line: RefillLine{Found: new(int64(12)), Spoiled: 1}, deltas: []int64{2, -1}},
+		"added units dropped before the report":     {books: 2, since: -3, line: RefillLine{Found: new(int64(0)), Added: 10}, deltas: []int64{-2, 7}},
+		"all were swapped, and three dropped":       {books: 7, since: -3, line: RefillLine{Spoiled: 10, Added: 10}, deltas: []int64{-7, 7}},
+		"more were taken out than the books had":    {books: 2, line: RefillLine{Spoiled: 1, TakenBack: 4, Added: 10}, deltas: []int64{0, -2, 10}, doubted: true},
+		"what was taken out makes room":             {books: 10, line: RefillLine{TakenBack: 4, Added: 4}, deltas: []int64{-4, 4}},
+		"three were sold for cash from empty books": {since: -3, uncovered: 3, line: RefillLine{Added: 10}, deltas: []int64{7}, covered: 3},
+		"more were sold than it added":              {books: 5, since: 2, uncovered: 3, line: RefillLine{Added: 1}, deltas: []int64{0}, covered: 1},
+		"what was sold had also been taken out":     {since: -5, uncovered: 3, line: RefillLine{Spoiled: 2, Added: 10}, deltas: []int64{0, 5}, covered: 3},
+		"empty books, and some were taken out":      {since: -3, uncovered: 3, line: RefillLine{Spoiled: 2, Added: 10}, deltas: []int64{0, 7}, covered: 3, doubted: true},
+		"what it found explains some cash sales":    {since: -3, uncovered: 3, line: RefillLine{Found: new(int64(1)), Added: 1}, deltas: []int64{0, 0}, covered: 2},
+		"one too many":                              {books: 10, line: RefillLine{TakenBack: 4, Added: 5}, refused: refusal.OverCapacity},
+		"a count is a fact, beyond capacity also":   {books: 10, line: RefillLine{Found: new(int64(12)), Spoiled: 1}, deltas: []int64{2, -1}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var s slot
 			s.OnHand, s.Capacity = c.books, 10
 			now := time.Unix(1000, 0)
-			err := s.refill(c.line, movement{OccurredAt: now.Add(-time.Minute)}, c.since, now)
+			covered, err := s.refill(c.line, movement{OccurredAt: now.Add(-time.Minute)}, aftermath{c.since, c.uncovered}, now)
+			require.Equal(t, c.covered, covered)
 			require.Equal(t, c.refused != "", refusal.Is(err, c.refused), "%v", err)
 			require.True(t, slices.EqualFunc(s.ledger, c.deltas, func(row movement, delta int64) bool { return row.Delta == delta }), "%+v", s.ledger)
 			require.Equal(t, c.doubted, viewOf(s.Slot).NeedsCount)

@@ -51,12 +51,16 @@ func (s *Store) Count(ctx context.Context, visit Visit, at time.Time) (Slot, err
 			slot.book(0, m) // a later count knows better
 			return nil
 		}
-		since, err := s.q.ShelfChangeSince(ctx, slot.tx, []int64{slot.ID}, []time.Time{m.OccurredAt})
+		since, err := s.aftermaths(ctx, slot.tx, []int64{slot.ID}, []time.Time{m.OccurredAt})
 		if err != nil {
 			return err
 		}
-		slot.recount(max(0, visit.Quantity+since[0]), m)
-		return nil
+		level := visit.Quantity + since[0].change
+		slot.recount(max(0, level), m)
+		if since[0].uncovered == 0 {
+			return nil
+		}
+		return s.coverSales(ctx, slot.tx, slot, m.OccurredAt, since[0].coveredAt(level))
 	})
 }
 

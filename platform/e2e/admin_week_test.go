@@ -77,7 +77,7 @@ func TestTheMorningLeadsToAJamWhichIsTestedAndCleared(t *testing.T) {
 	w.reaches(w.buy("m1/B1"), "completed", 0)
 	w.must("PUT", "/v1/machines/dark", `{"name": "Unplugged"}`)
 	w.callback(sandboxSecret, "another system's", "CNY")
-	b.until(w, ".concern h3", "Stray payments 1|Machines offline 1|Slot faults 1|Unknown vends: slots to count 1")
+	b.until(w, ".concern h3", "Stray payments 1|Machines offline 1|Slot faults 1|Slots to count 1")
 	b.until(w, "#figures dd", "¥3.50|1|¥7.00|3 / 4")
 	require.Len(t, b.texts(".chart canvas"), 4)
 

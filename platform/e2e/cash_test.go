@@ -295,3 +295,35 @@ func TestCashBagsStayRightThroughLateSalesLateBagsAndCorrections(t *testing.T) {
 	_, report := w.audit()
 	require.Contains(t, report, "cash_bags: cash bag "+middle.ID+" of b1: expects 550")
 }
+
+func TestALateRefillOrCountAccountsOnceForCashSalesThatMetEmptyBooks(t *testing.T) {
+	w := start(t, sweeping)
+	m := w.bareMachine("b1")
+	w.stock("b1/A1", 0)
+	w.stock("b1/A2", 0)
+	// This machine reports no cash sales, so its bags are no findings.
+	for _, hours := range []time.Duration{2, 1} {
+		w.must("POST", "/v1/machines/m1/cash-bags", `{"counted": 90000, "taken_at": `+quoted(w.ago(hours*time.Hour))+`}`)
+	}
+	sales := []cashSale{{"spaced", "A1 ", 1, 0, w.ago(time.Hour)}, {"early", "A2", 1, 0, w.ago(5 * time.Hour)}}
+	for i := range 6 {
+		sales = append(sales, cashSale{fmt.Sprint(i), fmt.Sprint("A", 1+i%2), 1, 0, w.ago(time.Hour)})
+	}
+	m.sell(sales...)
+	require.Contains(t, w.waitFinding("cash_shortfall", "b1/A1 ", "person").Detail, "correct it in the machine")
+	w.waitFinding("cash_shortfall", "b1/A1", "person")
+	w.waitFinding("cash_shortfall", "b1/A2", "person")
+
+	for _, step := range []struct{ added, onHand, uncovered int }{{1, 0, 2}, {9, 7, 0}, {2, 9, 0}} {
+		w.must("POST", "/v1/machines/b1/refills", fmt.Sprintf(`{"at": %s, "lines": [{"slot": "A1", "added": %d}]}`, quoted(w.ago(2*time.Hour)), step.added))
+		require.Equal(t, step.onHand, w.slot("b1/A1").OnHand)
+		require.Equal(t, step.uncovered, query[int](w, "SELECT units FROM cash_shortfalls WHERE slot_code = 'A1'"))
+	}
+	w.must("POST", slotPath("b1/A2")+"/counts", `{"quantity": 5, "counted_at": `+quoted(w.ago(3*time.Hour))+`}`)
+	w.must("POST", "/v1/machines/b1/refills", `{"at": `+quoted(w.ago(2*time.Hour))+`, "lines": [{"slot": "A2", "added": 4}]}`)
+	require.Equal(t, 6, w.slot("b1/A2").OnHand)
+	w.waitFinding("cash_shortfall", "b1/A1", "resolved")
+	w.waitFinding("cash_shortfall", "b1/A2", "resolved")
+	require.Zero(t, w.count("reconcile.findings WHERE rule = 'cash_bag'"))
+	w.finish()
+}

@@ -194,6 +194,14 @@ func TestHeartbeatsAlertOfSilenceSkewAndWarmth(t *testing.T) {
 	require.Equal(t, "1.4 2", w.vitals("b1").Heartbeat.Firmware)
 	require.Equal(t, int64(1), w.vitals("m3").BadMessages.Malformed)
 
+	// A sensor that fails ends no alert.
+	measured := *w.vitals("b1").Heartbeat.TemperatureAt
+	beat("b1", `"temperature": -127, "door": "closed"`)
+	beat("b1", `"door": "open"`)
+	w.waitTroubles("machine_warm b1", "clock_skew m3", "clock_skew m1")
+	require.Equal(t, &measured, w.vitals("b1").Heartbeat.TemperatureAt)
+	w.exec("DELETE FROM bad_message_periods WHERE machine_id = 'b1'")
+
 	// A day in which nobody could listen.
 	w.exec("UPDATE heartbeats SET heard_at = heard_at - interval '1 day', door_opened_at = door_opened_at - interval '1 day'")
 	w.exec("UPDATE listening SET noted_at = now() - interval '1 day'")
@@ -212,6 +220,10 @@ func TestHeartbeatsAlertOfSilenceSkewAndWarmth(t *testing.T) {
 	w.must("DELETE", "/v1/machines/m2/heartbeat", "")
 	w.exec("UPDATE machines SET board_swapped_at = now() WHERE id = 'm1'")
 	w.waitTroubles("machine_warm b1", "bad_messages m1")
+	w.exec("UPDATE machines SET board_swapped_at = now() WHERE id = 'b1'")
+	beat("b1", `"door": "closed"`)
+	w.exec("UPDATE heartbeats SET heard_at = now() WHERE machine_id = 'b1'")
+	w.waitTroubles("bad_messages m1") // the old board's temperature is not the new one's
 
 	w.mqtt.Kill()
 	eventually(w, false, func() bool { return w.status().BrokerLinked }, "the link")

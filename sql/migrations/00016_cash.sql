@@ -35,12 +35,20 @@ CREATE INDEX ledger_cash ON ledger (slot_id, occurred_at) WHERE kind = 'cash_sal
 CREATE TABLE cash_shortfalls (
     machine_id text COLLATE "C" NOT NULL,
     slot_code  text COLLATE "C" NOT NULL,
-    -- How many there were after the slot's latest count, as of the last of them.
+    -- How many there were after the slot's latest count, as of the last of them, that nothing accounts for.
     units      bigint NOT NULL,
     last_at    timestamptz NOT NULL,
     -- How many ever had no slot, and so have no ledger row.
     slotless   bigint NOT NULL,
     PRIMARY KEY (machine_id, slot_code)
+);
+
+-- Those of them that had a slot, until a refill or count that is dated before them accounts for their units.
+CREATE TABLE uncovered_cash_sales (
+    slot_id     bigint NOT NULL,
+    occurred_at timestamptz NOT NULL,
+    sale_id     uuid NOT NULL,
+    PRIMARY KEY (slot_id, occurred_at, sale_id)
 );
 
 -- One collection of cash. Its id derives from the idempotency key, so a repeat finds it.

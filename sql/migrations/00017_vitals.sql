@@ -21,7 +21,10 @@ CREATE TABLE heartbeats (
     skew_seconds   bigint,
     -- The skew of the heartbeat before, since one that was held up on its way looks like a slow clock.
     skew_before    bigint,
+    -- The last plausible temperature, when it came, and for how long the door had then been open.
     celsius        float8,
+    celsius_at     timestamptz,
+    aired_for      interval,
     door           text NOT NULL,
     door_opened_at timestamptz
 ) WITH (fillfactor = 50);

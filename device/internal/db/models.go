@@ -96,6 +96,8 @@ type Heartbeat struct {
 	SkewSeconds  pgtype.Int8
 	SkewBefore   pgtype.Int8
 	Celsius      pgtype.Float8
+	CelsiusAt    *time.Time
+	AiredFor     pgtype.Interval
 	Door         string
 	DoorOpenedAt *time.Time
 }

@@ -74,7 +74,7 @@ func (q *Queries) ForgetHeartbeat(ctx context.Context, db DBTX, machine string) 
 }
 
 const heartbeatOf = `-- name: HeartbeatOf :many
-SELECT machine_id, heard_at, listened, every_seconds, firmware, skew_seconds, skew_before, celsius, door, door_opened_at FROM heartbeats WHERE machine_id = $1
+SELECT machine_id, heard_at, listened, every_seconds, firmware, skew_seconds, skew_before, celsius, celsius_at, aired_for, door, door_opened_at FROM heartbeats WHERE machine_id = $1
 `
 
 func (q *Queries) HeartbeatOf(ctx context.Context, db DBTX, machine string) ([]Heartbeat, error) {
@@ -95,6 +95,8 @@ func (q *Queries) HeartbeatOf(ctx context.Context, db DBTX, machine string) ([]H
 			&i.SkewSeconds,
 			&i.SkewBefore,
 			&i.Celsius,
+			&i.CelsiusAt,
+			&i.AiredFor,
 			&i.Door,
 			&i.DoorOpenedAt,
 		); err != nil {
@@ -185,9 +187,10 @@ func (q *Queries) StoreBadMessages(ctx context.Context, db DBTX, byMachine []byt
 }
 
 const storeHeartbeats = `-- name: StoreHeartbeats :exec
-INSERT INTO heartbeats AS old (machine_id, heard_at, listened, every_seconds, firmware, skew_seconds, celsius, door, door_opened_at)
+INSERT INTO heartbeats AS old (machine_id, heard_at, listened, every_seconds, firmware, skew_seconds, celsius, celsius_at, aired_for, door, door_opened_at)
 SELECT m.id, beat.heard_at, (SELECT total FROM listening WHERE singleton), beat.every_seconds, beat.firmware, beat.clock_skew_seconds,
-    beat.temperature, beat.door, CASE WHEN beat.door = 'open' THEN beat.heard_at END
+    beat.temperature, CASE WHEN beat.temperature IS NOT NULL THEN beat.heard_at END, CASE WHEN beat.door = 'open' THEN interval '0' END,
+    beat.door, CASE WHEN beat.door = 'open' THEN beat.heard_at END
 FROM jsonb_each($1::jsonb) AS sent, jsonb_to_record(sent.value)
     AS beat(heard_at timestamptz, every_seconds bigint, firmware text, clock_skew_seconds bigint, temperature float8, door text),
     LATERAL (SELECT id FROM machines WHERE id = sent.key LIMIT 1) m
@@ -195,7 +198,10 @@ ORDER BY m.id
 ON CONFLICT (machine_id) DO UPDATE SET
     heard_at = excluded.heard_at, listened = excluded.listened, every_seconds = excluded.every_seconds,
     firmware = coalesce(nullif(excluded.firmware, ''), old.firmware),
-    skew_seconds = excluded.skew_seconds, skew_before = old.skew_seconds, celsius = excluded.celsius, door = excluded.door,
+    skew_seconds = excluded.skew_seconds, skew_before = old.skew_seconds, door = excluded.door,
+    celsius = coalesce(excluded.celsius, old.celsius), celsius_at = coalesce(excluded.celsius_at, old.celsius_at),
+    aired_for = CASE WHEN excluded.celsius IS NULL THEN old.aired_for
+        WHEN excluded.door = 'open' THEN excluded.heard_at - coalesce(old.door_opened_at, excluded.heard_at) END,
     door_opened_at = CASE WHEN excluded.door = 'open' THEN coalesce(old.door_opened_at, excluded.heard_at) END
 WHERE old.heard_at < excluded.heard_at
 `

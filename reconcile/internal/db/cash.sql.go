@@ -124,9 +124,10 @@ func (q *Queries) CounterGaps(ctx context.Context, db DBTX, arg CounterGapsParam
 }
 
 const differingCashBags = `-- name: DifferingCashBags :many
-SELECT id, machine_id, taken_at, counted, expected FROM cash_bags
+SELECT id, machine_id, taken_at, counted, expected FROM cash_bags b
 WHERE counted <> expected AND since IS NOT NULL AND NOT void AND abs(counted - expected) > $1::bigint
   AND (changed_at > $2::timestamptz OR id = ANY($3::uuid[]))
+  AND EXISTS (SELECT FROM cash_sales s WHERE s.machine_id = b.machine_id AND s.occurred_at <= b.taken_at)
 ORDER BY id IN (SELECT unnest($3::uuid[])) DESC, changed_at DESC LIMIT $4::bigint
 `
 
@@ -138,6 +139,7 @@ type DifferingCashBagsRow struct {
 	Expected  int64
 }
 
+// Nothing can be expected of a machine that had never reported a sale.
 func (q *Queries) DifferingCashBags(ctx context.Context, db DBTX, letPass int64, since time.Time, known []ident.ID, page int64) ([]DifferingCashBagsRow, error) {
 	rows, err := db.Query(ctx, differingCashBags,
 		letPass,

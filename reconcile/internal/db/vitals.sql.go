@@ -10,7 +10,8 @@ import (
 
 const machineTroubles = `-- name: MachineTroubles :many
 WITH beats AS (
-    SELECT h.machine_id, h.heard_at, h.listened, h.every_seconds, h.firmware, h.skew_seconds, h.skew_before, h.celsius, h.door, h.door_opened_at, CASE WHEN l.machine_id IS NULL THEN $2::float8 ELSE l.celsius END AS warm_above
+    SELECT h.machine_id, h.heard_at, h.listened, h.every_seconds, h.firmware, h.skew_seconds, h.skew_before, h.celsius, h.celsius_at, h.aired_for, h.door, h.door_opened_at, h.celsius_at > coalesce(m.board_swapped_at, 'epoch') AS measured_by_board,
+        CASE WHEN l.machine_id IS NULL THEN $2::float8 ELSE l.celsius END AS warm_above
     FROM heartbeats h CROSS JOIN LATERAL (SELECT board_swapped_at FROM machines WHERE id = h.machine_id LIMIT 1) m
     LEFT JOIN LATERAL (SELECT own.machine_id, own.celsius FROM temperature_limits own WHERE own.machine_id = h.machine_id LIMIT 1) l ON true
     WHERE h.heard_at > coalesce(m.board_swapped_at, 'epoch')
@@ -22,8 +23,8 @@ WITH beats AS (
     SELECT 'clock_skew', machine_id, skew_seconds, $5::bigint, heard_at
     FROM beats WHERE abs(skew_seconds) > $5::bigint AND abs(coalesce(skew_before, skew_seconds)) > $5::bigint
     UNION ALL
-    SELECT 'machine_warm', machine_id, celsius, warm_above, heard_at
-    FROM beats WHERE celsius > warm_above AND (door_opened_at IS NULL OR door_opened_at + $6::interval < heard_at)
+    SELECT 'machine_warm', machine_id, celsius, warm_above, celsius_at
+    FROM beats WHERE celsius > warm_above AND measured_by_board AND (aired_for IS NULL OR aired_for > $6::interval)
     UNION ALL
     SELECT 'bad_messages', p.machine_id, sum(p.messages), $7::bigint, (SELECT last_at FROM bad_messages b WHERE b.machine_id = p.machine_id)
     FROM bad_message_periods p WHERE p.began_at > now() - interval '1 hour'

@@ -6,7 +6,26 @@ package db
 import (
 	"context"
 	"time"
+
+	"vendloop/platform/ident"
 )
+
+const coverSales = `-- name: CoverSales :exec
+DELETE FROM uncovered_cash_sales u WHERE u.slot_id = $1 AND (u.occurred_at <= $2 OR u.sale_id = ANY(ARRAY(
+    SELECT later.sale_id FROM uncovered_cash_sales later WHERE later.slot_id = $1 AND later.occurred_at > $3
+    ORDER BY later.occurred_at LIMIT $4::bigint)))
+`
+
+// The first few after a moment, and those that a count has seen.
+func (q *Queries) CoverSales(ctx context.Context, db DBTX, slotID int64, countedAt time.Time, since time.Time, sales int64) error {
+	_, err := db.Exec(ctx, coverSales,
+		slotID,
+		countedAt,
+		since,
+		sales,
+	)
+	return err
+}
 
 const noteCashShortfalls = `-- name: NoteCashShortfalls :exec
 INSERT INTO cash_shortfalls AS old (machine_id, slot_code, units, last_at, slotless)
@@ -29,4 +48,53 @@ func (q *Queries) NoteCashShortfalls(ctx context.Context, db DBTX, machines []st
 		slotless,
 	)
 	return err
+}
+
+const noteUncoveredSales = `-- name: NoteUncoveredSales :exec
+INSERT INTO uncovered_cash_sales (slot_id, occurred_at, sale_id)
+SELECT unnest($1::bigint[]), unnest($2::timestamptz[]), unnest($3::uuid[])
+`
+
+func (q *Queries) NoteUncoveredSales(ctx context.Context, db DBTX, slotIds []int64, moments []time.Time, saleIds []ident.ID) error {
+	_, err := db.Exec(ctx, noteUncoveredSales, slotIds, moments, saleIds)
+	return err
+}
+
+const retallyCashShortfall = `-- name: RetallyCashShortfall :exec
+UPDATE cash_shortfalls c SET units = rest.units, last_at = coalesce(rest.last_at, c.last_at)
+FROM (SELECT count(*) AS units, max(u.occurred_at) AS last_at FROM uncovered_cash_sales u WHERE u.slot_id = $3) rest
+WHERE c.machine_id = $1 AND c.slot_code = $2
+`
+
+func (q *Queries) RetallyCashShortfall(ctx context.Context, db DBTX, machineID string, slotCode string, slotID int64) error {
+	_, err := db.Exec(ctx, retallyCashShortfall, machineID, slotCode, slotID)
+	return err
+}
+
+const uncoveredSalesSince = `-- name: UncoveredSalesSince :many
+SELECT (SELECT count(*) FROM uncovered_cash_sales u WHERE u.slot_id = asked.slot_id AND u.occurred_at > asked.since)::bigint
+FROM (SELECT unnest($1::bigint[]) AS slot_id, unnest($2::timestamptz[]) AS since,
+    generate_subscripts($1::bigint[], 1) AS place) asked
+ORDER BY asked.place
+`
+
+// For each slot and moment, in the order asked.
+func (q *Queries) UncoveredSalesSince(ctx context.Context, db DBTX, slotIds []int64, moments []time.Time) ([]int64, error) {
+	rows, err := db.Query(ctx, uncoveredSalesSince, slotIds, moments)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var column_1 int64
+		if err := rows.Scan(&column_1); err != nil {
+			return nil, err
+		}
+		items = append(items, column_1)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
