@@ -114,4 +114,5 @@ func TestTheAgentPassesEveryRule(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.Equal(t, len(conform.Rules()), report.Count(conform.Passed), report)
+	require.Empty(t, report.Notes, "it is left owing nothing")
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -183,7 +184,7 @@ func oweResult(tx *bbolt.Tx, id string, r result) error {
 	return results.add(tx, wire.Event{Type: wire.TypeResult, ID: id, Outcome: r.Outcome, Fault: r.Fault})
 }
 
-// owe queues an event until its ack. A full lane refuses it with errFull.
+// owe queues an event until its ack, dated now if it has no time. A full lane refuses it with errFull.
 func (j *journal) owe(l lane, e wire.Event) error {
 	return j.db.Update(func(tx *bbolt.Tx) error {
 		if key := l.find(tx, e.ID); key != nil {
@@ -192,6 +193,7 @@ func (j *journal) owe(l lane, e wire.Event) error {
 		if length(l.in(tx)) >= l.limit {
 			return errFull
 		}
+		e.OccurredAt = cmp.Or(e.OccurredAt, time.Now().UTC())
 		return l.add(tx, e)
 	})
 }
@@ -202,7 +204,8 @@ func checkRetry(queued []byte, e wire.Event) error {
 	if err := json.Unmarshal(queued, &first); err != nil {
 		return err
 	}
-	if first.OccurredAt = e.OccurredAt; !reflect.DeepEqual(first, e) {
+	sameTime := e.OccurredAt.IsZero() || e.OccurredAt.Equal(first.OccurredAt)
+	if first.OccurredAt = e.OccurredAt; !sameTime || !reflect.DeepEqual(first, e) {
 		return errIDTaken
 	}
 	return nil

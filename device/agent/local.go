@@ -121,7 +121,7 @@ func (a *agent) postCashSale(_ context.Context, body []byte) (int, reply) {
 	}
 	return a.queue(sales, wire.Event{
 		Type: wire.TypeCashSale, ID: cmp.Or(sale.ID, rand.Text()), Slot: sale.Slot, Amount: sale.Amount, Counter: sale.Counter,
-		OccurredAt: cmp.Or(sale.OccurredAt, time.Now().UTC()),
+		OccurredAt: sale.OccurredAt,
 	})
 }
 
