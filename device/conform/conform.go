@@ -76,7 +76,7 @@ func Run(ctx context.Context, config Config) (Report, error) {
 	defer abort(nil)
 	config.Tester = cmp.Or[Tester](config.Tester, nobody{})
 	s := &session{
-		Config: config, ctx: ctx, abort: abort, findings: map[Rule]Finding{},
+		Config: config, ctx: ctx, abort: abort, began: time.Now(), findings: map[Rule]Finding{},
 		ours: map[string]bool{}, hasHeard: loop.NewSignal(), acked: map[string]bool{},
 	}
 	var err error
@@ -144,7 +144,7 @@ func (s *session) report() (report Report) {
 		report.Findings = append(report.Findings, f)
 	}
 	if n := len(s.backlog()); n > 0 {
-		report.Notes = append(report.Notes, fmt.Sprintf("%d of the machine's events were not asked for, and are left unacknowledged for its server.", n))
+		report.Notes = append(report.Notes, fmt.Sprintf("%d of the machine's events may be real ones, and are left unacknowledged for its server.", n))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

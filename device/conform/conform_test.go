@@ -171,10 +171,46 @@ func TestARealSaleInTheMachineIsNotAcknowledgedAway(t *testing.T) {
 	config.Uses = []Feature{Cash}
 	report := run(t, config)
 	require.Equal(t, "cash-sale cash-window cash-kept", named(report, NotChecked))
-	require.Contains(t, report.String(), "1 of the machine's events were not asked for")
+	require.Contains(t, report.String(), "1 of the machine's events may be real ones")
 
 	config.DiscardBacklog = true
 	require.Equal(t, 19, run(t, config).Count(Passed))
+}
+
+func TestABacklogThatIsSilentAtFirstIsNotAcknowledgedAway(t *testing.T) {
+	url, earlier := startBroker(t), time.Now().Add(-time.Second)
+	sale := func(slot string, amount int64, at time.Time) wire.Event {
+		return wire.Event{Type: wire.TypeCashSale, Slot: slot, Amount: &amount, OccurredAt: at}
+	}
+	file := []byte("DXS*OLD\r\n")
+	for name, c := range map[string]struct {
+		held wire.Event
+		left int // 2 if the tester's own cannot be told from it
+	}{
+		"an earlier sale":       {sale("010", 350, earlier), 1},
+		"by a clock that leads": {sale("010", 350, earlier.Add(time.Hour)), 1},
+		"another slot":          {sale("011", 350, time.Time{}), 1},
+		"another amount":        {sale("010", 200, time.Time{}), 1},
+		"the very same sale":    {sale("010", 350, time.Time{}), 2},
+		"an earlier audit":      {wire.Event{Type: wire.TypeAudit, DEX: file, OccurredAt: earlier}, 1},
+		"an audit with no time": {wire.Event{Type: wire.TypeAudit, DEX: file}, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := startFirmware(t, url, "")
+			c.held.ID = "real"
+			require.NoError(t, f.call(func() error { f.silent = []wire.Event{c.held}; return nil }))
+			config := configFor(f)
+			if config.Uses = []Feature{Cash}; c.held.Type == wire.TypeAudit {
+				config.Uses = []Feature{Audit}
+			}
+			report := run(t, config)
+			require.NoError(t, f.call(func() error { assert.Contains(t, f.unacked, c.held); return nil }))
+			require.Empty(t, named(report, Failed), report)
+			require.NotEmpty(t, named(report, NotChecked), report)
+			require.Contains(t, report.String(), strconv.Itoa(c.left)+" of the machine's events may be real ones")
+		})
+	}
 }
 
 func TestAServerOnTheTopicsEndsTheRunBeforeAnyGoodsDrop(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
-	"slices"
 	"time"
 
 	"vendloop/device/internal/wire"
@@ -25,20 +24,16 @@ func (s *session) isNew(kind string) func(message) bool {
 	return func(m message) bool { return ofKind(m) && !known[m.ID] }
 }
 
-// cause has the tester make the machine send an event, and waits for one with a new id.
-func (s *session) cause(rule Rule, action Action, kind string) (event message, after int, ok bool) {
-	mark, isNew := s.mark(), s.isNew(kind)
-	if !s.do(action, rule) {
-		return message{}, 0, false
-	}
+// awaitNew waits for the event with a new id that an action of the tester's must cause.
+func (s *session) awaitNew(rule Rule, action Action, kind string, mark int, isNew func(message) bool) (event message, after int, ok bool) {
 	if event, after, ok = s.await(rule, mark, isNew); !ok {
 		s.fail(rule, "no %s with a new id came within %v of %s", kind, s.wait(rule), action.Name)
 	}
 	return event, after, ok
 }
 
-// checkResent wants an event again, unchanged, and then acknowledges it.
-func (s *session) checkResent(rule Rule, event message, after int, refusal string) {
+// checkResent wants an event again, unchanged.
+func (s *session) checkResent(rule Rule, event message, after int) {
 	again, _, ok := s.await(rule, after, isCopy(event.Type, event.ID))
 	switch {
 	case !ok:
@@ -46,134 +41,137 @@ func (s *session) checkResent(rule Rule, event message, after int, refusal strin
 	case !reflect.DeepEqual(again.Event, event.Event) || again.dexSum != event.dexSum:
 		s.fail(rule, "%s was sent again as %s", event.text, again.text)
 	}
-	s.ack(event.ID, refusal)
-}
-
-// isClear reports whether the machine holds no real event of a kind, which could be taken for the
-// test's and lost to its ack.
-func (s *session) isClear(kind string, rules ...Rule) bool {
-	for end := time.Now().Add(s.Wait); s.DiscardBacklog && len(s.backlog()) > 0 && time.Now().Before(end) && s.ctx.Err() == nil; {
-		s.ackOwnResults()
-		s.pause(s.Quiet)
-	}
-	if slices.ContainsFunc(s.backlog(), isEvent(kind)) {
-		s.skip(fmt.Sprintf("the machine holds an earlier %s; let its server take that first, or discard the backlog", kind), rules...)
-		return false
-	}
-	return true
 }
 
 func (s *session) checkPickup() {
 	for range 2 { // the same code twice, since each entry needs its own id
-		event, after, ok := s.cause(rulePickup, typeCode(testCode), wire.TypePickup)
+		mark, isNew, action := s.mark(), s.isNew(wire.TypePickup), typeCode(testCode)
+		if !s.do(action, rulePickup) {
+			return
+		}
+		event, after, ok := s.awaitNew(rulePickup, action, wire.TypePickup, mark, isNew)
 		if !ok {
 			return
 		}
 		if event.Code == nil || *event.Code != testCode {
 			s.fail(rulePickup, "typing %s sent %s", testCode, event.text)
 		}
-		s.checkResent(rulePickup, event, after, "wrong_code")
+		s.checkResent(rulePickup, event, after)
+		s.ack(event.ID, "wrong_code")
 	}
 	s.pass(rulePickup)
 }
 
 func (s *session) checkAudit() {
-	if !s.isClear(wire.TypeAudit, ruleAudit) {
+	t, ok := s.startTrial(wire.TypeAudit, ruleAudit)
+	if !ok {
 		return
 	}
-	event, after, ok := s.cause(ruleAudit, sendAudit(), wire.TypeAudit)
+	defer t.end()
+	event, after, ok := t.one(ruleAudit, sendAudit())
 	if !ok {
 		return
 	}
 	if !event.holdsDEX {
 		s.fail(ruleAudit, "the dex of %s does not decode to a file with a DXS segment", event.text)
 	}
-	s.checkResent(ruleAudit, event, after, "")
-	s.pass(ruleAudit)
+	if s.checkResent(ruleAudit, event, after); t.isAlone(ruleAudit) {
+		s.pass(ruleAudit)
+	}
 }
 
 func (s *session) checkCash() {
-	if !s.isClear(wire.TypeCashSale, ruleCashSale, ruleCashWindow, ruleCashKept) {
+	t, ok := s.startTrial(wire.TypeCashSale, ruleCashSale, ruleCashWindow, ruleCashKept)
+	if !ok {
 		return
 	}
-	s.checkCashSale()
+	defer t.end()
+	t.checkCashSale()
 	for _, next := range []struct {
 		rule  Rule
 		check func()
-	}{{ruleCashWindow, s.checkCashWindow}, {ruleCashKept, s.checkCashKept}} {
-		if s.passed(ruleCashSale) {
+	}{{ruleCashWindow, t.checkCashWindow}, {ruleCashKept, t.checkCashKept}} {
+		switch {
+		case !t.isAlone(next.rule):
+		case s.passed(ruleCashSale):
 			next.check()
-		} else {
+		default:
 			s.skip("the rule "+ruleCashSale.Name+" must pass first", next.rule)
-		}
-	}
-	for _, m := range s.backlog() { // a real server would book them
-		if m.Type == wire.TypeCashSale && m.Slot == s.Slot {
-			s.ack(m.ID, "")
 		}
 	}
 }
 
 func (s *session) sell(count int) Action { return sellForCash(s.Slot, s.Price, count) }
 
-func (s *session) checkCashSale() {
+func (t *trial) checkCashSale() {
 	for range 2 {
-		sale, after, ok := s.cause(ruleCashSale, s.sell(1), wire.TypeCashSale)
+		sale, after, ok := t.one(ruleCashSale, t.sell(1))
 		if !ok {
 			return
 		}
-		if sale.Slot != s.Slot || sale.Amount == nil || *sale.Amount != s.Price {
-			s.fail(ruleCashSale, "a sale from slot %s for %d sent %s", s.Slot, s.Price, sale.text)
+		if t.checkResent(ruleCashSale, sale, after); !t.isAlone(ruleCashSale) {
+			return
 		}
-		s.checkResent(ruleCashSale, sale, after, "")
+		if !t.fits(sale) {
+			t.fail(ruleCashSale, "a sale from slot %s for %d sent %s", t.Slot, t.Price, sale.text)
+			return
+		}
+		t.ackOwn()
 	}
-	s.pass(ruleCashSale)
+	t.pass(ruleCashSale)
 }
 
-func (s *session) checkCashWindow() {
-	mark, isNew := s.mark(), s.isNew(wire.TypeCashSale)
-	if !s.do(s.sell(backlogSales), ruleCashWindow) {
+func (t *trial) checkCashWindow() {
+	mark, isNew := t.mark(), t.session.isNew(wire.TypeCashSale)
+	if !t.order(ruleCashWindow, t.sell(backlogSales), backlogSales) {
 		return
 	}
 	// By the time that it has gone round its sales twice more, it has sent all that it means to.
-	oldest, _, _ := s.await(ruleCashWindow, mark, isNew)
-	s.await(ruleCashWindow, s.mark(), nth(2, isCopy(wire.TypeCashSale, oldest.ID)))
+	oldest, _, _ := t.await(ruleCashWindow, mark, isNew)
+	t.await(ruleCashWindow, t.mark(), nth(2, isCopy(wire.TypeCashSale, oldest.ID)))
 	sent := map[string]bool{}
-	for _, m := range s.since(mark) {
+	for _, m := range t.since(mark) {
 		if isNew(m) {
 			sent[m.ID] = true
 		}
 	}
 	if len(sent) > wire.Window {
-		s.fail(ruleCashWindow, "%d sales were sent with none acknowledged", len(sent))
+		t.fail(ruleCashWindow, "%d sales were sent with none acknowledged", len(sent))
 	}
 	for n := range backlogSales {
-		sale, after, ok := s.await(ruleCashWindow, mark, func(m message) bool { return isNew(m) && !s.acked[m.ID] })
-		if !ok {
-			s.fail(ruleCashWindow, "of %d sales, %d came and were acknowledged, and no more within %v", backlogSales, n, s.wait(ruleCashWindow))
-			break
+		sale, after, ok := t.await(ruleCashWindow, mark, func(m message) bool { return isNew(m) && !t.acked[m.ID] })
+		switch {
+		case !t.isAlone(ruleCashWindow):
+			return
+		case !ok:
+			t.fail(ruleCashWindow, "of %d sales, %d came and were acknowledged, and no more within %v", backlogSales, n, t.wait(ruleCashWindow))
+			return
+		case !t.fits(sale):
+			t.skip(sale.text+" is no sale of the tester's", ruleCashWindow, ruleCashKept)
+			return
 		}
 		mark = after
-		s.ack(sale.ID, "")
+		t.ack(sale.ID, "")
 	}
-	s.pass(ruleCashWindow)
+	t.pass(ruleCashWindow)
 }
 
-func (s *session) checkCashKept() {
-	sale, _, ok := s.cause(ruleCashKept, s.sell(1), wire.TypeCashSale)
-	mark := s.mark()
-	if !ok || !s.do(restart(), ruleCashKept) {
+func (t *trial) checkCashKept() {
+	sale, _, ok := t.one(ruleCashKept, t.sell(1))
+	mark := t.mark()
+	if !ok || !t.do(restart(), ruleCashKept) {
 		return
 	}
-	if mark, ok = s.awaitReturn(ruleCashKept, mark); !ok {
+	if mark, ok = t.awaitReturn(ruleCashKept, mark); !ok {
 		return
 	}
-	if _, _, ok := s.await(ruleCashKept, mark, isCopy(wire.TypeCashSale, sale.ID)); !ok {
-		s.fail(ruleCashKept, "%s had no ack, and did not come within %v of a restart", sale.text, s.wait(ruleCashKept))
+	if _, _, ok := t.await(ruleCashKept, mark, isCopy(wire.TypeCashSale, sale.ID)); !ok {
+		t.fail(ruleCashKept, "%s had no ack, and did not come within %v of a restart", sale.text, t.wait(ruleCashKept))
 	}
-	s.ack(sale.ID, "")
-	s.cause(ruleCashKept, s.sell(1), wire.TypeCashSale) // a counter that starts again gives an old id
-	s.pass(ruleCashKept)
+	if t.ackOwn(); t.isAlone(ruleCashKept) {
+		t.one(ruleCashKept, t.sell(1)) // a counter that starts again gives an old id
+	}
+	t.pass(ruleCashKept)
 }
 
 func (s *session) checkHeartbeat() {

@@ -30,6 +30,7 @@ type firmware struct {
 	link             *uplink.Link
 	journal          map[string]wire.Event
 	unacked          []wire.Event
+	silent           []wire.Event // unacknowledged too, but between resends until the tester next sells or audits
 	turns, ids       int
 	stallNext, stuck bool // for a power cut in the middle of a vend
 }
@@ -230,6 +231,12 @@ func (f *firmware) Do(ctx context.Context, action Action) error {
 }
 
 func (f *firmware) do(action Action) error {
+	if action.Name == "sell-for-cash" || action.Name == "send-audit" {
+		for _, e := range f.silent {
+			f.owe(e)
+		}
+		f.silent = nil
+	}
 	switch action.Name {
 	case "cut-link":
 		f.link.Cut()
@@ -263,7 +270,7 @@ func (f *firmware) do(action Action) error {
 			f.owe(wire.Event{Type: wire.TypeCashSale, ID: f.newID(), Slot: action.Args[0], Amount: &amount})
 		}
 	case "send-audit":
-		e := wire.Event{Type: wire.TypeAudit, ID: f.newID(), DEX: []byte("DXS*X*VA*V1/1*1\r\nDXE*1*1\r\n")}
+		e := wire.Event{Type: wire.TypeAudit, ID: f.newID(), DEX: []byte("DXS*X*VA*V1/1*1\r\nDXE*1*1\r\n"), OccurredAt: time.Now()}
 		if f.has("encodes an audit twice") {
 			e.DEX, _ = json.Marshal(e.DEX)
 		}

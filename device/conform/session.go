@@ -43,6 +43,7 @@ type session struct {
 	ctx   context.Context
 	abort context.CancelCauseFunc
 	link  *uplink.Link
+	began time.Time
 
 	findings map[Rule]Finding
 	acked    map[string]bool
