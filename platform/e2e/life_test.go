@@ -53,6 +53,11 @@ func TestAMachineIsInstalledMovedAndGivenANewBoard(t *testing.T) {
 	require.Equal(t, []string{
 		"installed at Hall/N, desk says new", "moved at Gym/N from Hall/N, desk says busier", "moved at Gym/S from Gym/N", "moved at Pool/S from Gym/S",
 	}, w.story("b1"))
+	for _, step := range [][2]string{{`{"site": "Bar"}`, "Bar/S"}, {`{"route": "W"}`, "Bar/W"}, {`{"route": ""}`, "Bar/"}} {
+		moved := decode[device.Machine](w, desk.must("POST", "/v1/machines/b2/move", step[0]))
+		require.Equal(t, step[1], moved.Site+"/"+moved.Route)
+	}
+	require.Equal(t, "422 invalid", desk.call("POST", path+"/move", `{"note": "where?"}`).verdict())
 
 	// The new board has an empty journal, and event ids of its own.
 	board := w.bareMachine("b1")

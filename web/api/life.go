@@ -32,7 +32,7 @@ type installation struct {
 }
 
 type relocation struct {
-	device.Place
+	device.Destination
 	LifeNote
 }
 
@@ -60,7 +60,7 @@ func (s *server) lifeRoutes() {
 	}
 	route(s, operation{"move-machine", "POST /v1/machines/{id}/move", tag, "Give a machine another site or route", access.Manage, 0},
 		func(ctx context.Context, caller access.Caller, in *moveInput) (device.Machine, error) {
-			return s.Life.Move(ctx, in.Body.by(caller), in.Machine, in.Body.Place)
+			return s.Life.Relocate(ctx, in.Body.by(caller), in.Machine, in.Body.Destination)
 		})
 
 	route(s, operation{"swap-board", "POST /v1/machines/{id}/swap-board", tag, "Note a new controller and rotate the credentials", access.Manage, 0},
