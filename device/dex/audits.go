@@ -3,6 +3,7 @@
 package dex
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,8 +21,12 @@ import (
 	"vendloop/platform/refusal"
 )
 
-// A machine may send an audit every ten minutes, but cannot fill the disk.
-const maxSentADay = 150
+const (
+	// A machine may send an audit every ten minutes, but cannot fill the disk.
+	maxSentADay = 150
+	// Two times this close, given for the same file, are of one read.
+	sameRead = 10 * time.Minute
+)
 
 // Config is what Audits are built from.
 type Config struct {
@@ -51,7 +56,7 @@ type Upload struct {
 
 var errTooMany = refusal.New(refusal.RateLimited, "the machine has sent %d audits in a day", maxSentADay)
 
-// Upload keeps a file. The same file again is the same audit, whose time a ReadAt then corrects.
+// Upload keeps a file. The same file again is the same audit, unless it shows no clock and has another ReadAt.
 func (a *Audits) Upload(ctx context.Context, upload Upload) (Audit, error) {
 	if err := ident.CheckName("machine", upload.Machine); err != nil {
 		return Audit{}, err
@@ -65,15 +70,9 @@ func (a *Audits) Upload(ctx context.Context, upload Upload) (Audit, error) {
 		return Audit{}, err
 	}
 	currency := reading.toMinorUnits(a.config.Deployment.Currency)
-	id := ident.Derive("dex audit", upload.Machine, string(upload.File))
 	var kept Detail
-	err = a.change(ctx, upload.Machine, func(c chain) (err error) {
-		switch kept, err = a.detail(ctx, c.tx, id); {
-		case refusal.Is(err, refusal.NotFound):
-			err = c.insert(ctx, id, upload, reading, currency)
-		case err == nil && !upload.ReadAt.IsZero() && (kept.Timing != Given || !upload.ReadAt.Equal(kept.ReadAt)):
-			err = c.retime(ctx, kept.Audit, upload.ReadAt)
-		}
+	err = a.change(ctx, upload.Machine, func(c chain) error {
+		id, err := c.keep(ctx, upload, reading, currency)
 		if err == nil {
 			kept, err = a.detail(ctx, c.tx, id)
 		}
@@ -82,11 +81,38 @@ func (a *Audits) Upload(ctx context.Context, upload Upload) (Audit, error) {
 	return kept.Audit, err
 }
 
+func (u Upload) fileKey() ident.ID { return ident.Derive("dex audit", u.Machine, string(u.File)) }
+
+// keep returns the audit that an upload is, a new one or one with the same file.
+func (c chain) keep(ctx context.Context, upload Upload, reading Reading, currency string) (ident.ID, error) {
+	key := upload.fileKey()
+	same, err := c.q.NearestWithFile(ctx, c.tx, key, cmp.Or(upload.ReadAt, c.pg.Now()))
+	if err != nil {
+		return ident.ID{}, err
+	}
+	if len(same) == 0 {
+		return key, c.insert(ctx, key, upload, reading, currency)
+	}
+	kept := same[0]
+	given, near := Timing(kept.Timing) == Given, upload.ReadAt.Sub(kept.ReadAt).Abs() <= sameRead
+	switch {
+	case upload.ReadAt.IsZero(), near && given:
+		return kept.ID, nil
+	case !near && reading.Clock == nil: // counters that stand still give the same bytes at each read
+		id := ident.Derive("dex audit again", key.String(), upload.ReadAt.UTC().Format(time.RFC3339Nano))
+		return id, c.insert(ctx, id, upload, reading, currency)
+	case given, upload.ReadAt.After(kept.ReceivedAt.Add(sameRead)): // no file is read after it has come
+		return ident.ID{}, refusal.New(refusal.WrongState, "this file is audit %s, read at %s; if that time is wrong, remove that audit first",
+			kept.ID, kept.ReadAt.UTC().Format(time.RFC3339))
+	}
+	return kept.ID, c.retime(ctx, kept.ID, kept.ReadAt, upload.ReadAt)
+}
+
 // Receive implements device.AuditReceiver. A resend is known by its file, since a new board may use an id again.
 func (a *Audits) Receive(ctx context.Context, machine, _ string, file []byte) (string, error) {
 	_, err := a.Upload(ctx, Upload{Machine: machine, File: file})
 	refused, is := errors.AsType[*refusal.Error](err)
-	if !is {
+	if !is || refused.Code == refusal.NotFound { // with no ack, a machine keeps its audit until it is registered
 		return "", err
 	}
 	a.config.Log.Debug("audit refused", "machine", machine, "reason", refused.Message)
@@ -96,7 +122,7 @@ func (a *Audits) Receive(ctx context.Context, machine, _ string, file []byte) (s
 	return string(refusal.BadAudit), nil
 }
 
-// Remove takes back a file that was given for the wrong machine. Its neighbours are then compared with each other.
+// Remove takes back a file that was given for the wrong machine or time. Its neighbours are then compared with each other.
 func (a *Audits) Remove(ctx context.Context, id ident.ID) (Audit, error) {
 	kept, err := a.Audit(ctx, id)
 	if err != nil {
@@ -144,7 +170,7 @@ func (c chain) insert(ctx context.Context, id ident.ID, upload Upload, reading R
 		ID: id, Machine: c.machine, ReadAt: when.at, Timing: string(when.timing), Slack: when.slack, ReceivedAt: now, Actor: upload.Actor,
 		Serial: reading.Serial, SerialOf: owner, Clock: reading.Clock, Complete: reading.Complete, Currency: currency,
 		PaidCount: nullable(reading.Totals.Paid.Count), PaidAmount: nullable(reading.Totals.Paid.Value),
-		Warnings: warnings, Reading: figures, Content: upload.File,
+		Warnings: warnings, Reading: figures, FileKey: upload.fileKey(), Content: upload.File,
 	})
 	if err != nil {
 		return fmt.Errorf("store an audit of %s: %w", c.machine, err)
@@ -165,11 +191,11 @@ func (c chain) otherOwner(ctx context.Context, serial string) (string, error) {
 	return owners[0], nil
 }
 
-func (c chain) retime(ctx context.Context, audit Audit, readAt time.Time) error {
-	if err := c.q.Retime(ctx, c.tx, readAt, audit.ID); err != nil {
+func (c chain) retime(ctx context.Context, id ident.ID, was, readAt time.Time) error {
+	if err := c.q.Retime(ctx, c.tx, readAt, id); err != nil {
 		return err
 	}
-	if err := c.relink(ctx, audit.ReadAt); err != nil {
+	if err := c.relink(ctx, was); err != nil {
 		return err
 	}
 	return c.relink(ctx, readAt)

@@ -1,6 +1,7 @@
 package dex
 
 import (
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -133,8 +134,30 @@ func (e expected) measures(paid, cash, otherTenders *int64, leeway span) (ofPaid
 
 // judge is the terms of one comparison.
 type judge struct {
-	reportsCash, sameCurrency bool
-	tolerance                 int64
+	sameCurrency bool
+	tolerance    int64
+	// unreported is how far above the books the counters may be, for sales that the machine does not report.
+	unreported struct{ count, value, free int64 }
+}
+
+const unlimited = math.MaxInt64
+
+// byTenders is the most that a machine can have sold by itself, which is unlimited where its files do not say.
+func byTenders(totals Counters, complete bool) (count, value int64) {
+	var all Tally
+	countKnown, valueKnown := complete, complete
+	for _, tender := range []Tally{totals.Cash, totals.Card, totals.SecondCard, totals.Token} {
+		all.add(tender)
+		countKnown = countKnown && (tender.Count != nil || orZero(tender.Value) == 0)
+		valueKnown = valueKnown && (tender.Value != nil || orZero(tender.Count) == 0)
+	}
+	limit := func(figure *int64, known bool) int64 {
+		if figure == nil || !known {
+			return unlimited
+		}
+		return *figure
+	}
+	return limit(all.Count, countKnown), limit(all.Value, valueKnown)
 }
 
 func (j judge) balance(counted Counters, booked booking, countLeeway, valueLeeway span) Balance {
@@ -147,31 +170,36 @@ func (j judge) balance(counted Counters, booked booking, countLeeway, valueLeewa
 	if j.sameCurrency {
 		b.PaidValue, b.CashValue = booked.value.measures(counted.Paid.Value, counted.Cash.Value, others.Value, valueLeeway)
 	}
-	units := max(j.fault(b.PaidCount), j.fault(b.CashCount), j.fault(b.FreeCount))
+	excused := j.unreported
+	units := max(fault(b.PaidCount, excused.count), fault(b.CashCount, excused.count), fault(b.FreeCount, excused.free))
 	// Units that are let pass take their worth with them; a wrong value for the right units never passes.
-	b.Differs = units > j.tolerance || units == 0 && max(j.fault(b.PaidValue), j.fault(b.CashValue)) > 0
+	b.Differs = units > j.tolerance || units == 0 && max(fault(b.PaidValue, excused.value), fault(b.CashValue, excused.value)) > 0
 	return b
 }
 
-// fault is the size of a difference. More than the books is none, if the machine reports no sales of its own.
-func (j judge) fault(m *Measure) int64 {
+// fault is the size of a difference. A surplus counts only as far as it is not excused.
+func fault(m *Measure, excused int64) int64 {
 	switch {
-	case m == nil || m.Difference > 0 && !j.reportsCash:
+	case m == nil:
 		return 0
 	case m.Difference < 0:
 		return -m.Difference
 	default:
-		return m.Difference
+		return max(0, m.Difference-excused)
 	}
 }
 
 func compare(earlier, later Detail, sales Sales, tolerance int64) Comparison {
 	c := Comparison{Verdict: Agrees, From: earlier.ReadAt, To: later.ReadAt}
 	foreign := slices.ContainsFunc(later.Reading.Warnings, func(w Warning) bool { return w.Code == OtherCurrency })
-	j := judge{sales.ReportsCash, !foreign, tolerance}
+	j := judge{sameCurrency: !foreign, tolerance: tolerance}
 	slots := c.pairSlots(earlier.Reading.Slots, later.Reading.Slots)
 	all, unmatched := c.book(slots, sales.Vends)
 	totals, _ := later.Reading.Totals.since(earlier.Reading.Totals) // a fall would have made it a baseline
+	if !sales.ReportsCash {
+		j.unreported.count, j.unreported.value = byTenders(totals, earlier.Reading.Complete && later.Reading.Complete)
+		j.unreported.free = unlimited
+	}
 	c.Total = j.balance(totals, all, span{}, span{})
 
 	// What the slots' counters miss of the total may be any slot's.
@@ -185,7 +213,9 @@ func compare(earlier, later Detail, sales Sales, tolerance int64) Comparison {
 		}
 	}
 	if !sales.ReportsCash {
-		c.Unreported = &Tally{surplus(c.Total.PaidCount, c.Total.CashCount), surplus(c.Total.PaidValue, c.Total.CashValue)}
+		c.Unreported = &Tally{
+			surplus(j.unreported.count, c.Total.PaidCount, c.Total.CashCount), surplus(j.unreported.value, c.Total.PaidValue, c.Total.CashValue),
+		}
 	}
 	switch {
 	case c.Total.Differs || slices.ContainsFunc(c.Slots, func(b Balance) bool { return b.Differs }):
@@ -208,10 +238,10 @@ func leeway(total, bySlots *int64, unmatched expected, sold bool) (room span) {
 	return room
 }
 
-func surplus(measures ...*Measure) (most *int64) {
+func surplus(limit int64, measures ...*Measure) (most *int64) {
 	for _, m := range measures {
 		if m != nil {
-			most = new(max(orZero(most), m.Difference))
+			most = new(max(orZero(most), min(m.Difference, limit)))
 		}
 	}
 	return most

@@ -73,6 +73,10 @@ func TestCountersAreHeldAgainstSales(t *testing.T) {
 		"no slots":                    {file: "VA1*300*3", vends: []Vends{two}, want: "differs (+1)"},
 		"another currency":            {file: three + "ID4*2*840", vends: []Vends{sure("010", Own, 2, 1400), one}, want: "agrees"},
 		"never reports cash":          {file: three, vends: []Vends{one}, silent: true, want: "unreported_cash"},
+		"and its tenders explain it":  {file: three + "CA2*100*1 DA2*100*1", vends: []Vends{one}, silent: true, want: "unreported_cash"},
+		"or one gives only its value": {file: three + "CA2*0*0 DA2*200", vends: []Vends{one}, silent: true, want: "unreported_cash"},
+		"vends that no tender took":   {file: three + "CA2*0*0", vends: []Vends{one}, silent: true, want: "differs (+2) 010(+2)"},
+		"more than its tenders took":  {file: three + "CA2*100*1", vends: []Vends{one}, silent: true, want: "differs (+2) 010(+2)"},
 		"nor counts its orders":       {file: three, vends: []Vends{one, one}, silent: true, want: "differs 011(-1)"},
 	} {
 		got := compare(audit(t, start, noon), audit(t, c.file, noon), Sales{!c.silent, c.vends}, c.tolerance)

@@ -16,7 +16,7 @@ WHERE shown.id = (SELECT a.id FROM dex_audits a WHERE a.serial = @serial ORDER B
   AND shown.serial IS DISTINCT FROM (SELECT own.serial FROM dex_audits own WHERE own.machine_id = @machine ORDER BY own.read_at DESC LIMIT 1);
 
 -- name: InsertAudit :exec
-WITH file AS (INSERT INTO dex_files (audit_id, content) VALUES (@id, @content))
+WITH file AS (INSERT INTO dex_files (audit_id, file_key, content) VALUES (@id, @file_key, @content))
 INSERT INTO dex_audits (id, machine_id, read_at, timing, slack, received_at, actor, serial, serial_of, clock, complete, currency,
     paid_count, paid_amount, warnings, reading, due_at)
 VALUES (@id, @machine, @read_at, @timing, @slack, @received_at, @actor, @serial, @serial_of, @clock, @complete, @currency,
@@ -45,6 +45,10 @@ ORDER BY read_at DESC, paid_count DESC, id DESC LIMIT @page::bigint;
 
 -- name: GetAudit :many
 SELECT * FROM dex_audits WHERE id = @id;
+
+-- name: NearestWithFile :many
+SELECT a.* FROM dex_audits a JOIN dex_files f ON f.audit_id = a.id WHERE f.file_key = @file_key
+ORDER BY abs(extract(epoch FROM a.read_at) - extract(epoch FROM @at::timestamptz)), a.id LIMIT 1;
 
 -- name: GetFile :many
 SELECT content FROM dex_files WHERE audit_id = @id;

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/stretchr/testify/require"
 
 	"vendloop/device/sim"
@@ -159,9 +160,17 @@ func TestAuditsKeepTheirOrderAndStartAfreshWhereTheyMust(t *testing.T) {
 	w.waitAudits("m1", "first unreported_cash unreported_cash")
 	require.Equal(t, 1, w.count("reconcile.findings WHERE rule = 'dex_audit'"))
 
-	// A wrong time looks like a reset, until the same file comes with the right one.
+	// A time may correct an estimate. A wrong one looks like a reset, and stands until its audit is removed.
 	driver.uploadAudit("m1", dexFile("S1", 20, 0, clock(5)), 9*24*time.Hour)
 	w.waitAudits("m1", "first reset unreported_cash")
+	readNow := "/v1/machines/m1/audits?read_at=" + time.Now().UTC().Format(time.RFC3339)
+	refused := driver.call("POST", readNow, dexFile("S1", 20, 0, clock(5)))
+	require.Equal(t, "409 wrong_state", refused.verdict())
+	require.Contains(t, refused.Body, middle.ID)
+	require.Equal(t, middle.ID, driver.uploadAudit("m1", dexFile("S1", 20, 0, clock(5)), 9*24*time.Hour-5*time.Minute).ID)
+	w.exec("UPDATE dex_audits SET received_at = received_at - interval '1h', read_at = read_at - interval '1h' WHERE id = $1", ids[0])
+	require.Equal(t, "409 wrong_state", driver.call("POST", readNow, file).verdict(), "it cannot have been read after it came")
+	w.must("DELETE", "/v1/audits/"+middle.ID, "")
 	driver.uploadAudit("m1", dexFile("S1", 20, 0, clock(5)), 4*24*time.Hour)
 	w.waitAudits("m1", "first unreported_cash unreported_cash")
 
@@ -191,6 +200,23 @@ func TestAuditsKeepTheirOrderAndStartAfreshWhereTheyMust(t *testing.T) {
 		Next string `json:"next_cursor"`
 	}](w, w.must("GET", "/v1/machines/m3/audits?limit=8", ""))
 	require.Len(t, items[dexAudit](w.client, "/v1/machines/m3/audits?cursor="+firstPage.Next), 5)
+
+	// With no clock in it, the same file at another time is a machine whose counters stand still.
+	relay := w.bareMachine("b2")
+	frozen := dexFile("F1", 7, 7)
+	before, after := driver.uploadAudit("b2", frozen, 9*time.Hour), driver.uploadAudit("b2", frozen, 5*time.Hour)
+	require.Equal(t, before.ID, after.Previous)
+	for ago, want := range map[time.Duration]string{9*time.Hour + time.Minute: before.ID, 5 * time.Hour: after.ID, -1: after.ID} {
+		require.Equal(t, want, driver.uploadAudit("b2", frozen, ago).ID)
+	}
+	w.waitAudits("b2", "first agrees")
+
+	// One that is not registered gets no ack, and so keeps its audit. Audits are answered in order.
+	relay.await(relay.client.Subscribe("vend/v1/new/command", 1, func(mqtt.Client, mqtt.Message) { relay.messages <- message{Type: "ack", ID: "new"} }))
+	for _, machine := range []string{"new", "b2"} {
+		relay.sendAs(machine, "audit", fmt.Sprintf(`{"type": "audit", "id": %q, "dex": %q}`, machine, base64.StdEncoding.EncodeToString([]byte(frozen))))
+	}
+	require.Equal(t, "b2", relay.next("ack").ID)
 
 	// A machine sends its own, and again if the ack is lost, but not without end.
 	m := w.bareMachine("b1")

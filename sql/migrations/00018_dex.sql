@@ -1,6 +1,6 @@
 -- +goose Up
 
--- One per machine and file, from which its id derives.
+-- One per reading. Only a file that shows no clock can be that of several.
 CREATE TABLE dex_audits (
     id            uuid PRIMARY KEY,
     machine_id    text COLLATE "C" NOT NULL,
@@ -38,8 +38,11 @@ CREATE INDEX dex_audits_due ON dex_audits (due_at) WHERE due_at IS NOT NULL;
 
 CREATE TABLE dex_files (
     audit_id uuid PRIMARY KEY REFERENCES dex_audits ON DELETE CASCADE,
+    -- Derives from the machine and the content.
+    file_key uuid NOT NULL,
     content  bytea NOT NULL
 );
+CREATE INDEX dex_files_by_key ON dex_files (file_key);
 
 -- A test vend whose unit was put back is found no other way.
 CREATE INDEX test_vends_of_slot ON test_vends (slot_id, created_at);

@@ -23,7 +23,7 @@ const (
 
 type auditInput struct {
 	Machine string    `path:"id"`
-	ReadAt  time.Time `query:"read_at" doc:"When the file was read from the machine; now if left out. On a repeat, it corrects the time."`
+	ReadAt  time.Time `query:"read_at" doc:"When the file was read from the machine; now if left out. On a repeat of a file that shows a clock, it corrects a time that was not given."`
 	body    io.Reader
 }
 
@@ -78,7 +78,7 @@ func (s *server) dexRoutes() {
 			return &download{auditFileType, `attachment; filename="` + in.id.String() + `.dex"`, file}, err
 		})
 
-	route(s, operation{"remove-audit", "DELETE /v1/audits/{id}", auditsTag, "Take back an audit that was given for the wrong machine", access.Manage, 0},
+	route(s, operation{"remove-audit", "DELETE /v1/audits/{id}", auditsTag, "Take back an audit that was given for the wrong machine or time", access.Manage, 0},
 		func(ctx context.Context, _ access.Caller, in *IDInput) (dex.Audit, error) {
 			return s.Audits.Remove(ctx, in.id)
 		})

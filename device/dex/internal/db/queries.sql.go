@@ -244,7 +244,7 @@ func (q *Queries) GetFile(ctx context.Context, db DBTX, id ident.ID) ([][]byte, 
 }
 
 const insertAudit = `-- name: InsertAudit :exec
-WITH file AS (INSERT INTO dex_files (audit_id, content) VALUES ($1, $17))
+WITH file AS (INSERT INTO dex_files (audit_id, file_key, content) VALUES ($1, $17, $18))
 INSERT INTO dex_audits (id, machine_id, read_at, timing, slack, received_at, actor, serial, serial_of, clock, complete, currency,
     paid_count, paid_amount, warnings, reading, due_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12,
@@ -268,6 +268,7 @@ type InsertAuditParams struct {
 	PaidAmount pgtype.Int8
 	Warnings   []byte
 	Reading    []byte
+	FileKey    ident.ID
 	Content    []byte
 }
 
@@ -289,6 +290,7 @@ func (q *Queries) InsertAudit(ctx context.Context, db DBTX, arg InsertAuditParam
 		arg.PaidAmount,
 		arg.Warnings,
 		arg.Reading,
+		arg.FileKey,
 		arg.Content,
 	)
 	return err
@@ -426,6 +428,53 @@ SELECT pg_advisory_xact_lock(hashtextextended('dex ' || $1::text, 0))
 func (q *Queries) LockChain(ctx context.Context, db DBTX, machine string) error {
 	_, err := db.Exec(ctx, lockChain, machine)
 	return err
+}
+
+const nearestWithFile = `-- name: NearestWithFile :many
+SELECT a.id, a.machine_id, a.read_at, a.timing, a.slack, a.received_at, a.actor, a.serial, a.serial_of, a.clock, a.complete, a.currency, a.paid_count, a.paid_amount, a.warnings, a.previous_id, a.baseline, a.verdict, a.compared_at, a.due_at, a.reading FROM dex_audits a JOIN dex_files f ON f.audit_id = a.id WHERE f.file_key = $1
+ORDER BY abs(extract(epoch FROM a.read_at) - extract(epoch FROM $2::timestamptz)), a.id LIMIT 1
+`
+
+func (q *Queries) NearestWithFile(ctx context.Context, db DBTX, fileKey ident.ID, at time.Time) ([]DexAudit, error) {
+	rows, err := db.Query(ctx, nearestWithFile, fileKey, at)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []DexAudit
+	for rows.Next() {
+		var i DexAudit
+		if err := rows.Scan(
+			&i.ID,
+			&i.MachineID,
+			&i.ReadAt,
+			&i.Timing,
+			&i.Slack,
+			&i.ReceivedAt,
+			&i.Actor,
+			&i.Serial,
+			&i.SerialOf,
+			&i.Clock,
+			&i.Complete,
+			&i.Currency,
+			&i.PaidCount,
+			&i.PaidAmount,
+			&i.Warnings,
+			&i.PreviousID,
+			&i.Baseline,
+			&i.Verdict,
+			&i.ComparedAt,
+			&i.DueAt,
+			&i.Reading,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const ownerOfSerial = `-- name: OwnerOfSerial :many
