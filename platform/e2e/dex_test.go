@@ -78,11 +78,12 @@ func (c client) waitAudits(machine, want string) {
 func TestAuditsAreHeldAgainstSales(t *testing.T) {
 	b := startTestBench(t, sweeping)
 	w := b.world
-	relay, sales := w.bareMachine("b1"), 0
-	sell := func(sale cashSale) {
+	sales := 0
+	sell := func(sale sim.CashSale) {
 		sales++
-		sale.id, sale.amount = fmt.Sprint(sales), price
-		relay.sendAs("m1", "event", sale.String())
+		sale.Amount = price
+		_, err := w.fleet.SellForCash("m1", sale)
+		require.NoError(t, err)
 		w.waitCount(sales, "cash_sales")
 	}
 	w.stock("m1/1", 9)
@@ -110,17 +111,17 @@ func TestAuditsAreHeldAgainstSales(t *testing.T) {
 	require.Equal(t, "info", w.waitFinding("dex_audit", "m1/", "person").Severity)
 
 	// Half of a backlog makes it a machine that reports, and the rest explains the difference.
-	sell(cashSale{slot: "2", at: w.ago(9 * time.Hour)})
+	sell(sim.CashSale{Slot: "2", OccurredAt: w.ago(9 * time.Hour)})
 	require.Contains(t, w.waitFinding("dex_audit", "m1/2", "person").Detail, "slot 2 counted 2 paid vends (+1), 700 in value (+350)")
 	w.waitFinding("dex_audit", "m1/", "resolved")
-	sell(cashSale{slot: "02", counter: 154}) // it has no time but its arrival, and its counter places it
+	sell(sim.CashSale{Slot: "02", Counter: 154}) // it has no time but its arrival, and its counter places it
 	w.waitFinding("dex_audit", "m1/2", "resolved")
 
 	// A sale at a read is on either side of it, and one that is booked in the next period offsets.
-	sell(cashSale{slot: "2", at: w.ago(6*time.Hour + time.Minute)})
+	sell(sim.CashSale{Slot: "2", OccurredAt: w.ago(6*time.Hour + time.Minute)})
 	w.uploadAudit("m1", dexFile("S1", 102, 52, "EA7*1"), 6*time.Hour)
 	w.uploadAudit("m1", dexFile("S1", 103, 53), 4*time.Hour)
-	sell(cashSale{slot: "1", at: w.ago(3 * time.Hour)})
+	sell(sim.CashSale{Slot: "1", OccurredAt: w.ago(3 * time.Hour)})
 	w.waitAudits("m1", "first agrees agrees differs")
 	w.waitFinding("dex_audit", "m1/01", "person")
 	w.uploadAudit("m1", dexFile("S1", 103, 53, "EA7*2"), 2*time.Hour)
@@ -129,7 +130,7 @@ func TestAuditsAreHeldAgainstSales(t *testing.T) {
 
 	// Another sale in the second of the two leaves neither explained.
 	w.exec("UPDATE cash_sales SET created_at = created_at - interval '1h'")
-	sell(cashSale{slot: "1", at: w.ago(3 * time.Hour)})
+	sell(sim.CashSale{Slot: "1", OccurredAt: w.ago(3 * time.Hour)})
 	w.waitAudits("m1", "first agrees agrees differs differs")
 	w.must("PATCH", "/v1/rules/dex_audit", `{"threshold": 2}`)
 	w.waitCount(0, "reconcile.findings WHERE rule = 'dex_audit' AND state = 'open'")
