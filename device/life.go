@@ -94,21 +94,6 @@ func (l *Life) Install(ctx context.Context, act Act, id string, profile Profile)
 	})
 }
 
-// Move gives a machine another site or route.
-func (l *Life) Move(ctx context.Context, act Act, id string, to Place) (Machine, error) {
-	if err := cmp.Or(act.check(), ident.CheckOptionalText("site", to.Site), ident.CheckOptionalText("route", to.Route)); err != nil {
-		return Machine{}, err
-	}
-	var row db.Machine
-	err := l.pg.Tx(ctx, func(tx *postgres.Tx) (err error) {
-		if row, err = l.lock(ctx, tx, id); err == nil {
-			row, err = l.fleet.setProfile(ctx, tx, act, id, Profile{Name: row.Name, Site: to.Site, Route: to.Route, Test: row.Test})
-		}
-		return err
-	})
-	return l.fleet.viewOf(row), err
-}
-
 // SwapBoard notes that a machine has a new controller, and replaces its credentials if they are on.
 // The command that was out ends as unknown: the new board's journal could not keep it from running twice.
 func (l *Life) SwapBoard(ctx context.Context, act Act, id string) (Commission, error) {

@@ -41,6 +41,7 @@ func CheckWords(t *testing.T) {
 		delete(unused, english)
 		if chinese := words.Phrases[english]; assert.NotEmpty(t, chinese, "no Chinese for %q", english) {
 			assert.Equal(t, verbs(english), verbs(chinese), "the values of %q", english)
+			assert.NotContains(t, verb.ReplaceAllString(strings.ReplaceAll(english+chinese, "%%", ""), ""), "%", "a percent sign must be doubled in %q", english)
 		}
 	}
 	assert.Empty(t, unused, "phrases that nothing uses")
