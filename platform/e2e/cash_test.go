@@ -302,8 +302,8 @@ func TestALateRefillOrCountAccountsOnceForCashSalesThatMetEmptyBooks(t *testing.
 	w.stock("b1/A1", 0)
 	w.stock("b1/A2", 0)
 	// This machine reports no cash sales, so its bags are no findings.
-	for _, hours := range []time.Duration{2, 1} {
-		w.must("POST", "/v1/machines/m1/cash-bags", `{"counted": 90000, "taken_at": `+quoted(w.ago(hours*time.Hour))+`}`)
+	for _, hours := range []int{2, 1} {
+		w.must("POST", "/v1/machines/m1/cash-bags", `{"counted": 90000, "taken_at": `+quoted(w.ago(time.Duration(hours)*time.Hour))+`}`)
 	}
 	sales := []cashSale{{"spaced", "A1 ", 1, 0, w.ago(time.Hour)}, {"early", "A2", 1, 0, w.ago(5 * time.Hour)}}
 	for i := range 6 {

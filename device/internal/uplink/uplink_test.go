@@ -10,8 +10,8 @@ import (
 
 func TestPausesDoubleToABoundAndSpreadOverAStep(t *testing.T) {
 	b := Backoff{First: time.Second, Last: 5 * time.Second}
-	for _, want := range []time.Duration{1, 2, 4, 5, 5} {
-		require.Equal(t, want*time.Second, b.Next(0))
+	for _, want := range []int{1, 2, 4, 5, 5} {
+		require.Equal(t, time.Duration(want)*time.Second, b.Next(0))
 	}
 	require.Equal(t, 10*time.Second, b.Next(1))
 	b.Reset()
