@@ -1,7 +1,8 @@
 SQLC := go run github.com/sqlc-dev/sqlc/cmd/sqlc@v1.31.1
-LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 # The race detector needs a C compiler; without one the tests still run.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# Built as the tests are, so that a new machine compiles each package once.
+LINT := go run -exec 'env GOFLAGS=$(RACE)' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 .PHONY: build demo test lint generate check-generated servers test-servers
 
@@ -13,10 +14,10 @@ demo: servers build
 	@exec ./vendloop demo
 
 test: test-servers
-	go test $(RACE) -count=1 -p 2 -parallel 3 -timeout 12m ./...
+	go test $(RACE) -count=1 -p 2 -parallel 4 -timeout 12m ./...
 
 lint:
-	go vet ./...
+	go vet $(RACE) ./...
 	$(LINT) run
 
 generate:

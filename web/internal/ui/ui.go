@@ -23,6 +23,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync"
 
 	"vendloop/platform/deployment"
 )
@@ -71,9 +72,8 @@ func load(config Config) (*Site, error) {
 		if config.Funcs != nil {
 			maps.Copy(funcs, config.Funcs(voice))
 		}
-		if voice.pages, err = parsePages(config.Files, funcs); err != nil {
-			return nil, err
-		}
+		// At first use, since many replicas serve no page, or none in one of the languages.
+		voice.pages = sync.OnceValues(func() (map[string]*template.Template, error) { return parsePages(config.Files, funcs) })
 		site.voices = append(site.voices, voice)
 	}
 	return site, nil
@@ -101,11 +101,15 @@ func parsePages(files fs.FS, funcs template.FuncMap) (map[string]*template.Templ
 
 // Render answers with one block of a page: "layout" for all of it. After an error it has written nothing.
 func (v *Voice) Render(w http.ResponseWriter, status int, page, block string, data any) error {
-	if v.pages[page] == nil {
+	pages, err := v.pages()
+	if err != nil {
+		return err
+	}
+	if pages[page] == nil {
 		return fmt.Errorf("there is no page %q", page)
 	}
 	var body bytes.Buffer
-	if err := v.pages[page].ExecuteTemplate(&body, block, data); err != nil {
+	if err := pages[page].ExecuteTemplate(&body, block, data); err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")

@@ -23,7 +23,7 @@ type Voice struct {
 	printer   *message.Printer
 	terms     map[string]map[string]Term
 	sentences []sentence
-	pages     map[string]*template.Template
+	pages     func() (map[string]*template.Template, error)
 	zone      *time.Location
 	symbol    string
 	decimals  int
