@@ -58,6 +58,7 @@ func (s *Service) decideInBoth(ctx context.Context, batch []*placement) error {
 	if err := s.postgresBreaker.Check(); err != nil {
 		return err
 	}
+	filled := s.route.fill.Load()
 	rehearsals := each.Map(batch, func(p *placement) *stock.Attempt {
 		rehearsal := p.attempt
 		rehearsal.Lines = slices.Clone(rehearsal.Lines)
@@ -73,6 +74,11 @@ func (s *Service) decideInBoth(ctx context.Context, batch []*placement) error {
 		p.heldInRedis = rehearsals[i].Verdict == stock.Accepted
 	}
 	err := s.decideInPostgres(ctx, batch)
+	if s.route.fill.Load() != filled {
+		// A refill that began before the commit takes the rehearsed holds for leftovers, and drops them.
+		s.route.fill.Store(nil)
+		s.route.changed.Wake()
+	}
 	var unwanted []stock.Claim
 	for i, p := range batch {
 		if err == nil {

@@ -132,3 +132,19 @@ func TestShadowReportsEachDisagreementAndBuyersGetPostgressAnswer(t *testing.T) 
 	w.place(wish{slot: "m1/A2", key: "m1/A2", buyer: "the refusal did not use up its key"})
 	w.finish()
 }
+
+func TestARefillThatOvertakesAShadowOrderIsMadeAgain(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 5)
+	w.order("m1/A1")
+	w.waitCount(1, "orders")
+	w.switchTo("shadow")
+	release, answered := w.stallAdmit(), make(chan reply)
+	go func() { answered <- w.try(wish{slot: "m1/A1"}) }()
+	w.waitCount(1, "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
+	w.switchTo("sync")
+	w.switchTo("shadow")
+	release()
+	require.Equal(t, "202", (<-answered).verdict())
+	w.finish()
+}
