@@ -72,7 +72,7 @@ func (f *Fleet) Vitals(ctx context.Context, machine string) (v Vitals, err error
 		for _, b := range beats {
 			v.Heartbeat = &Heartbeat{
 				HeardAt: b.HeardAt, EverySeconds: b.EverySeconds, Firmware: b.Firmware, Door: b.Door,
-				SkewSeconds: valueIf(b.SkewSeconds.Valid, b.SkewSeconds.Int64), Temperature: valueIf(b.Celsius.Valid, b.Celsius.Float64),
+				SkewSeconds: fromInt8(b.SkewSeconds), Temperature: valueIf(b.Celsius.Valid, b.Celsius.Float64),
 				TemperatureAt: b.CelsiusAt,
 			}
 		}

@@ -96,8 +96,7 @@ func (k *Keys) Issue(ctx context.Context, client string, role Role) (Key, string
 		return Key{}, "", refusal.New(refusal.OverCapacity, "there are already %d keys; revoke one first", maxKeys)
 	}
 	secret := "vl_" + rand.Text()
-	hash := sha256.Sum256([]byte(secret))
-	row, err := db.New().InsertKey(ctx, k.pg, ident.Random(), client, string(role), hash[:])
+	row, err := db.New().InsertKey(ctx, k.pg, ident.Random(), client, string(role), hashOf(secret))
 	if err != nil {
 		return Key{}, "", fmt.Errorf("store API key: %w", err)
 	}

@@ -121,25 +121,16 @@ func (p *Pages) settingsRoutes() {
 
 // settings has only what the person changed.
 func (f *form) settings() (patch settings.Patch) {
-	if f.changed("stock_mode") {
-		patch.StockMode = new(settings.Mode(f.text("stock_mode")))
-	}
-	if f.changed("limits_enabled") {
-		patch.LimitsEnabled = new(f.text("limits_enabled") == "true")
-	}
-	if f.changed("shop_enabled") {
-		patch.ShopEnabled = new(f.text("shop_enabled") == "true")
-	}
+	isOn := func(name string) *bool { return new(f.text(name) == "true") }
+	edit(f, "stock_mode", &patch.StockMode, func(name string) *settings.Mode { return new(settings.Mode(f.text(name))) })
+	edit(f, "limits_enabled", &patch.LimitsEnabled, isOn)
+	edit(f, "shop_enabled", &patch.ShopEnabled, isOn)
 	for _, group := range settingGroups(&settings.Values{}, &patch) {
 		for _, n := range group.Numbers {
-			if f.changed(n.Name) {
-				*n.change = new(f.neededNumber(n.Name))
-			}
+			edit(f, n.Name, n.change, func(name string) *int64 { return new(f.neededNumber(name)) })
 		}
 		for _, n := range group.Named {
-			if f.changed(n.Name) {
-				*n.change = f.namedNumbers(n.Name)
-			}
+			edit(f, n.Name, n.change, f.namedNumbers)
 		}
 	}
 	return patch
