@@ -4,7 +4,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Built as the tests are, so that a new machine compiles each package once.
 LINT := go run -exec 'env GOFLAGS=$(RACE)' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build demo test lint generate check-generated servers test-servers
+.PHONY: build demo test chaos soak lint generate check-generated servers test-servers
 
 build:
 	go build -o vendloop .
@@ -15,6 +15,13 @@ demo: servers build
 
 test: test-servers
 	go test $(RACE) -count=1 -p 2 -parallel 4 -timeout 12m ./...
+
+# The long run of faults. SEED repeats the schedule of an earlier run.
+chaos: servers
+	go test -count=1 -timeout 90m -v ./platform/e2e/chaos -run '^TestFaults$$' -faults 500 -orders 100000 $(if $(SEED),-seed $(SEED))
+
+soak: servers
+	go test -count=1 -timeout 90m -v ./platform/e2e/chaos -run '^TestSoak$$' -soak 30m
 
 lint:
 	go vet $(RACE) ./...
