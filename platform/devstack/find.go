@@ -60,16 +60,21 @@ func newestFirst(pattern string) []string {
 	return dirs
 }
 
-// find returns a program's path. It keeps links as they are, because Redis acts on the name it is
-// called by and Debian's redis-server is a link to redis-check-rdb.
-func (s searchPath) find(name string) (string, error) {
+// find returns the path of a program, by any of its names, in the best folder that has it. It keeps
+// links as they are, because Redis acts on the name it is called by and Debian's redis-server
+// is a link to redis-check-rdb.
+func (s searchPath) find(names ...string) (string, error) {
 	for _, dir := range s {
-		if path := filepath.Join(dir, name); executable(path) {
-			return path, nil
+		for _, name := range names {
+			if path := filepath.Join(dir, name); executable(path) {
+				return path, nil
+			}
 		}
 	}
-	return "", notInstalled(name)
+	return "", notInstalled(names[0])
 }
+
+func (s searchPath) findRedis() (string, error) { return s.find("redis-server", "valkey-server") }
 
 // findPostgres returns a real folder with both initdb and postgres, so that their versions match.
 // Client packages bring an initdb with no server beside it.
@@ -88,10 +93,8 @@ func (s searchPath) findPostgres() (string, error) {
 
 // findAlertmanager tries Debian's name for the program, and then its makers'.
 func (s searchPath) findAlertmanager() (string, error) {
-	for _, name := range []string{"prometheus-alertmanager", "alertmanager"} {
-		if path, err := s.find(name); err == nil {
-			return path, nil
-		}
+	if path, err := s.find("prometheus-alertmanager", "alertmanager"); err == nil {
+		return path, nil
 	}
 	return "", errors.New("alertmanager was not found; install it with:\n" + alertmanagerHelp)
 }

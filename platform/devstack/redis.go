@@ -2,14 +2,18 @@ package devstack
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strconv"
 	"syscall"
+
+	"github.com/redis/go-redis/v9"
 )
 
-// StartRedis starts an empty Redis and returns once it answers. Its URL is
+// StartRedis starts an empty Redis or Valkey and returns once it answers. Its URL is
 // redis://127.0.0.1:PORT. The context bounds start-up only.
 func StartRedis(ctx context.Context, opts Options) (*Server, error) {
-	program, err := systemPath().find("redis-server")
+	program, err := systemPath().findRedis()
 	if err != nil {
 		return nil, err
 	}
@@ -34,4 +38,22 @@ func redisRecipe(program string, opts Options) recipe {
 			return exchange(ctx, url, "PING\r\n", "+PONG\r\n")
 		},
 	}
+}
+
+// withRedis lends use a client of a Redis or a sentinel, at the server's own address.
+func withRedis(s *Server, use func(*redis.Client) error) error {
+	client := redis.NewClient(&redis.Options{Addr: s.address(), Protocol: 2, MaxRetries: -1, DialerRetries: 1, ContextTimeoutEnabled: true})
+	return errors.Join(use(client), client.Close())
+}
+
+// tell sends commands one after another, until one fails.
+func tell(ctx context.Context, s *Server, commands ...[]any) error {
+	return withRedis(s, func(client *redis.Client) error {
+		for _, command := range commands {
+			if err := client.Do(ctx, command...).Err(); err != nil {
+				return fmt.Errorf("%s: %v: %w", s.recipe.name, command, err)
+			}
+		}
+		return nil
+	})
 }

@@ -40,6 +40,8 @@ type recipe struct {
 	initialise func(dir string) []string
 	// configure writes any settings file and returns the program's arguments.
 	configure func(dir string, port int) ([]string, error)
+	// rejoin, if set, returns further arguments, which give the server its place among others.
+	rejoin func(ctx context.Context) ([]string, error)
 	// ping asks the server a question in its own protocol.
 	ping func(ctx context.Context, url string) error
 }
@@ -76,6 +78,8 @@ func start(ctx context.Context, r recipe, ports iter.Seq[int]) (*Server, error) 
 func (s *Server) URL() string {
 	return fmt.Sprintf(s.recipe.urlFormat, s.port.number)
 }
+
+func (s *Server) address() string { return fmt.Sprint("127.0.0.1:", s.port.number) }
 
 // Kill stops the server as a crash would and waits until it is gone. It keeps the port number and
 // the files for Restart. Mosquitto comes back empty, and so does Redis unless it is durable.
@@ -162,6 +166,13 @@ func (s *Server) launch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if s.recipe.rejoin != nil {
+		place, err := s.recipe.rejoin(ctx)
+		if err != nil {
+			return err
+		}
+		args = append(args, place...)
+	}
 	p, err := spawn(command{
 		argv:      append([]string{s.recipe.program}, args...),
 		env:       s.recipe.env,
@@ -198,5 +209,22 @@ func (s *Server) stop() {
 	if s.process != nil {
 		s.process.stop()
 		s.process = nil
+	}
+}
+
+// await repeats check until it passes. If the time runs out, it returns check's last complaint.
+func await(ctx context.Context, check func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	for ticks := time.Tick(25 * time.Millisecond); ; {
+		err := check(ctx)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return errors.Join(err, ctx.Err())
+		}
 	}
 }

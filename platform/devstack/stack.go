@@ -48,8 +48,10 @@ func Start(ctx context.Context, opts Options) (*Stack, error) {
 }
 
 // Close stops the servers and removes their files. It may be called again.
-func (s *Stack) Close() {
-	for _, server := range []*Server{s.Mosquitto, s.Redis, s.Postgres} {
+func (s *Stack) Close() { closeAll(s.Mosquitto, s.Redis, s.Postgres) }
+
+func closeAll(servers ...*Server) {
+	for _, server := range servers {
 		if server != nil {
 			server.Close()
 		}

@@ -1,4 +1,4 @@
-// Package redisconn opens the Redis client.
+// Package redisconn opens the client of one Redis, of the primary that Sentinel names, or of a Cluster.
 package redisconn
 
 import (
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -16,21 +17,72 @@ const (
 	// Callers on the request path pass a much shorter deadline.
 	longestCall = 10 * time.Second
 	poolSize    = 16
+	// A primary that has gone silent sends no redirection, so only a fresh map shows who has replaced it.
+	clusterMapAge = time.Second
 )
 
-// Open does not connect: vendloop starts, and sells, while Redis is away.
+// A parser's own message can quote the password.
+var (
+	errURL = errors.New("the Redis URL is not valid: expected redis://:PASSWORD@HOST:PORT/DB, " +
+		"or redis+sentinel:// or redis+cluster://, each with rediss for TLS")
+	errSentinelURL = errors.New("the Redis URL is not valid: expected " +
+		"redis+sentinel://:SENTINEL_PASSWORD@HOST:PORT/DB?master_name=NAME&password=PASSWORD&addr=HOST:PORT")
+	errClusterURL = errors.New("the Redis URL is not valid: expected redis+cluster://:PASSWORD@HOST:PORT?addr=HOST:PORT")
+	errReplicas   = errors.New("the Redis URL asks for reads from replicas, which can be behind: remove that option")
+)
+
+// Open does not connect: vendloop starts, and sells, while Redis is away. No client repeats a
+// failed call for long, because falling back to Postgres is quicker.
 func Open(url string) (redis.UniversalClient, error) {
+	scheme, rest, _ := strings.Cut(url, "://")
+	scheme, topology, _ := strings.Cut(strings.ToLower(scheme), "+")
+	switch url = scheme + "://" + rest; topology {
+	case "":
+		return openSingle(url)
+	case "sentinel":
+		return openSentinel(url)
+	case "cluster":
+		return openCluster(url)
+	default:
+		return nil, errURL
+	}
+}
+
+func openSingle(url string) (redis.UniversalClient, error) {
 	options, err := redis.ParseURL(url)
 	if err != nil {
-		// The parser's own message can quote the password.
-		return nil, errors.New("the Redis URL is not valid: expected redis://:PASSWORD@HOST:PORT/DB, or rediss:// for TLS")
+		return nil, errURL
 	}
-	options.ContextTimeoutEnabled = true
-	options.DialTimeout, options.ReadTimeout = dialTimeout, longestCall
-	options.PoolSize = poolSize
-	// Falling back to Postgres is quicker than retrying.
-	options.MaxRetries, options.DialerRetries = -1, 1
+	options.ContextTimeoutEnabled, options.DialTimeout, options.ReadTimeout = true, dialTimeout, longestCall
+	options.PoolSize, options.MaxRetries, options.DialerRetries = poolSize, -1, 1
 	return redis.NewClient(options), nil
+}
+
+func openSentinel(url string) (redis.UniversalClient, error) {
+	options, err := redis.ParseFailoverURL(url)
+	if err != nil || options.MasterName == "" {
+		return nil, errSentinelURL
+	}
+	if options.ReplicaOnly || options.RouteByLatency || options.RouteRandomly {
+		return nil, errReplicas
+	}
+	options.ContextTimeoutEnabled, options.DialTimeout, options.ReadTimeout = true, dialTimeout, longestCall
+	options.PoolSize, options.MaxRetries, options.DialerRetries = poolSize, -1, 1
+	return redis.NewFailoverClient(options), nil
+}
+
+func openCluster(url string) (redis.UniversalClient, error) {
+	options, err := redis.ParseClusterURL(url)
+	if err != nil {
+		return nil, errClusterURL
+	}
+	if options.ReadOnly || options.RouteByLatency || options.RouteRandomly {
+		return nil, errReplicas
+	}
+	options.ContextTimeoutEnabled, options.DialTimeout, options.ReadTimeout = true, dialTimeout, longestCall
+	options.PoolSize, options.MaxRetries, options.DialerRetries = poolSize, -1, 1
+	options.ClusterStateReloadInterval = clusterMapAge
+	return redis.NewClusterClient(options), nil
 }
 
 // LogTo sends the library's own messages, which it keeps per process, to log.
