@@ -56,42 +56,6 @@ func (s *Store) BookCashSales(ctx context.Context, tx *postgres.Tx, sales []Cash
 	return shelf.Save(ctx)
 }
 
-// aftermath is what has happened to a slot since a moment.
-type aftermath struct {
-	// The units put on the shelf, less those that left it.
-	change int64
-	// The cash sales among them that the books had no unit for.
-	uncovered int64
-}
-
-// coveredAt is how many of the uncovered sales are accounted for, if all that has happened leaves the shelf at level.
-func (a aftermath) coveredAt(level int64) int64 { return max(0, a.uncovered+min(0, level)) }
-
-// aftermaths has one for each locked slot and its moment.
-func (s *Store) aftermaths(ctx context.Context, tx *postgres.Tx, slots []int64, moments []time.Time) ([]aftermath, error) {
-	changes, err := s.q.ShelfChangeSince(ctx, tx, slots, moments)
-	if err != nil {
-		return nil, err
-	}
-	uncovered, err := s.q.UncoveredSalesSince(ctx, tx, slots, moments)
-	if err != nil {
-		return nil, err
-	}
-	all := make([]aftermath, len(slots))
-	for i := range all {
-		all[i] = aftermath{changes[i], uncovered[i]}
-	}
-	return all, nil
-}
-
-// coverSales notes that the books have now taken off the units of the first few uncovered sales after a moment.
-func (s *Store) coverSales(ctx context.Context, tx *postgres.Tx, slot *slot, since time.Time, sales int64) error {
-	if err := s.q.CoverSales(ctx, tx, slot.ID, slot.CountedAt, since, sales); err != nil {
-		return fmt.Errorf("cover cash sales: %w", err)
-	}
-	return s.q.RetallyCashShortfall(ctx, tx, slot.MachineID, slot.Code, slot.ID)
-}
-
 // sellForCash books a sale, and reports whether the books can account for its unit. The machine
 // knows nothing of holds and paid orders, so the unit can be a buyer's.
 func (s *slot) sellForCash(sale CashSale) (covered bool) {
@@ -105,9 +69,7 @@ func (s *slot) sellForCash(sale CashSale) (covered bool) {
 		return true
 	default:
 		s.book(0, m)
-		if sale.At.After(s.DoubtedAt) {
-			s.DoubtedAt = sale.At
-		}
+		s.doubt(sale.At)
 		return false
 	}
 }

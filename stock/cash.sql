@@ -27,7 +27,19 @@ DELETE FROM uncovered_cash_sales u WHERE u.slot_id = @slot_id AND (u.occurred_at
     SELECT later.sale_id FROM uncovered_cash_sales later WHERE later.slot_id = @slot_id AND later.occurred_at > @since
     ORDER BY later.occurred_at LIMIT @sales::bigint)));
 
+-- name: UncoverSales :many
+-- The last few after a moment that are not uncovered yet. An order's unit stands here as a cash sale does.
+INSERT INTO uncovered_cash_sales (slot_id, occurred_at, sale_id)
+SELECT @slot_id::bigint, sale.at, sale.id FROM (
+    SELECT l.occurred_at AS at, l.cause AS id FROM ledger l WHERE l.slot_id = @slot_id AND l.kind = 'cash_sale' AND l.occurred_at > @since::timestamptz
+    UNION ALL SELECT u.left_at, u.id FROM units u WHERE u.slot_id = @slot_id AND u.left_at > @since) sale
+WHERE NOT EXISTS (SELECT FROM uncovered_cash_sales old WHERE old.slot_id = @slot_id AND old.occurred_at = sale.at AND old.sale_id = sale.id)
+ORDER BY sale.at DESC LIMIT @sales::bigint
+RETURNING occurred_at;
+
 -- name: RetallyCashShortfall :exec
-UPDATE cash_shortfalls c SET units = rest.units, last_at = coalesce(rest.last_at, c.last_at)
-FROM (SELECT count(*) AS units, max(u.occurred_at) AS last_at FROM uncovered_cash_sales u WHERE u.slot_id = @slot_id) rest
-WHERE c.machine_id = @machine_id AND c.slot_code = @slot_code;
+INSERT INTO cash_shortfalls AS old (machine_id, slot_code, units, last_at, slotless)
+SELECT @machine_id::text, @slot_code::text, count(*), coalesce(max(u.occurred_at), 'epoch'), 0 FROM uncovered_cash_sales u
+WHERE u.slot_id = @slot_id AND EXISTS (SELECT FROM ledger l WHERE l.cause = u.sale_id AND l.kind = 'cash_sale')
+ON CONFLICT (machine_id, slot_code) DO UPDATE SET
+    units = excluded.units, last_at = CASE WHEN excluded.units > 0 THEN excluded.last_at ELSE old.last_at END;

@@ -186,10 +186,8 @@ func (sh *Shelf) refill(ctx context.Context, id ident.ID, visit Refill, slots []
 		if err != nil {
 			return inLine(i, line, err)
 		}
-		if since[i].uncovered > 0 {
-			if err := sh.store.coverSales(ctx, sh.tx, slots[i], moments[i], covered); err != nil {
-				return err
-			}
+		if err := sh.store.coverSales(ctx, slots[i], moments[i], since[i], covered); err != nil {
+			return err
 		}
 		sh.mirror(slots[i])
 	}
@@ -197,7 +195,7 @@ func (sh *Shelf) refill(ctx context.Context, id ident.ID, visit Refill, slots []
 	return sh.Save(ctx)
 }
 
-// refill books one line, whose moment is m's. It returns how many of the uncovered sales since then it accounts for.
+// refill books one line, whose moment is m's. It returns the sales that it covers, as coveredAt counts them.
 func (s *slot) refill(line RefillLine, m movement, since aftermath, now time.Time) (covered int64, err error) {
 	if line.Product != "" && line.Product != s.ProductID {
 		return 0, refusal.Of("product", refusal.WrongState, "has been changed to %s meanwhile; clear this slot's figures, and save the rest", s.ProductID)
@@ -227,7 +225,7 @@ func (s *slot) refill(line RefillLine, m movement, since aftermath, now time.Tim
 		covered = since.coveredAt(since.change + line.Added)
 	default:
 		gone = min(since.uncovered, max(0, line.Added-line.removed()))
-		covered = gone
+		covered = gone + min(0, level-line.removed()+line.Added)
 	}
 	if left := level - line.removed() - gone; line.Added > 0 && left+line.Added > s.Capacity {
 		return 0, refusal.Of("added", refusal.OverCapacity,

@@ -131,6 +131,8 @@ func TestARefillLineAgainstBooksThatAreWrong(t *testing.T) {
 		"what was sold had also been taken out":     {since: -5, uncovered: 3, line: RefillLine{Spoiled: 2, Added: 10}, deltas: []int64{0, 5}, covered: 3},
 		"empty books, and some were taken out":      {since: -3, uncovered: 3, line: RefillLine{Spoiled: 2, Added: 10}, deltas: []int64{0, 7}, covered: 3, doubted: true},
 		"what it found explains some cash sales":    {since: -3, uncovered: 3, line: RefillLine{Found: new(int64(1)), Added: 1}, deltas: []int64{0, 0}, covered: 2},
+		"what it found leaves sales without a unit": {books: 7, since: -3, line: RefillLine{Found: new(int64(0)), Added: 1}, deltas: []int64{-7, 0}, covered: -2},
+		"so does what it took out":                  {books: 7, since: -3, line: RefillLine{Spoiled: 9}, deltas: []int64{-7}, covered: -2},
 		"one too many":                              {books: 10, line: RefillLine{TakenBack: 4, Added: 5}, refused: refusal.OverCapacity},
 		"a count is a fact, beyond capacity also":   {books: 10, line: RefillLine{Found: new(int64(12)), Spoiled: 1}, deltas: []int64{2, -1}},
 	} {

@@ -158,8 +158,8 @@ func (s *slot) settle(unit db.Unit, to Fate, vend Vend) time.Time {
 
 // judge draws conclusions about the slot itself.
 func (s *slot) judge(vend Vend, faultThreshold int64) {
-	if (vend.Outcome == Unknown || vend.Outcome == Empty) && vend.At.After(s.DoubtedAt) {
-		s.DoubtedAt = vend.At
+	if vend.Outcome == Unknown || vend.Outcome == Empty {
+		s.doubt(vend.At)
 	}
 	switch vend.Outcome {
 	case Dropped:

@@ -3,6 +3,7 @@ package stock
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"vendloop/platform/ident"
 	"vendloop/platform/postgres"
@@ -188,5 +189,12 @@ func (s *slot) hasOrHadShortfall() bool {
 func (s *slot) disable(reason string) {
 	if s.DisabledReason == "" {
 		s.DisabledReason = reason
+	}
+}
+
+// doubt has the slot ask for a count that is dated no earlier than a moment.
+func (s *slot) doubt(at time.Time) {
+	if at.After(s.DoubtedAt) {
+		s.DoubtedAt = at
 	}
 }

@@ -57,10 +57,7 @@ func (s *Store) Count(ctx context.Context, visit Visit, at time.Time) (Slot, err
 		}
 		level := visit.Quantity + since[0].change
 		slot.recount(max(0, level), m)
-		if since[0].uncovered == 0 {
-			return nil
-		}
-		return s.coverSales(ctx, slot.tx, slot, m.OccurredAt, since[0].coveredAt(level))
+		return s.coverSales(ctx, slot, m.OccurredAt, since[0], since[0].coveredAt(level))
 	})
 }
 

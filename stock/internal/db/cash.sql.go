@@ -61,14 +61,47 @@ func (q *Queries) NoteUncoveredSales(ctx context.Context, db DBTX, slotIds []int
 }
 
 const retallyCashShortfall = `-- name: RetallyCashShortfall :exec
-UPDATE cash_shortfalls c SET units = rest.units, last_at = coalesce(rest.last_at, c.last_at)
-FROM (SELECT count(*) AS units, max(u.occurred_at) AS last_at FROM uncovered_cash_sales u WHERE u.slot_id = $3) rest
-WHERE c.machine_id = $1 AND c.slot_code = $2
+INSERT INTO cash_shortfalls AS old (machine_id, slot_code, units, last_at, slotless)
+SELECT $1::text, $2::text, count(*), coalesce(max(u.occurred_at), 'epoch'), 0 FROM uncovered_cash_sales u
+WHERE u.slot_id = $3 AND EXISTS (SELECT FROM ledger l WHERE l.cause = u.sale_id AND l.kind = 'cash_sale')
+ON CONFLICT (machine_id, slot_code) DO UPDATE SET
+    units = excluded.units, last_at = CASE WHEN excluded.units > 0 THEN excluded.last_at ELSE old.last_at END
 `
 
 func (q *Queries) RetallyCashShortfall(ctx context.Context, db DBTX, machineID string, slotCode string, slotID int64) error {
 	_, err := db.Exec(ctx, retallyCashShortfall, machineID, slotCode, slotID)
 	return err
+}
+
+const uncoverSales = `-- name: UncoverSales :many
+INSERT INTO uncovered_cash_sales (slot_id, occurred_at, sale_id)
+SELECT $1::bigint, sale.at, sale.id FROM (
+    SELECT l.occurred_at AS at, l.cause AS id FROM ledger l WHERE l.slot_id = $1 AND l.kind = 'cash_sale' AND l.occurred_at > $2::timestamptz
+    UNION ALL SELECT u.left_at, u.id FROM units u WHERE u.slot_id = $1 AND u.left_at > $2) sale
+WHERE NOT EXISTS (SELECT FROM uncovered_cash_sales old WHERE old.slot_id = $1 AND old.occurred_at = sale.at AND old.sale_id = sale.id)
+ORDER BY sale.at DESC LIMIT $3::bigint
+RETURNING occurred_at
+`
+
+// The last few after a moment that are not uncovered yet. An order's unit stands here as a cash sale does.
+func (q *Queries) UncoverSales(ctx context.Context, db DBTX, slotID int64, since time.Time, sales int64) ([]time.Time, error) {
+	rows, err := db.Query(ctx, uncoverSales, slotID, since, sales)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []time.Time
+	for rows.Next() {
+		var occurred_at time.Time
+		if err := rows.Scan(&occurred_at); err != nil {
+			return nil, err
+		}
+		items = append(items, occurred_at)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const uncoveredSalesSince = `-- name: UncoveredSalesSince :many
