@@ -3,11 +3,15 @@ SQLC := go run github.com/sqlc-dev/sqlc/cmd/sqlc@v1.31.1
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Built as the tests are, so that a new machine compiles each package once.
 LINT := go run -exec 'env GOFLAGS=$(RACE)' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build demo test chaos soak lint generate check-generated servers test-servers
+.PHONY: build dist demo test chaos soak lint generate check-generated servers test-servers
 
 build:
 	go build -o vendloop .
+
+dist:
+	go run ./platform/dist archives $(PLATFORMS)
 
 # exec, so that a signal to make reaches the demo and it can stop its servers.
 demo: servers build

@@ -26,6 +26,8 @@ type commandLine struct {
 	Invite   inviteCommand   `cmd:"" help:"Print a one-time link with which a user of the admin pages chooses a password. Makes the first admin."`
 	Audit    auditCommand    `cmd:"" help:"Check that stock, orders and money agree. Exits 0 if so, 1 if not, 2 if it cannot tell."`
 	Doctor   doctorCommand   `cmd:"" help:"Check serve's servers, clocks, public URL and provider keys, and say what to fix. Exits 1 if a check fails."`
+	Health   healthCommand   `cmd:"" help:"Ask a running serve whether it is ready. Exits 1 if not."`
+	Version  versionCommand  `cmd:"" help:"Print the version and the commit."`
 	Bench    benchCommand    `cmd:"" help:"Run load scenarios, audit the books after each, and report."`
 	Baseline baselineCommand `cmd:"" hidden:"" help:"Run the plain checkout that bench measures against."`
 

@@ -120,6 +120,7 @@ func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) e
 	r.Reports = report.New(report.Config{Postgres: r.Postgres, Deployment: r.Deployment, Log: log})
 
 	r.Postgres.Measure(r.Metrics, "main")
+	thisBuild().measure(r.Metrics)
 	r.Settings.Measure(r.Metrics)
 	r.Outbox.Measure(r.Metrics)
 	r.Stock.Measure(r.Metrics)
