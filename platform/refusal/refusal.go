@@ -12,6 +12,7 @@ type Code string
 
 // Every code. The web layer gives each its HTTP status.
 const (
+	Malformed       Code = "malformed"
 	Invalid         Code = "invalid"
 	Unsupported     Code = "unsupported"
 	KeyRequired     Code = "idempotency_key_required"

@@ -43,15 +43,15 @@ func gather[Row any](r *roundup, kind Kind, itemOf func(Row) (int64, Item)) func
 func (s *Service) concerns(ctx context.Context) ([]Concern, error) {
 	r := &roundup{concerns: []Concern{}}
 	err := s.read(ctx, func(tx pgx.Tx) error {
-		gather(r, FailedRefund, refundItem)(s.q.TroubledRefunds(ctx, tx, string(payment.RefundFailed), refundPatience, itemsShown))
-		gather(r, StuckRefund, refundItem)(s.q.TroubledRefunds(ctx, tx, string(payment.RefundPending), refundPatience, itemsShown))
-		gather(r, LockedOrder, lockedItem)(s.q.LockedOrders(ctx, tx, itemsShown))
-		gather(r, StrayPayment, strayItem)(s.q.OpenStrays(ctx, tx, itemsShown))
-		gather(r, ParkedMessage, parkedItem)(s.q.ParkedMessages(ctx, tx, itemsShown))
-		gather(r, MachineOffline, offlineItem)(s.q.OfflineMachines(ctx, tx, itemsShown))
-		gather(r, MachineQuiet, quietItem)(s.q.QuietMachines(ctx, tx, quietFrom, itemsShown))
-		gather(r, SlotFault, faultItem)(s.q.FaultySlots(ctx, tx, itemsShown))
-		gather(r, NeedsCount, doubtItem)(s.q.DoubtedSlots(ctx, tx, itemsShown))
+		gather(r, failedRefund, refundItem)(s.q.TroubledRefunds(ctx, tx, string(payment.RefundFailed), refundPatience, itemsShown))
+		gather(r, stuckRefund, refundItem)(s.q.TroubledRefunds(ctx, tx, string(payment.RefundPending), refundPatience, itemsShown))
+		gather(r, lockedOrder, lockedItem)(s.q.LockedOrders(ctx, tx, itemsShown))
+		gather(r, strayPayment, strayItem)(s.q.OpenStrays(ctx, tx, itemsShown))
+		gather(r, parkedMessage, parkedItem)(s.q.ParkedMessages(ctx, tx, itemsShown))
+		gather(r, machineOffline, offlineItem)(s.q.OfflineMachines(ctx, tx, itemsShown))
+		gather(r, machineQuiet, quietItem)(s.q.QuietMachines(ctx, tx, quietFrom, itemsShown))
+		gather(r, slotFault, faultItem)(s.q.FaultySlots(ctx, tx, itemsShown))
+		gather(r, needsCount, doubtItem)(s.q.DoubtedSlots(ctx, tx, itemsShown))
 		if r.err != nil {
 			return r.err
 		}

@@ -1,27 +1,20 @@
 package report
 
 import (
-	"io"
-
 	"vendloop/platform/money"
 	"vendloop/platform/sheet"
 )
 
 var keyHeadings = map[Dimension][]sheet.Heading{
 	ByDay:     {{Name: "Day"}},
-	BySite:    {{Name: "Site"}},
-	ByMachine: {{Name: "Machine"}, {Name: "Name"}},
-	ByProduct: {{Name: "Product"}, {Name: "Name"}},
+	bySite:    {{Name: "Site"}},
+	byMachine: {{Name: "Machine"}, {Name: "Name"}},
+	byProduct: {{Name: "Product"}, {Name: "Name"}},
 }
 
-// WriteCSV writes a report with its money in major units.
-func (s *Service) WriteCSV(w io.Writer, sales Sales) error { return s.tableOf(sales).WriteCSV(w) }
-
-// WriteXLSX writes what WriteCSV does, as a workbook.
-func (s *Service) WriteXLSX(w io.Writer, sales Sales) error { return s.tableOf(sales).WriteXLSX(w) }
-
-// tableOf has no row of totals, which would be counted twice by whoever sums a column.
-func (s *Service) tableOf(sales Sales) sheet.Table {
+// Table is a report as a file, with its money in major units. It has no row of totals, which would
+// be counted twice by whoever sums a column.
+func (s *Service) Table(sales Sales) sheet.Table {
 	currency := s.config.Deployment.Currency
 	decimals, _ := money.Decimals(currency)
 	columns := append([]sheet.Heading{}, keyHeadings[sales.By]...)
@@ -48,7 +41,5 @@ func (s *Service) tableOf(sales Sales) sheet.Table {
 	}}
 }
 
-// FileName says what a report's file holds. It has no user's text in it.
-func (s Sales) FileName(extension string) string {
-	return "sales-by-" + string(s.By) + "-" + s.From + "-to-" + s.To + "." + extension
-}
+// FileName says what a report's file holds. It has no ending, and no user's text in it.
+func (s Sales) FileName() string { return "sales-by-" + string(s.By) + "-" + s.From + "-to-" + s.To }

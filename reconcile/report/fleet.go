@@ -21,15 +21,14 @@ const lowPercent = 40
 // Condition narrows the fleet to the machines that have one thing wrong.
 type Condition string
 
-// The conditions.
 const (
-	Offline Condition = "offline"
-	// Faulty has a slot that is protected, or disabled by faults or as empty.
-	Faulty Condition = "faulty"
-	// Low has less than 40% of its par.
-	Low Condition = "low"
-	// Retired machines are listed only with this condition, or by a search with none.
-	Retired Condition = "retired"
+	onlyOffline Condition = "offline"
+	// With a slot that is protected, or disabled by faults or as empty.
+	onlyFaulty Condition = "faulty"
+	// With less than lowPercent of its par.
+	onlyLow Condition = "low"
+	// These are listed only with this condition, or by a search with none.
+	onlyRetired Condition = "retired"
 )
 
 // FleetFilter chooses machines. Whatever is empty chooses all.
@@ -84,7 +83,7 @@ func (s *Service) Machines(ctx context.Context, filter FleetFilter, request page
 }
 
 func (f FleetFilter) check() error {
-	if !slices.Contains([]Condition{"", Offline, Faulty, Low, Retired}, f.Only) {
+	if !slices.Contains([]Condition{"", onlyOffline, onlyFaulty, onlyLow, onlyRetired}, f.Only) {
 		return refusal.Of("only", refusal.Invalid, "must be offline, faulty, low or retired")
 	}
 	return cmp.Or(ident.CheckOptionalText("search", f.Search), ident.CheckOptionalText("route", f.Route), ident.CheckOptionalText("site", f.Site))

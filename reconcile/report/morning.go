@@ -16,16 +16,21 @@ type Kind string
 
 // The kinds, worst first: money that is owed or unexplained, then lost sales, then doubts.
 const (
-	FailedRefund   Kind = "failed_refund"
-	StuckRefund    Kind = "stuck_refund"
-	LockedOrder    Kind = "locked_order"
-	StrayPayment   Kind = "stray_payment"
-	ParkedMessage  Kind = "parked_message"
-	MachineOffline Kind = "machine_offline"
-	MachineQuiet   Kind = "machine_quiet"
-	SlotFault      Kind = "slot_fault"
-	NeedsCount     Kind = "needs_count"
+	failedRefund   Kind = "failed_refund"
+	stuckRefund    Kind = "stuck_refund"
+	lockedOrder    Kind = "locked_order"
+	strayPayment   Kind = "stray_payment"
+	parkedMessage  Kind = "parked_message"
+	machineOffline Kind = "machine_offline"
+	machineQuiet   Kind = "machine_quiet"
+	slotFault      Kind = "slot_fault"
+	needsCount     Kind = "needs_count"
 )
+
+// AboutMoney reports whether money is owed or unexplained.
+func (k Kind) AboutMoney() bool {
+	return k == failedRefund || k == stuckRefund || k == lockedOrder || k == strayPayment
+}
 
 // Item is one thing that needs a person. Its kind says which fields are set.
 type Item struct {
@@ -80,15 +85,14 @@ func (s *Service) Morning(ctx context.Context) (morning Morning, err error) {
 	if morning.Concerns, err = s.concerns(ctx); err != nil {
 		return Morning{}, err
 	}
-	if morning.Today, err = s.Today(ctx); err != nil {
+	if morning.Today, err = s.today(ctx); err != nil {
 		return Morning{}, err
 	}
 	morning.LastHour, err = s.LastHour(ctx)
 	return morning, err
 }
 
-// Today returns the figures of the local day so far.
-func (s *Service) Today(ctx context.Context) (today Today, err error) {
+func (s *Service) today(ctx context.Context) (today Today, err error) {
 	err = s.read(ctx, func(tx pgx.Tx) error {
 		sales, err := s.sales(ctx, tx, SalesQuery{By: ByDay}, 1)
 		if err != nil {

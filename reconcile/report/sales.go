@@ -26,9 +26,9 @@ type Dimension string
 // The dimensions.
 const (
 	ByDay     Dimension = "day"
-	BySite    Dimension = "site"
-	ByMachine Dimension = "machine"
-	ByProduct Dimension = "product"
+	bySite    Dimension = "site"
+	byMachine Dimension = "machine"
+	byProduct Dimension = "product"
 )
 
 // SalesQuery asks for a sales report.
@@ -164,7 +164,7 @@ func (s *Service) sales(ctx context.Context, tx pgx.Tx, query SalesQuery, daysBy
 func (s *Service) sums(ctx context.Context, tx pgx.Tx, query SalesQuery, periods []period) (_ []SalesRow, err error) {
 	params := db.SalesParams{
 		By: string(query.By), Site: query.Site,
-		Product: query.Product, EachProduct: query.Product == "" && query.By == ByProduct,
+		Product: query.Product, EachProduct: query.Product == "" && query.By == byProduct,
 		Spans: each.Map(periods, func(p period) int32 { return int32(p.span) }),
 		Days:  each.Map(periods, func(p period) int32 { return int32(p.first) }),
 		Names: each.Map(periods, func(p period) string { return p.first.String() }),
@@ -174,7 +174,7 @@ func (s *Service) sums(ctx context.Context, tx pgx.Tx, query SalesQuery, periods
 		if params.Machines, err = s.q.MachinesEverAt(ctx, tx, query.Site); err != nil {
 			return nil, err
 		}
-	case query.Machine == "" && (query.By == BySite || query.By == ByMachine):
+	case query.Machine == "" && (query.By == bySite || query.By == byMachine):
 		params.EachMachine = true
 	default:
 		params.Machines = []string{query.Machine}

@@ -7,6 +7,7 @@ import (
 	"vendloop/device/dex"
 	"vendloop/platform/access"
 	"vendloop/platform/page"
+	"vendloop/web/internal/exchange"
 )
 
 type auditPage struct {
@@ -85,7 +86,7 @@ func (p *Pages) auditRoutes() {
 	p.handle(route{pattern: "GET /audits/{id}/file", needs: access.Inspect}, func(c *call) error {
 		file, err := c.Audits.File(c.ctx, c.id())
 		if err == nil {
-			c.sendFile(c.id().String()+".dex", "application/octet-stream", file)
+			c.send(exchange.File(c.id().String()+".dex", exchange.AnyType, file))
 		}
 		return err
 	})

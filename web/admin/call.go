@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"strings"
@@ -22,6 +21,12 @@ const (
 	// Names the action that the next page confirms.
 	doneCookie  = "vendloop_done"
 	doneSeconds = 60
+)
+
+// Rows of a list that shares its page, and of one that should come whole.
+const (
+	shortList = 15
+	longList  = 500
 )
 
 // call is one request, and all that its handler may use.
@@ -76,6 +81,11 @@ func (c *call) id() ident.ID {
 // page is the part of a list that is asked for.
 func (c *call) page() page.Request { return page.Request{Cursor: c.r.FormValue("cursor")} }
 
+// shortPage is the same for a list that shares its page. Its cursor is in the given parameter.
+func (c *call) shortPage(parameter string) page.Request {
+	return page.Request{Cursor: c.r.FormValue(parameter), Limit: shortList}
+}
+
 // path is the request's, within the admin pages.
 func (c *call) path() string { return strings.TrimPrefix(c.r.URL.Path, web.AdminPath) }
 
@@ -110,54 +120,4 @@ func within(link string) string {
 		}
 	}
 	return "/"
-}
-
-func (c *call) act(action string, change func(*call) (string, error)) error {
-	var next string
-	if err := c.record(action, func() (err error) {
-		next, err = change(c)
-		return err
-	}); err != nil {
-		return err
-	}
-	c.confirm(action, next)
-	return nil
-}
-
-func (c *call) confirm(action, next string) {
-	if next == "" {
-		next = within(c.r.Referer())
-	}
-	c.setCookie(doneCookie, action, doneSeconds)
-	c.goTo(next)
-}
-
-func (c *call) record(action string, change func() error) error {
-	c.ctx = access.WithActor(c.ctx, c.caller.Client)
-	return c.Changes.Record(c.ctx, access.Change{Actor: c.caller.Client, Action: action, Target: c.path(), Detail: summary(c.r.Form)}, change)
-}
-
-// summary is what a form asks for, as JSON, without its secrets, its bookkeeping and what it leaves as it was.
-func summary(form url.Values) string {
-	asked := map[string]string{}
-	for name := range form {
-		// A box that was cleared is not sent at all.
-		if box, had := strings.CutPrefix(name, was); had && form.Get(name) == "on" {
-			name = box
-		}
-		value, previous := strings.Join(form[name], ", "), form.Get(was+name)
-		secret := name == "token" || strings.Contains(name, "password")
-		bookkeeping := name == keyField || name == openedField || strings.HasPrefix(name, was) || strings.HasSuffix(name, momentSuffix)
-		if value != previous && !secret && !bookkeeping {
-			asked[name] = value
-		}
-	}
-	if len(asked) == 0 {
-		return ""
-	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(asked) // strings always encode
-	return strings.TrimSpace(text.String())
 }

@@ -23,10 +23,10 @@ func loadCash(c *call) (data cashPage, err error) {
 	if data.Box, err = c.Fleet.CashBox(c.ctx, data.ID); err != nil {
 		return data, err
 	}
-	if data.Bags, err = c.Fleet.CashBags(c.ctx, device.BagFilter{Machine: data.ID}, page.Request{Cursor: c.r.FormValue("bags"), Limit: vendsPerPage}); err != nil {
+	if data.Bags, err = c.Fleet.CashBags(c.ctx, device.BagFilter{Machine: data.ID}, c.shortPage("bags")); err != nil {
 		return data, err
 	}
-	data.Sales, err = c.Fleet.CashSales(c.ctx, data.ID, page.Request{Cursor: c.page().Cursor, Limit: vendsPerPage})
+	data.Sales, err = c.Fleet.CashSales(c.ctx, data.ID, c.shortPage("cursor"))
 	return data, err
 }
 

@@ -2,7 +2,7 @@ package admin
 
 import "time"
 
-// chart is what admin.js draws. Values are whole numbers, of which the last Decimals digits are shown as a fraction.
+// chart is what charts.js draws. Values are whole numbers, of which the last Decimals digits are shown as a fraction.
 type chart struct {
 	Title    string   `json:"title"`
 	Bars     bool     `json:"bars"`

@@ -1,14 +1,12 @@
 package admin
 
 import (
-	"bytes"
 	"io"
-	"mime"
 	"net/http"
 	"time"
 
 	"vendloop/platform/refusal"
-	"vendloop/platform/sheet"
+	"vendloop/web/internal/exchange"
 )
 
 const (
@@ -40,21 +38,16 @@ func (c *call) upload(maxBytes int64, tooLarge error) ([]byte, error) {
 }
 
 // download sends a table in the format that the path's ending names.
-func (c *call) download(name string, writeCSV, writeXLSX func(io.Writer) error) error {
-	format, mediaType, write := c.param("format"), sheet.CSVType, writeCSV
-	if format == "xlsx" {
-		mediaType, write = sheet.XLSXType, writeXLSX
+func (c *call) download(name string, table exchange.Table) error {
+	file, err := exchange.Format(c.param("format")).File(name, table)
+	if err == nil {
+		c.send(file)
 	}
-	var file bytes.Buffer
-	if err := write(&file); err != nil {
-		return err
-	}
-	c.sendFile(name+"."+format, mediaType, file.Bytes())
-	return nil
+	return err
 }
 
-func (c *call) sendFile(name, mediaType string, content []byte) {
-	c.w.Header().Set("Content-Type", mediaType)
-	c.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-	_, _ = c.w.Write(content) // fails only if the browser has left
+func (c *call) send(file *exchange.Download) {
+	c.w.Header().Set("Content-Type", file.Type)
+	c.w.Header().Set("Content-Disposition", file.Disposition)
+	_, _ = c.w.Write(file.Body) // fails only if the browser has left
 }

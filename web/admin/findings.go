@@ -79,7 +79,7 @@ func (f *findingPage) addEvidence(c *call) error {
 	if err != nil {
 		return err
 	}
-	ledger, err := c.Stock.Ledger(c.ctx, ref, page.Request{Limit: vendsPerPage})
+	ledger, err := c.Stock.Ledger(c.ctx, ref, page.Request{Limit: shortList})
 	f.Stock, f.Ledger = &slot, ledger.Items
 	return err
 }

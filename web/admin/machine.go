@@ -14,11 +14,6 @@ import (
 	"vendloop/stock"
 )
 
-const (
-	slotsPerPage = 500
-	vendsPerPage = 15
-)
-
 // shownSlot is a slot with what the pages say beside it.
 type shownSlot struct {
 	stock.Slot
@@ -85,7 +80,7 @@ func (c *call) cabinet() (data cabinet, err error) {
 		return data, err
 	}
 	c.Orders.CatchUp()
-	slots, err := c.Stock.Slots(c.ctx, data.ID, page.Request{Cursor: c.r.FormValue("slots"), Limit: slotsPerPage})
+	slots, err := c.Stock.Slots(c.ctx, data.ID, page.Request{Cursor: c.r.FormValue("slots"), Limit: longList})
 	if err != nil {
 		return data, err
 	}
@@ -117,7 +112,7 @@ func (p *Pages) machineRoutes() {
 			return data, err
 		}
 		if c.caller.Can(access.Inspect) {
-			if data.Vends, err = c.Fleet.History(c.ctx, data.ID, page.Request{Cursor: c.page().Cursor, Limit: vendsPerPage}); err != nil {
+			if data.Vends, err = c.Fleet.History(c.ctx, data.ID, c.shortPage("cursor")); err != nil {
 				return data, err
 			}
 		}
@@ -133,10 +128,4 @@ func (p *Pages) machineRoutes() {
 		_, err = c.Fleet.PutMachine(c.ctx, now.ID, c.form().profile(now.Profile))
 		return "", err
 	})
-}
-
-// productChoices are offered as a product is typed. Any beyond them can still be typed in full.
-func (c *call) productChoices() ([]stock.Product, error) {
-	products, err := c.Stock.Products(c.ctx, page.Request{Limit: slotsPerPage})
-	return products.Items, err
 }

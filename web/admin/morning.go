@@ -2,7 +2,6 @@ package admin
 
 import (
 	"encoding/json"
-	"net/http"
 	"slices"
 
 	"vendloop/platform/access"
@@ -47,11 +46,7 @@ func (p *Pages) morningRoutes() {
 			c.goTo("/routes")
 			return nil
 		}
-		m, err := p.morning(c)
-		if err != nil {
-			return err
-		}
-		return c.render(http.StatusOK, "morning", "layout", m)
+		return showing("morning", p.morning)(c)
 	})
 
 	p.handle(route{pattern: "GET /live", needs: access.Inspect}, func(c *call) error {
@@ -75,7 +70,7 @@ func (p *Pages) morning(c *call) (m morning, err error) {
 		m.Status = beats[len(beats)-1].status
 	}
 	for _, concern := range fleet.Concerns {
-		if slices.Contains([]report.Kind{report.FailedRefund, report.StuckRefund, report.LockedOrder, report.StrayPayment}, concern.Kind) {
+		if concern.Kind.AboutMoney() {
 			m.Money = append(m.Money, concern)
 		} else {
 			m.Fleet = append(m.Fleet, concern)
@@ -102,25 +97,4 @@ func (m *morning) addFindings(c *call) error {
 	m.Approvals, m.Findings = shortages.Items, others[:min(len(others), findingsShown)]
 	m.MoreFindings = len(others) > findingsShown
 	return err
-}
-
-func (c *call) liveCharts(minutes []report.Minute, beats []beat) []chart {
-	sales := newChart(c.T("Sales per minute"), c.Deployment.Currency)
-	sales.Bars, sales.Decimals = true, c.form().decimals
-	for _, minute := range minutes {
-		sales.add(minute.At, &minute.Revenue)
-	}
-	latency := newChart(c.T("Time to answer an order, ms"), c.T("Half within"), c.T("99 in 100 within"))
-	latency.Decimals = 1
-	backlog := newChart(c.T("Backlog"), c.T("Orders to store"), c.T("Messages to handle"))
-	reservations := newChart(c.T("Reservations by status"),
-		c.Term("reservation", "held"), c.Term("reservation", "deducted"), c.Term("reservation", "released"), c.Term("reservation", "failed"))
-	for i := 1; i < len(beats); i++ {
-		b, before := beats[i], beats[i-1]
-		latency.add(b.at, b.percentile(50, before), b.percentile(99, before))
-		backlog.add(b.at, b.status.Pending, new(b.waitingMessages()))
-		now, then := b.status.Reservations, before.status.Reservations
-		reservations.add(b.at, &now.Held, new(max(0, now.Deducted-then.Deducted)), new(now.Released-then.Released), new(now.Failed-then.Failed))
-	}
-	return []chart{sales, latency, backlog, reservations}
 }

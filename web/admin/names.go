@@ -40,7 +40,7 @@ func (c *call) productNamed(f *form, field string) string {
 	}
 	var all []stock.Product
 	for next, pages := "", 0; pages == 0 || next != "" && pages < maxProductPages; pages++ {
-		some, err := c.Stock.Products(c.ctx, page.Request{Cursor: next, Limit: slotsPerPage})
+		some, err := c.Stock.Products(c.ctx, page.Request{Cursor: next, Limit: longList})
 		f.fail(err)
 		all, next = append(all, some.Items...), some.Next
 	}

@@ -11,7 +11,6 @@ import (
 	"vendloop/platform/access"
 	"vendloop/platform/each"
 	"vendloop/platform/ident"
-	"vendloop/platform/page"
 	"vendloop/platform/refusal"
 	"vendloop/reconcile/report"
 	"vendloop/stock"
@@ -104,24 +103,4 @@ func loadOrder(c *call) (data orderPage, err error) {
 	}
 	data.Timeline, err = c.Orders.Timeline(c.ctx, c.caller, data.ID)
 	return data, err
-}
-
-func (p *Pages) moneyRoutes() {
-	show(p, "/refunds", access.Inspect, "refunds", func(c *call) (page.Of[payment.Refund], error) {
-		return c.Payments.Refunds(c.ctx, payment.RefundState(c.r.FormValue("state")), c.page())
-	})
-
-	p.act("/refunds/{id}/retry", access.Refund, "retry-refund", func(c *call) (string, error) {
-		_, err := c.Payments.RetryRefund(c.ctx, c.id())
-		return "", err
-	})
-
-	show(p, "/stray-payments", access.Inspect, "strays", func(c *call) (page.Of[payment.Stray], error) {
-		return c.Payments.Strays(c.ctx, c.page())
-	})
-
-	p.act("/stray-payments/{id}/resolve", access.Refund, "resolve-stray-payment", func(c *call) (string, error) {
-		_, err := c.Payments.ResolveStray(c.ctx, c.id(), c.caller.Client, c.form().text("note"))
-		return "", err
-	})
 }

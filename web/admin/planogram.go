@@ -76,7 +76,7 @@ func (p *Pages) planogramRoutes() {
 		if err != nil {
 			return err
 		}
-		return c.download("planogram", table.WriteCSV, table.WriteXLSX)
+		return c.download("planogram", table)
 	})
 
 	p.handle(route{pattern: "POST /planogram/preview", needs: access.Manage, timeout: planogram.LongestImport, takesFile: true}, func(c *call) error {

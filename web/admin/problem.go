@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -9,23 +8,21 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"vendloop/platform/postgres"
 	"vendloop/platform/refusal"
-	"vendloop/web"
+	"vendloop/web/internal/exchange"
 	"vendloop/web/internal/ui"
 )
 
 // refusalOf returns a refusal as it is. A fault is logged here, and its text stays here.
 func (c *call) refusalOf(err error) (*refusal.Error, int) {
-	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		return refused, web.StatusOf(refused.Code)
-	}
-	if postgres.Unavailable(err) {
+	told, status, fault := exchange.RefusalOf(err)
+	switch {
+	case fault && told.Code == refusal.Busy:
 		c.Log.Warn("a page failed", "path", c.r.URL.EscapedPath(), "error", err)
-		return &refusal.Error{Code: refusal.Busy, Message: "a server behind vendloop is not answering; try again shortly"}, http.StatusServiceUnavailable
+	case fault:
+		c.Log.Error("a page failed", "path", c.r.URL.EscapedPath(), "error", err)
 	}
-	c.Log.Error("a page failed", "path", c.r.URL.EscapedPath(), "error", err)
-	return &refusal.Error{Code: "internal", Message: "something went wrong; the server's log has the cause"}, http.StatusInternalServerError
+	return told, status
 }
 
 // reason words a refusal, with its field called what the page calls it.

@@ -8,6 +8,7 @@ import (
 
 	"vendloop/platform/loop"
 	"vendloop/platform/metrics"
+	"vendloop/reconcile/report"
 	"vendloop/web"
 )
 
@@ -65,4 +66,25 @@ func (b beat) waitingMessages() (waiting int64) {
 		waiting += topic.Waiting
 	}
 	return waiting
+}
+
+func (c *call) liveCharts(minutes []report.Minute, beats []beat) []chart {
+	sales := newChart(c.T("Sales per minute"), c.Deployment.Currency)
+	sales.Bars, sales.Decimals = true, c.form().decimals
+	for _, minute := range minutes {
+		sales.add(minute.At, &minute.Revenue)
+	}
+	latency := newChart(c.T("Time to answer an order, ms"), c.T("Half within"), c.T("99 in 100 within"))
+	latency.Decimals = 1
+	backlog := newChart(c.T("Backlog"), c.T("Orders to store"), c.T("Messages to handle"))
+	reservations := newChart(c.T("Reservations by status"),
+		c.Term("reservation", "held"), c.Term("reservation", "deducted"), c.Term("reservation", "released"), c.Term("reservation", "failed"))
+	for i := 1; i < len(beats); i++ {
+		b, before := beats[i], beats[i-1]
+		latency.add(b.at, b.percentile(50, before), b.percentile(99, before))
+		backlog.add(b.at, b.status.Pending, new(b.waitingMessages()))
+		now, then := b.status.Reservations, before.status.Reservations
+		reservations.add(b.at, &now.Held, new(max(0, now.Deducted-then.Deducted)), new(now.Released-then.Released), new(now.Failed-then.Failed))
+	}
+	return []chart{sales, latency, backlog, reservations}
 }

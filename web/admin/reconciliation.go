@@ -1,10 +1,8 @@
 package admin
 
 import (
-	"strconv"
 	"time"
 
-	"vendloop/outbox"
 	"vendloop/platform/access"
 	"vendloop/platform/page"
 	"vendloop/reconcile"
@@ -42,15 +40,6 @@ func (p *Pages) reconciliationRoutes() {
 	p.act("/reconciliation/full-pass", access.Manage, "start-full-pass", func(c *call) (string, error) {
 		_, err := c.Reconcile.StartFullPass(c.ctx)
 		return "", err
-	})
-
-	show(p, "/parked-messages", access.Inspect, "parked", func(c *call) (page.Of[outbox.ParkedMessage], error) {
-		return c.Outbox.Parked(c.ctx, c.page())
-	})
-
-	p.act("/parked-messages/{id}/retry", access.Manage, "retry-parked-message", func(c *call) (string, error) {
-		id, _ := strconv.ParseInt(c.param("id"), 10, 64) // 0 names no message
-		return "", c.Outbox.Unpark(c.ctx, id)
 	})
 }
 

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"vendloop/platform/access"
 	"vendloop/platform/ident"
 	"vendloop/platform/refusal"
-	"vendloop/reconcile/report"
 	"vendloop/stock"
 )
 
@@ -79,24 +77,4 @@ func atItsInput(err error, lines []stock.RefillLine) error {
 	}
 	slot := lines[line].Slot
 	return refusal.Of(slot+"."+field, refused.Code, "%s", strings.TrimPrefix(refused.Message, slot+": "+field+" "))
-}
-
-func (p *Pages) pickRoutes() {
-	show(p, "/routes", access.Browse, "routes", func(c *call) ([]report.Group, error) { return c.Reports.Routes(c.ctx) })
-
-	show(p, "/routes/pick-list", access.Browse, "picklist", func(c *call) (list pickList, err error) {
-		routes, err := c.Reports.Routes(c.ctx)
-		route, known := spelledAs(c.r.FormValue("route"), routes)
-		if err != nil || !known {
-			return list, cmp.Or(err, errUnknownName("route"))
-		}
-		list.At = c.Postgres.Now()
-		list.PickList, err = c.Reports.PickList(c.ctx, report.PickRequest{Route: route, After: c.r.FormValue("after")})
-		return list, err
-	})
-}
-
-type pickList struct {
-	report.PickList
-	At time.Time
 }

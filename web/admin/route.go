@@ -10,7 +10,7 @@ import (
 
 	"vendloop/platform/access"
 	"vendloop/platform/refusal"
-	"vendloop/web"
+	"vendloop/web/internal/exchange"
 )
 
 const (
@@ -55,7 +55,7 @@ func (p *Pages) serve(c *call, at route, answer func(*call) error) error {
 		return err
 	}
 	if at.timeout > 0 {
-		web.ExtendDeadlines(c.w, at.timeout)
+		exchange.ExtendDeadlines(c.w, at.timeout)
 	}
 	if at.takesFile {
 		select {
@@ -73,58 +73,37 @@ func (p *Pages) serve(c *call, at route, answer func(*call) error) error {
 	return answer(c)
 }
 
+var errCutShort = refusal.New(refusal.Invalid, "the form was cut short, or is malformed")
+
 func unreadable(err error) error {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return refusal.New(refusal.TooLarge, "more was sent than this form takes")
 	}
-	return refusal.New(refusal.Invalid, "the form was cut short, or is malformed")
+	return errCutShort
 }
 
 // show registers a page.
 func show[T any](p *Pages, path string, needs access.Right, page string, load func(*call) (T, error)) {
-	p.handle(route{pattern: "GET " + path, needs: needs}, func(c *call) error {
+	p.handle(route{pattern: "GET " + path, needs: needs}, showing(page, load))
+}
+
+func showing[T any](page string, load func(*call) (T, error)) func(*call) error {
+	return func(c *call) error {
 		data, err := load(c)
 		if err != nil {
 			return err
 		}
 		return c.render(http.StatusOK, page, "layout", data)
-	})
+	}
 }
 
 // search is show for a page with filters. If one of those is wrong, they stay to be mended, above no results.
 func search[T any](p *Pages, path string, needs access.Right, page string, load func(*call) (T, error)) {
 	p.handle(route{pattern: "GET " + path, needs: needs}, func(c *call) error {
-		data, err := load(c)
+		err := showing(page, load)(c)
 		if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.Code == refusal.Invalid {
 			return c.Render(c.w, http.StatusUnprocessableEntity, page, "layout", view{c: c, Data: *new(T), Refused: refused})
 		}
-		if err != nil {
-			return err
-		}
-		return c.render(http.StatusOK, page, "layout", data)
-	})
-}
-
-// act registers a form that changes something and goes on record as the API's operation of that
-// name. The browser then goes to the path that change returns or, if that is empty, back.
-func (p *Pages) act(path string, needs access.Right, action string, change func(*call) (next string, err error)) {
-	p.handle(route{pattern: "POST " + path, needs: needs}, func(c *call) error { return c.act(action, change) })
-}
-
-// reveal is act for a change that may make a secret, which is shown once.
-func (p *Pages) reveal(path string, needs access.Right, action string, change func(*call) (secret, error)) {
-	p.handle(route{pattern: "POST " + path, needs: needs}, func(c *call) error {
-		var made secret
-		if err := c.record(action, func() (err error) {
-			made, err = change(c)
-			return err
-		}); err != nil {
-			return err
-		}
-		if made.Value == "" {
-			c.confirm(action, made.Back)
-			return nil
-		}
-		return c.render(http.StatusOK, "secret", "layout", made)
+		return err
 	})
 }

@@ -1,8 +1,6 @@
 package admin
 
 import (
-	"io"
-	"strings"
 	"time"
 
 	"vendloop/platform/access"
@@ -64,8 +62,7 @@ func (p *Pages) salesRoutes() {
 		if err != nil {
 			return err
 		}
-		return c.download(strings.TrimSuffix(sales.FileName(""), "."),
-			func(w io.Writer) error { return c.Reports.WriteCSV(w, sales) }, func(w io.Writer) error { return c.Reports.WriteXLSX(w, sales) })
+		return c.download(sales.FileName(), c.Reports.Table(sales))
 	})
 }
 

@@ -92,7 +92,7 @@ func loadSlot(c *call) (data slotPage, err error) {
 	}
 	data.Slot = shown[0]
 	if c.caller.Can(access.Inspect) {
-		if data.Ledger, err = c.Stock.Ledger(c.ctx, c.slot(), page.Request{Cursor: c.page().Cursor, Limit: vendsPerPage}); err != nil {
+		if data.Ledger, err = c.Stock.Ledger(c.ctx, c.slot(), c.shortPage("cursor")); err != nil {
 			return data, err
 		}
 	}

@@ -1,13 +1,13 @@
 package admin
 
 import (
-	"errors"
 	"io"
 	"net/url"
 
 	"vendloop/payment/statement"
 	"vendloop/platform/access"
 	"vendloop/platform/page"
+	"vendloop/web/internal/exchange"
 )
 
 const maxNameBytes = 64
@@ -24,10 +24,10 @@ func (c *call) moneyReport() ([]statement.Day, error) {
 
 func (p *Pages) statementRoutes() {
 	search(p, "/statements", access.Inspect, "statements", func(c *call) (data statementsPage, err error) {
-		if data.Statements, err = c.Statements.List(c.ctx, "", page.Request{Cursor: c.page().Cursor, Limit: vendsPerPage}); err != nil {
+		if data.Statements, err = c.Statements.List(c.ctx, "", c.shortPage("cursor")); err != nil {
 			return data, err
 		}
-		if data.Differences, err = c.Statements.Differences(c.ctx, "", page.Request{Cursor: c.r.FormValue("differences"), Limit: vendsPerPage}); err != nil {
+		if data.Differences, err = c.Statements.Differences(c.ctx, "", c.shortPage("differences")); err != nil {
 			return data, err
 		}
 		data.Days, err = c.moneyReport()
@@ -39,8 +39,7 @@ func (p *Pages) statementRoutes() {
 		if err != nil {
 			return err
 		}
-		return c.download("money",
-			func(w io.Writer) error { return statement.WriteCSV(w, days) }, func(w io.Writer) error { return statement.WriteXLSX(w, days) })
+		return c.download("money", exchange.MoneyReport(days))
 	})
 
 	p.handle(route{pattern: "POST /statements", needs: access.Refund, timeout: statement.LongestLoad, takesFile: true}, uploadStatement)
@@ -76,18 +75,7 @@ func uploadStatement(c *call) error {
 	}
 	c.r.Form = url.Values{"provider": {string(provider)}, "file": {file.FileName()}}
 	return c.act("upload-statement", func(c *call) (string, error) {
-		_, err := c.Statements.Upload(c.ctx, string(provider), c.caller.Client, sent{file})
+		_, err := c.Statements.Upload(c.ctx, string(provider), c.caller.Client, exchange.Sent(file, errCutShort))
 		return "/statements", err
 	})
-}
-
-// sent blames a failed read on the sender.
-type sent struct{ io.Reader }
-
-func (s sent) Read(p []byte) (int, error) {
-	n, err := s.Reader.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = unreadable(err)
-	}
-	return n, err
 }

@@ -10,6 +10,7 @@ import (
 	"vendloop/platform/page"
 	"vendloop/platform/settings"
 	"vendloop/web"
+	"vendloop/web/api/internal/input"
 )
 
 type settingsInForce struct {
@@ -27,11 +28,6 @@ type issuedKey struct {
 	access.Key
 	Secret string `json:"key" doc:"Shown this once."`
 }
-
-type (
-	noInput   struct{}
-	confirmed struct{}
-)
 
 func (s *server) adminRoutes() {
 	const tag = "Administration"
@@ -71,8 +67,8 @@ func (s *server) adminRoutes() {
 		})
 
 	route(s, operation{"revoke-key", "DELETE /v1/keys/{id}", tag, "Revoke an API key", access.Administer, 0},
-		func(ctx context.Context, _ access.Caller, in *IDInput) (confirmed, error) {
-			return confirmed{}, s.Keys.Revoke(ctx, in.id)
+		func(ctx context.Context, _ access.Caller, in *input.ByID) (confirmed, error) {
+			return confirmed{}, s.Keys.Revoke(ctx, in.ID)
 		})
 
 	route(s, operation{"list-parked-messages", "GET /v1/parked-messages", tag, "List messages that kept failing", access.Inspect, 0},

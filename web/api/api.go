@@ -4,7 +4,6 @@ package api
 
 import (
 	"context"
-	"embed"
 	"net/http"
 	"time"
 
@@ -26,9 +25,6 @@ type server struct {
 	// What can happen thousands of times a second is logged once a second.
 	outages, forgeries rate.Sometimes
 }
-
-//go:embed docs
-var docs embed.FS
 
 const description = `Orders, stock, payments and machines of one vendloop deployment.
 
@@ -57,10 +53,12 @@ func New(modules web.Modules) chi.Router {
 	s.slotRoutes()
 	s.refillRoutes()
 	s.lifeRoutes()
+	s.credentialRoutes()
 	s.vitalsRoutes()
 	s.cashRoutes()
 	s.dexRoutes()
 	s.planogramRoutes()
+	s.testVendRoutes()
 	s.promotionRoutes()
 	s.reportRoutes()
 	s.findingRoutes()
@@ -71,12 +69,8 @@ func New(modules web.Modules) chi.Router {
 	s.healthRoutes()
 	s.callbackRoute()
 	s.observeRoutes()
+	s.docsRoutes()
 
-	s.router.Get("/docs", http.RedirectHandler("docs/", http.StatusMovedPermanently).ServeHTTP)
-	s.router.Get("/docs/*", func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'")
-		http.FileServerFS(docs).ServeHTTP(w, r)
-	})
 	s.router.NotFound(func(w http.ResponseWriter, _ *http.Request) {
 		s.writeProblem(w, newProblem(http.StatusNotFound, "there is no such route; /docs lists them"))
 	})

@@ -7,6 +7,7 @@ import (
 	"vendloop/platform/access"
 	"vendloop/platform/page"
 	"vendloop/stock"
+	"vendloop/web/api/internal/input"
 )
 
 type productName struct {
@@ -26,11 +27,11 @@ func (s *server) catalogRoutes() {
 			return product, s.Stock.PutProduct(ctx, product)
 		})
 
-	type nameInput struct {
+	type productInput struct {
 		ID string `path:"id"`
 	}
 	route(s, operation{"get-product", "GET /v1/products/{id}", products, "Read a product", access.Browse, 0},
-		func(ctx context.Context, _ access.Caller, in *nameInput) (stock.Product, error) {
+		func(ctx context.Context, _ access.Caller, in *productInput) (stock.Product, error) {
 			return s.Stock.Product(ctx, in.ID)
 		})
 
@@ -40,17 +41,17 @@ func (s *server) catalogRoutes() {
 		})
 
 	type putMachineInput struct {
-		ID   string `path:"id"`
+		input.ByMachine
 		Body device.Profile
 	}
 	route(s, operation{"put-machine", "PUT /v1/machines/{id}", machines, "Register a machine or replace its profile", access.Manage, 0},
-		func(ctx context.Context, caller access.Caller, in *putMachineInput) (device.Machine, error) {
-			return s.Fleet.PutMachine(access.WithActor(ctx, caller.Client), in.ID, in.Body)
+		func(ctx context.Context, _ access.Caller, in *putMachineInput) (device.Machine, error) {
+			return s.Fleet.PutMachine(ctx, in.Machine, in.Body)
 		})
 
 	route(s, operation{"get-machine", "GET /v1/machines/{id}", machines, "Read a machine", access.Browse, 0},
-		func(ctx context.Context, _ access.Caller, in *nameInput) (device.Machine, error) {
-			return s.Fleet.Machine(ctx, in.ID)
+		func(ctx context.Context, _ access.Caller, in *input.ByMachine) (device.Machine, error) {
+			return s.Fleet.Machine(ctx, in.Machine)
 		})
 
 	type machinesInput struct {

@@ -8,6 +8,7 @@ import (
 	"vendloop/payment"
 	"vendloop/platform/access"
 	"vendloop/platform/page"
+	"vendloop/web/api/internal/input"
 )
 
 type strayResolution struct {
@@ -18,33 +19,33 @@ func (s *server) moneyRoutes() {
 	const tag = "Money"
 
 	type payInput struct {
-		IDInput
+		input.ByID
 		Key  string `header:"Idempotency-Key" doc:"Optional. A repeat with the same value gets the same payment."`
 		Body payment.Method
 	}
 	route(s, operation{"open-payment", "POST /v1/orders/{id}/payments", tag, "Open a payment for a held order", access.Buy, http.StatusCreated},
 		func(ctx context.Context, caller access.Caller, in *payInput) (order.OpenedPayment, error) {
-			return s.Orders.Pay(ctx, caller, in.id, in.Body, in.Key)
+			return s.Orders.Pay(ctx, caller, in.ID, in.Body, in.Key)
 		})
 
 	route(s, operation{"list-order-payments", "GET /v1/orders/{id}/payments", tag, "List an order's payments", access.Browse, 0},
-		func(ctx context.Context, caller access.Caller, in *IDInput) (list[payment.Payment], error) {
-			return listOf(s.Orders.Payments(ctx, caller, in.id))
+		func(ctx context.Context, caller access.Caller, in *input.ByID) (list[payment.Payment], error) {
+			return listOf(s.Orders.Payments(ctx, caller, in.ID))
 		})
 
 	type refundInput struct {
-		IDInput
-		KeyInput
+		input.ByID
+		input.Keyed
 		Body order.RefundRequest
 	}
 	route(s, operation{"refund-order", "POST /v1/orders/{id}/refunds", tag, "Refund some or all of an order", access.Refund, http.StatusAccepted},
 		func(ctx context.Context, caller access.Caller, in *refundInput) (payment.Refund, error) {
-			return s.Orders.Refund(ctx, caller, in.id, in.Key, in.Body)
+			return s.Orders.Refund(ctx, caller, in.ID, in.Key, in.Body)
 		})
 
 	route(s, operation{"list-order-refunds", "GET /v1/orders/{id}/refunds", tag, "List an order's refunds", access.Browse, 0},
-		func(ctx context.Context, caller access.Caller, in *IDInput) (list[payment.Refund], error) {
-			return listOf(s.Orders.Refunds(ctx, caller, in.id))
+		func(ctx context.Context, caller access.Caller, in *input.ByID) (list[payment.Refund], error) {
+			return listOf(s.Orders.Refunds(ctx, caller, in.ID))
 		})
 
 	type refundsInput struct {
@@ -57,8 +58,8 @@ func (s *server) moneyRoutes() {
 		})
 
 	route(s, operation{"retry-refund", "POST /v1/refunds/{id}/retry", tag, "Try a failed refund again", access.Refund, http.StatusAccepted},
-		func(ctx context.Context, _ access.Caller, in *IDInput) (payment.Refund, error) {
-			return s.Payments.RetryRefund(ctx, in.id)
+		func(ctx context.Context, _ access.Caller, in *input.ByID) (payment.Refund, error) {
+			return s.Payments.RetryRefund(ctx, in.ID)
 		})
 
 	route(s, operation{"list-stray-payments", "GET /v1/stray-payments", tag, "List money taken for no payment of ours", access.Inspect, 0},
@@ -67,11 +68,11 @@ func (s *server) moneyRoutes() {
 		})
 
 	type resolveInput struct {
-		IDInput
+		input.ByID
 		Body strayResolution
 	}
 	route(s, operation{"resolve-stray-payment", "POST /v1/stray-payments/{id}/resolve", tag, "Record what was done about stray money", access.Refund, 0},
 		func(ctx context.Context, caller access.Caller, in *resolveInput) (payment.Stray, error) {
-			return s.Payments.ResolveStray(ctx, in.id, caller.Client, in.Body.Note)
+			return s.Payments.ResolveStray(ctx, in.ID, caller.Client, in.Body.Note)
 		})
 }

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"net/http"
 	"net/http/pprof"
 	"time"
 
@@ -49,16 +48,4 @@ func (s *server) observeRoutes() {
 		r.Get("/trace", pprof.Trace)
 		r.Get("/*", pprof.Index)
 	})
-}
-
-func (s *server) needs(right access.Right) func(http.Handler) http.Handler {
-	return func(next http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if _, err := s.authorize(r.Header.Get("Authorization"), right); err != nil {
-				s.writeProblem(w, s.problemOf(string(right), err))
-				return
-			}
-			next.ServeHTTP(w, r)
-		})
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"vendloop/platform/access"
 	"vendloop/platform/page"
 	"vendloop/web"
+	"vendloop/web/api/internal/input"
 )
 
 type abortRequest struct {
@@ -23,11 +24,11 @@ func (s *server) orderRoutes() {
 	const tag = "Orders"
 
 	type placeInput struct {
-		KeyInput
+		input.Keyed
 		Body order.Request
 	}
 	routeWith(s, operation{web.PlaceOrder, "POST /v1/orders", tag, "Place an order and hold its stock", access.Buy, http.StatusAccepted},
-		s.placePlainOrder,
+		manner{first: s.placePlainOrder},
 		func(ctx context.Context, caller access.Caller, in *placeInput) (order.Order, error) {
 			return s.Orders.Place(ctx, caller, in.Key, in.Body)
 		})
@@ -42,45 +43,45 @@ func (s *server) orderRoutes() {
 		})
 
 	route(s, operation{"get-order", "GET /v1/orders/{id}", tag, "Read an order", access.Browse, 0},
-		func(ctx context.Context, caller access.Caller, in *IDInput) (order.Order, error) {
-			return s.Orders.Get(ctx, caller, in.id)
+		func(ctx context.Context, caller access.Caller, in *input.ByID) (order.Order, error) {
+			return s.Orders.Get(ctx, caller, in.ID)
 		})
 
 	route(s, operation{"get-timeline", "GET /v1/orders/{id}/timeline", tag, "Read what has happened to an order", access.Browse, 0},
-		func(ctx context.Context, caller access.Caller, in *IDInput) (list[order.Event], error) {
-			return listOf(s.Orders.Timeline(ctx, caller, in.id))
+		func(ctx context.Context, caller access.Caller, in *input.ByID) (list[order.Event], error) {
+			return listOf(s.Orders.Timeline(ctx, caller, in.ID))
 		})
 
 	route(s, operation{"cancel-order", "POST /v1/orders/{id}/cancel", tag, "Cancel an unpaid order", access.Buy, 0},
-		func(ctx context.Context, caller access.Caller, in *IDInput) (order.Order, error) {
-			return s.Orders.Cancel(ctx, caller, in.id)
+		func(ctx context.Context, caller access.Caller, in *input.ByID) (order.Order, error) {
+			return s.Orders.Cancel(ctx, caller, in.ID)
 		})
 
 	type abortInput struct {
-		IDInput
+		input.ByID
 		Body *abortRequest
 	}
 	route(s, operation{"abort-order", "POST /v1/orders/{id}/abort", tag, "Withdraw and refund what has not reached the machine", access.Manage, 0},
 		func(ctx context.Context, caller access.Caller, in *abortInput) (order.Order, error) {
-			return s.Orders.Abort(ctx, caller, in.id, cmp.Or(in.Body, &abortRequest{}).Reason)
+			return s.Orders.Abort(ctx, caller, in.ID, cmp.Or(in.Body, &abortRequest{}).Reason)
 		})
 
 	route(s, operation{"unlock-order", "POST /v1/orders/{id}/unlock", tag, "Let a locked order go on", access.Manage, 0},
-		func(ctx context.Context, caller access.Caller, in *IDInput) (order.Order, error) {
-			return s.Orders.Unlock(ctx, caller, in.id)
+		func(ctx context.Context, caller access.Caller, in *input.ByID) (order.Order, error) {
+			return s.Orders.Unlock(ctx, caller, in.ID)
 		})
 
 	route(s, operation{"get-voucher", "GET /v1/orders/{id}/voucher", tag, "Read the voucher that an order was given", access.Buy, 0},
-		func(ctx context.Context, caller access.Caller, in *IDInput) (order.Voucher, error) {
-			return s.Orders.Voucher(ctx, caller, in.id)
+		func(ctx context.Context, caller access.Caller, in *input.ByID) (order.Voucher, error) {
+			return s.Orders.Voucher(ctx, caller, in.ID)
 		})
 
 	type redeemInput struct {
-		IDInput
+		input.ByID
 		Body redemption
 	}
 	route(s, operation{"redeem-voucher", "POST /v1/orders/{id}/redeem", tag, "Take a voucher off a held order, before paying", access.Buy, 0},
 		func(ctx context.Context, caller access.Caller, in *redeemInput) (order.Order, error) {
-			return s.Orders.Redeem(ctx, caller, in.id, in.Body.Code)
+			return s.Orders.Redeem(ctx, caller, in.ID, in.Body.Code)
 		})
 }

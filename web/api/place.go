@@ -31,9 +31,7 @@ func (s *server) placePlainOrder(w http.ResponseWriter, r *http.Request, caller 
 	defer cancel()
 	placed, err := s.Orders.Place(ctx, caller, r.Header.Get("Idempotency-Key"), request)
 	if err != nil {
-		p := s.problemOf(web.PlaceOrder, err)
-		s.writeProblem(w, p)
-		return p.Status
+		return s.writeProblem(w, s.problemOf(web.PlaceOrder, err))
 	}
 	w.Header()["Content-Type"] = jsonHeader
 	w.WriteHeader(http.StatusAccepted)

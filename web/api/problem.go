@@ -11,9 +11,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"vendloop/platform/ident"
-	"vendloop/platform/postgres"
 	"vendloop/platform/refusal"
-	"vendloop/web"
+	"vendloop/web/internal/exchange"
 )
 
 const (
@@ -25,7 +24,7 @@ const (
 
 // codeOf is for what goes wrong before an operation is called, or inside one.
 var codeOf = map[int]refusal.Code{
-	http.StatusBadRequest:            "malformed",
+	http.StatusBadRequest:            refusal.Malformed,
 	http.StatusNotFound:              refusal.NotFound,
 	http.StatusMethodNotAllowed:      "method_not_allowed",
 	http.StatusRequestTimeout:        "timeout",
@@ -64,21 +63,20 @@ func (p *problem) GetHeaders() http.Header {
 	return nil
 }
 
+func problemFrom(told *refusal.Error, status int) *problem {
+	return &problem{Title: http.StatusText(status), Status: status, Code: told.Code, Detail: told.Message, Field: told.Field, Errors: told.Flaws}
+}
+
 // problemOf answers a refusal as it is. A fault is logged here, and its text stays here.
 func (s *server) problemOf(operation string, err error) *problem {
-	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		status := web.StatusOf(refused.Code)
-		return &problem{Title: http.StatusText(status), Status: status, Code: refused.Code, Detail: refused.Message, Field: refused.Field, Errors: refused.Flaws}
-	}
-	if own, ok := errors.AsType[*problem](err); ok {
-		return own
-	}
-	if postgres.Unavailable(err) {
+	told, status, fault := exchange.RefusalOf(err)
+	switch {
+	case fault && told.Code == refusal.Busy:
 		s.outages.Do(func() { s.Log.Warn("requests are failing", "operation", operation, "error", err) })
-		return newProblem(http.StatusServiceUnavailable, "a server behind vendloop is not answering; try again shortly")
+	case fault:
+		s.Log.Error("request failed", "operation", operation, "error", err)
 	}
-	s.Log.Error("request failed", "operation", operation, "error", err)
-	return newProblem(http.StatusInternalServerError, "something went wrong; the server's log has the cause")
+	return problemFrom(told, status)
 }
 
 // A number such as 1.0 passes huma's schema and then fails in encoding/json, whose words name Go's types.
@@ -89,8 +87,8 @@ func problemFromHuma(status int, message string, causes ...error) huma.StatusErr
 	p := newProblem(status, message)
 	var complaints []string
 	for _, cause := range causes[:min(len(causes), maxComplaints)] {
-		if own, ok := errors.AsType[*problem](cause); ok {
-			return own
+		if told, status, fault := exchange.RefusalOf(cause); !fault {
+			return problemFrom(told, status)
 		}
 		if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
 			_, field, _ := strings.Cut(ident.Printable(detail.Location), ".")
@@ -107,7 +105,7 @@ func problemFromHuma(status int, message string, causes ...error) huma.StatusErr
 	return p
 }
 
-func (s *server) writeProblem(w http.ResponseWriter, p *problem) {
+func (s *server) writeProblem(w http.ResponseWriter, p *problem) (status int) {
 	s.countRefusal(p)
 	for name, values := range p.GetHeaders() {
 		w.Header()[name] = values
@@ -115,4 +113,5 @@ func (s *server) writeProblem(w http.ResponseWriter, p *problem) {
 	w.Header().Set("Content-Type", problemType)
 	w.WriteHeader(p.Status)
 	_ = json.NewEncoder(w).Encode(p) // fails only if the client has left
+	return p.Status
 }

@@ -7,14 +7,14 @@ import (
 	"vendloop/platform/access"
 	"vendloop/platform/page"
 	"vendloop/stock"
+	"vendloop/web/api/internal/input"
 )
 
 func (s *server) promotionRoutes() {
 	const tag, promotion = "Promotions", "/v1/promotions/{id}"
-	s.testVendRoutes()
 
 	type createInput struct {
-		KeyInput
+		input.Keyed
 		Body stock.PromotionPlan
 	}
 	route(s, operation{"create-promotion", "POST /v1/promotions", tag, "Give chosen slots a price between two times", access.Manage, http.StatusCreated},
@@ -32,29 +32,26 @@ func (s *server) promotionRoutes() {
 		})
 
 	route(s, operation{"get-promotion", "GET " + promotion, tag, "Read a promotion", access.Inspect, 0},
-		func(ctx context.Context, _ access.Caller, in *IDInput) (stock.Promotion, error) {
-			return s.Stock.Promotion(ctx, in.id)
+		func(ctx context.Context, _ access.Caller, in *input.ByID) (stock.Promotion, error) {
+			return s.Stock.Promotion(ctx, in.ID)
 		})
 
 	type slotsInput struct {
-		IDInput
+		input.ByID
 		page.Request
 	}
 	route(s, operation{"list-promoted-slots", "GET " + promotion + "/slots", tag, "List a promotion's slots", access.Inspect, 0},
 		func(ctx context.Context, _ access.Caller, in *slotsInput) (page.Of[stock.PromotedSlot], error) {
-			return s.Stock.PromotedSlots(ctx, in.id, in.Request)
+			return s.Stock.PromotedSlots(ctx, in.ID, in.Request)
 		})
 
 	route(s, operation{"end-promotion", "POST " + promotion + "/end", tag, "End a promotion now, or call it off", access.Manage, 0},
-		func(ctx context.Context, caller access.Caller, in *IDInput) (stock.Promotion, error) {
-			return s.Stock.EndPromotion(ctx, caller.Client, in.id)
+		func(ctx context.Context, caller access.Caller, in *input.ByID) (stock.Promotion, error) {
+			return s.Stock.EndPromotion(ctx, caller.Client, in.ID)
 		})
 
-	type offersInput struct {
-		Machine string `path:"id"`
-	}
 	route(s, operation{"list-offers", "GET /v1/machines/{id}/offers", tag, "List the promotions in force for a machine's slots", access.Browse, 0},
-		func(ctx context.Context, _ access.Caller, in *offersInput) (list[stock.Offer], error) {
+		func(ctx context.Context, _ access.Caller, in *input.ByMachine) (list[stock.Offer], error) {
 			if _, err := s.Fleet.Machine(ctx, in.Machine); err != nil {
 				return list[stock.Offer]{}, err
 			}

@@ -7,61 +7,8 @@ import (
 	"vendloop/platform/access"
 	"vendloop/platform/page"
 	"vendloop/reconcile"
+	"vendloop/web/api/internal/input"
 )
-
-type dismissal struct {
-	Note string `json:"note" doc:"What was done about it."`
-}
-
-func (s *server) findingRoutes() {
-	const tag = "Findings"
-
-	type findingsInput struct {
-		reconcile.FindingFilter
-		page.Request
-	}
-	route(s, operation{"list-findings", "GET /v1/findings", tag, "List what the checks have found, newest first", access.Inspect, 0},
-		func(ctx context.Context, _ access.Caller, in *findingsInput) (page.Of[reconcile.Finding], error) {
-			return s.Reconcile.Findings(ctx, in.FindingFilter, in.Request)
-		})
-
-	route(s, operation{"get-finding", "GET /v1/findings/{id}", tag, "Read a finding, with a shortage's loss table", access.Inspect, 0},
-		func(ctx context.Context, _ access.Caller, in *IDInput) (reconcile.Finding, error) {
-			return s.Reconcile.Finding(ctx, in.id)
-		})
-
-	type approveInput struct {
-		IDInput
-		AtMost int64 `query:"at_most" minimum:"0" doc:"Refuses if more orders than this wait by now."`
-	}
-	route(s, operation{"approve-finding", "POST /v1/findings/{id}/approve", tag, "Approve a shortage's compensation", access.Refund, 0},
-		func(ctx context.Context, caller access.Caller, in *approveInput) (reconcile.Finding, error) {
-			return s.Reconcile.Approve(ctx, in.id, caller.Client, in.AtMost)
-		})
-
-	type dismissInput struct {
-		IDInput
-		Body dismissal
-	}
-	route(s, operation{"dismiss-finding", "POST /v1/findings/{id}/dismiss", tag, "Record that a person has dealt with a finding", access.Manage, 0},
-		func(ctx context.Context, caller access.Caller, in *dismissInput) (reconcile.Finding, error) {
-			return s.Reconcile.Dismiss(ctx, in.id, caller.Client, in.Body.Note)
-		})
-
-	type tasksInput struct {
-		reconcile.TaskFilter
-		page.Request
-	}
-	route(s, operation{"list-tasks", "GET /v1/tasks", tag, "List compensation tasks, newest first", access.Inspect, 0},
-		func(ctx context.Context, _ access.Caller, in *tasksInput) (page.Of[reconcile.Task], error) {
-			return s.Reconcile.Tasks(ctx, in.TaskFilter, in.Request)
-		})
-
-	route(s, operation{"requeue-task", "POST /v1/tasks/{id}/requeue", tag, "Run a failed task again", access.Refund, http.StatusAccepted},
-		func(ctx context.Context, caller access.Caller, in *IDInput) (reconcile.Task, error) {
-			return s.Reconcile.Requeue(ctx, in.id, caller.Client)
-		})
-}
 
 func (s *server) reconcileRoutes() {
 	const tag = "Reconciliation"
@@ -100,8 +47,8 @@ func (s *server) reconcileRoutes() {
 		})
 
 	route(s, operation{"get-trail", "GET /v1/trail/{id}", tag, "Follow an order, payment, deduction, release or refund to the others", access.Inspect, 0},
-		func(ctx context.Context, _ access.Caller, in *IDInput) (reconcile.Trail, error) {
-			return s.Reconcile.Trail(ctx, in.id)
+		func(ctx context.Context, _ access.Caller, in *input.ByID) (reconcile.Trail, error) {
+			return s.Reconcile.Trail(ctx, in.ID)
 		})
 
 	route(s, operation{"list-backorders", "GET /v1/backorders", tag, "List backordered demand by product", access.Inspect, 0},

@@ -6,6 +6,7 @@ import (
 
 	"vendloop/platform/access"
 	"vendloop/stock"
+	"vendloop/web/api/internal/input"
 )
 
 type refillRequest struct {
@@ -19,8 +20,8 @@ type refilledSlots struct {
 
 func (s *server) refillRoutes() {
 	type refillInput struct {
-		Machine string `path:"id"`
-		KeyInput
+		input.ByMachine
+		input.Keyed
 		Body refillRequest
 	}
 	route(s, operation{"refill-machine", "POST /v1/machines/{id}/refills", "Slots", "Record a visit to a machine, whole or not at all", access.Refill, 0},

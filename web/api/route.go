@@ -16,8 +16,7 @@ import (
 
 	"vendloop/platform/access"
 	"vendloop/platform/ident"
-	"vendloop/platform/refusal"
-	"vendloop/web"
+	"vendloop/web/internal/exchange"
 )
 
 const (
@@ -46,6 +45,11 @@ type call struct {
 	url    *url.URL
 }
 
+type (
+	noInput   struct{}
+	confirmed struct{}
+)
+
 type answer[T any] struct{ Body T }
 
 // list is a short list that comes whole.
@@ -70,11 +74,11 @@ type manner struct {
 
 // route registers an operation, behind its right.
 func route[In, Out any](s *server, op operation, handler func(context.Context, access.Caller, *In) (Out, error)) {
-	routeWith(s, op, nil, handler)
+	routeWith(s, op, manner{}, handler)
 }
 
-func routeWith[In, Out any](s *server, op operation, first shortcut, handler func(context.Context, access.Caller, *In) (Out, error)) {
-	register(s, op, manner{first: first}, func(ctx context.Context, caller access.Caller, in *In) (*answer[Out], error) {
+func routeWith[In, Out any](s *server, op operation, how manner, handler func(context.Context, access.Caller, *In) (Out, error)) {
+	register(s, op, how, func(ctx context.Context, caller access.Caller, in *In) (*answer[Out], error) {
 		out, err := handler(ctx, caller, in)
 		return &answer[Out]{out}, err
 	})
@@ -97,7 +101,7 @@ func register[In, Out any](s *server, op operation, how manner, handler func(con
 			return
 		}
 		if how.timeout > 0 {
-			web.ExtendDeadlines(w, how.timeout)
+			exchange.ExtendDeadlines(w, how.timeout)
 		}
 		status := 0
 		if how.first != nil {
@@ -145,7 +149,7 @@ func register[In, Out any](s *server, op operation, how manner, handler func(con
 	})
 	if how.takesFile {
 		// Added afterwards, or huma would read the body.
-		s.api.OpenAPI().Paths[path].Post.RequestBody = &huma.RequestBody{Required: true, Content: fileOf("application/octet-stream")}
+		s.api.OpenAPI().Paths[path].Post.RequestBody = &huma.RequestBody{Required: true, Content: fileOf(exchange.AnyType)}
 	}
 }
 
@@ -157,44 +161,4 @@ func bodyOf[In any](in *In) string {
 	}
 	text, _ := json.Marshal(body.Interface()) // it was decoded from JSON
 	return string(text)
-}
-
-func fileOf(mediaType string) map[string]*huma.MediaType {
-	return map[string]*huma.MediaType{mediaType: {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}}
-}
-
-var errNoKey = refusal.New(refusal.Unauthorized, "send a valid API key as Authorization: Bearer KEY")
-
-func (s *server) authorize(header string, needs access.Right) (access.Caller, error) {
-	scheme, secret, _ := strings.Cut(header, " ")
-	caller, known := s.Keys.Identify(strings.TrimSpace(secret))
-	if !known || !strings.EqualFold(scheme, "Bearer") {
-		return access.Caller{}, errNoKey
-	}
-	if !caller.Can(needs) {
-		return access.Caller{}, refusal.New(refusal.Forbidden, "a key with the role %s cannot do this", caller.Role)
-	}
-	return caller, nil
-}
-
-// Embedded inputs are exported because huma fills only those.
-
-// IDInput is a path that names something by an id of vendloop's making.
-type IDInput struct {
-	RawID string `path:"id"`
-	id    ident.ID
-}
-
-// Resolve implements huma.Resolver. What is no id names nothing.
-func (in *IDInput) Resolve(huma.Context) []error {
-	var err error
-	if in.id, err = ident.Parse(in.RawID); err != nil {
-		return []error{newProblem(http.StatusNotFound, "there is no such id: "+err.Error())}
-	}
-	return nil
-}
-
-// KeyInput is the header that makes a retry harmless.
-type KeyInput struct {
-	Key string `header:"Idempotency-Key" doc:"Required. A new value, such as a UUID, and the same one with each retry. Up to 255 bytes."`
 }

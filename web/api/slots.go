@@ -7,15 +7,8 @@ import (
 	"vendloop/platform/access"
 	"vendloop/platform/page"
 	"vendloop/stock"
+	"vendloop/web/api/internal/input"
 )
-
-// SlotInput is a path that names a slot.
-type SlotInput struct {
-	Machine string `path:"id"`
-	Code    string `path:"slot"`
-}
-
-func (in SlotInput) ref() stock.Ref { return stock.Ref{Machine: in.Machine, Code: in.Code} }
 
 type restockRequest struct {
 	Quantity int64 `json:"quantity" doc:"Units added."`
@@ -29,12 +22,8 @@ type countRequest struct {
 func (s *server) slotRoutes() {
 	const tag, slot = "Slots", "/v1/machines/{id}/slots/{slot}"
 
-	type listInput struct {
-		Machine string `path:"id"`
-		page.Request
-	}
 	route(s, operation{"list-slots", "GET /v1/machines/{id}/slots", tag, "List a machine's slots", access.Browse, 0},
-		func(ctx context.Context, _ access.Caller, in *listInput) (page.Of[stock.Slot], error) {
+		func(ctx context.Context, _ access.Caller, in *input.MachinePage) (page.Of[stock.Slot], error) {
 			if _, err := s.Fleet.Machine(ctx, in.Machine); err != nil {
 				return page.Of[stock.Slot]{}, err
 			}
@@ -43,56 +32,56 @@ func (s *server) slotRoutes() {
 		})
 
 	slotRoute(s, operation{"get-slot", "GET " + slot, tag, "Read a slot", access.Browse, 0},
-		func(ctx context.Context, _ access.Caller, in *SlotInput) (stock.Slot, error) {
-			return s.Stock.Slot(ctx, in.ref())
+		func(ctx context.Context, _ access.Caller, in *input.BySlot) (stock.Slot, error) {
+			return s.Stock.Slot(ctx, in.Ref())
 		})
 
 	type putInput struct {
-		SlotInput
+		input.BySlot
 		Body stock.Layout
 	}
 	slotRoute(s, operation{"put-slot", "PUT " + slot, tag, "Create an empty slot, or change one", access.Manage, 0},
 		func(ctx context.Context, _ access.Caller, in *putInput) (stock.Slot, error) {
-			return s.Stock.PutSlot(ctx, in.ref(), in.Body)
+			return s.Stock.PutSlot(ctx, in.Ref(), in.Body)
 		})
 
 	slotRoute(s, operation{"disable-slot", "POST " + slot + "/disable", tag, "Stop a slot's sales", access.Refill, 0},
-		func(ctx context.Context, _ access.Caller, in *SlotInput) (stock.Slot, error) {
-			return s.Stock.Disable(ctx, in.ref())
+		func(ctx context.Context, _ access.Caller, in *input.BySlot) (stock.Slot, error) {
+			return s.Stock.Disable(ctx, in.Ref())
 		})
 
 	slotRoute(s, operation{"enable-slot", "POST " + slot + "/enable", tag, "Resume a slot's sales and clear its faults", access.Refill, 0},
-		func(ctx context.Context, _ access.Caller, in *SlotInput) (stock.Slot, error) {
-			return s.Stock.Enable(ctx, in.ref())
+		func(ctx context.Context, _ access.Caller, in *input.BySlot) (stock.Slot, error) {
+			return s.Stock.Enable(ctx, in.Ref())
 		})
 
 	type restockInput struct {
-		SlotInput
-		KeyInput
+		input.BySlot
+		input.Keyed
 		Body restockRequest
 	}
 	slotRoute(s, operation{"restock-slot", "POST " + slot + "/restocks", tag, "Add units to a slot", access.Refill, 0},
 		func(ctx context.Context, caller access.Caller, in *restockInput) (stock.Slot, error) {
-			return s.Stock.Restock(ctx, stock.Visit{Slot: in.ref(), Quantity: in.Body.Quantity, Client: caller.Client, Key: in.Key})
+			return s.Stock.Restock(ctx, stock.Visit{Slot: in.Ref(), Quantity: in.Body.Quantity, Client: caller.Client, Key: in.Key})
 		})
 
 	type countInput struct {
-		SlotInput
-		KeyInput
+		input.BySlot
+		input.Keyed
 		Body countRequest
 	}
 	slotRoute(s, operation{"count-slot", "POST " + slot + "/counts", tag, "Record what a person saw in a slot", access.Refill, 0},
 		func(ctx context.Context, caller access.Caller, in *countInput) (stock.Slot, error) {
-			return s.Stock.Count(ctx, stock.Visit{Slot: in.ref(), Quantity: in.Body.Quantity, Client: caller.Client, Key: in.Key}, in.Body.CountedAt)
+			return s.Stock.Count(ctx, stock.Visit{Slot: in.Ref(), Quantity: in.Body.Quantity, Client: caller.Client, Key: in.Key}, in.Body.CountedAt)
 		})
 
 	type ledgerInput struct {
-		SlotInput
+		input.BySlot
 		page.Request
 	}
 	route(s, operation{"list-ledger", "GET " + slot + "/ledger", tag, "List a slot's ledger, newest first", access.Inspect, 0},
 		func(ctx context.Context, _ access.Caller, in *ledgerInput) (page.Of[stock.LedgerEntry], error) {
-			return s.Stock.Ledger(ctx, in.ref(), in.Request)
+			return s.Stock.Ledger(ctx, in.Ref(), in.Request)
 		})
 }
 

@@ -8,14 +8,15 @@ import (
 	"vendloop/order"
 	"vendloop/platform/access"
 	"vendloop/platform/page"
+	"vendloop/web/api/internal/input"
 )
 
 func (s *server) testVendRoutes() {
 	const tag = "Slots"
 
 	type startInput struct {
-		SlotInput
-		KeyInput
+		input.BySlot
+		input.Keyed
 		Body *order.TestVendRequest
 	}
 	route(s, operation{"start-test-vend", "POST /v1/machines/{id}/slots/{slot}/test-vends", tag, "Drop one unit with no order", access.Refill, http.StatusAccepted},
@@ -24,20 +25,16 @@ func (s *server) testVendRoutes() {
 			if in.Body != nil {
 				request = *in.Body
 			}
-			return s.Orders.StartTestVend(ctx, caller, in.Key, in.ref(), request)
+			return s.Orders.StartTestVend(ctx, caller, in.Key, in.Ref(), request)
 		})
 
 	route(s, operation{"get-test-vend", "GET /v1/test-vends/{id}", tag, "Read a test vend's outcome", access.Refill, 0},
-		func(ctx context.Context, _ access.Caller, in *IDInput) (order.TestVend, error) {
-			return s.Orders.TestVend(ctx, in.id)
+		func(ctx context.Context, _ access.Caller, in *input.ByID) (order.TestVend, error) {
+			return s.Orders.TestVend(ctx, in.ID)
 		})
 
-	type historyInput struct {
-		Machine string `path:"id"`
-		page.Request
-	}
 	route(s, operation{"list-commands", "GET /v1/machines/{id}/commands", tag, "List a machine's vends, newest first", access.Inspect, 0},
-		func(ctx context.Context, _ access.Caller, in *historyInput) (page.Of[device.Record], error) {
+		func(ctx context.Context, _ access.Caller, in *input.MachinePage) (page.Of[device.Record], error) {
 			return s.Fleet.History(ctx, in.Machine, in.Request)
 		})
 }

@@ -8,6 +8,7 @@ import (
 	"vendloop/platform/access"
 	"vendloop/platform/page"
 	"vendloop/web"
+	"vendloop/web/api/internal/input"
 )
 
 type userRequest struct {
@@ -40,22 +41,22 @@ func (s *server) userRoutes() {
 		})
 
 	type patchInput struct {
-		IDInput
+		input.ByID
 		Body access.UserPatch
 	}
 	route(s, operation{"patch-user", "PATCH /v1/users/{id}", tag, "Change a user's role, or disable them", access.Administer, 0},
 		func(ctx context.Context, caller access.Caller, in *patchInput) (access.User, error) {
-			return s.Staff.Change(ctx, caller, in.id, in.Body)
+			return s.Staff.Change(ctx, caller, in.ID, in.Body)
 		})
 
 	route(s, operation{"invite-user", "POST /v1/users/{id}/invitation", tag, "Make a link with which a user chooses a new password", access.Administer, http.StatusCreated},
-		func(ctx context.Context, _ access.Caller, in *IDInput) (invitedUser, error) {
-			return s.invited(s.Staff.Invite(ctx, in.id))
+		func(ctx context.Context, _ access.Caller, in *input.ByID) (invitedUser, error) {
+			return s.invited(s.Staff.Invite(ctx, in.ID))
 		})
 
 	route(s, operation{"end-sessions", "DELETE /v1/users/{id}/sessions", tag, "Log a user out everywhere", access.Administer, 0},
-		func(ctx context.Context, _ access.Caller, in *IDInput) (confirmed, error) {
-			return confirmed{}, s.Staff.EndSessions(ctx, in.id)
+		func(ctx context.Context, _ access.Caller, in *input.ByID) (confirmed, error) {
+			return confirmed{}, s.Staff.EndSessions(ctx, in.ID)
 		})
 
 	type changesInput struct {

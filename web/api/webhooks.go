@@ -6,6 +6,7 @@ import (
 
 	"vendloop/outbox/webhook"
 	"vendloop/platform/access"
+	"vendloop/web/api/internal/input"
 )
 
 // Only an admin may, since a webhook makes the server call any address that it can reach.
@@ -24,7 +25,7 @@ func (s *server) webhookRoutes() {
 		})
 
 	route(s, operation{"remove-webhook", "DELETE /v1/webhooks/{id}", tag, "Remove an endpoint", access.Administer, 0},
-		func(ctx context.Context, _ access.Caller, in *IDInput) (confirmed, error) {
-			return confirmed{}, s.Hooks.Remove(ctx, in.id)
+		func(ctx context.Context, _ access.Caller, in *input.ByID) (confirmed, error) {
+			return confirmed{}, s.Hooks.Remove(ctx, in.ID)
 		})
 }

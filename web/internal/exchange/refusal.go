@@ -1,15 +1,29 @@
-package web
+// Package exchange is what the API and the admin pages do alike with a request and its answer:
+// they give a refusal its status, take a file in, and hand one out.
+package exchange
 
 import (
+	"errors"
 	"net/http"
 
+	"vendloop/platform/postgres"
 	"vendloop/platform/refusal"
 )
 
-// StatusOf is the HTTP status of a refusal.
-func StatusOf(code refusal.Code) int { return statusOf[code] }
+// RefusalOf returns what a caller is told of an error, and its status. A fault's text is for the
+// log alone, so a fault is told in general words.
+func RefusalOf(err error) (told *refusal.Error, status int, fault bool) {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return refused, statusOf[refused.Code], false
+	}
+	if postgres.Unavailable(err) {
+		return &refusal.Error{Code: refusal.Busy, Message: "a server behind vendloop is not answering; try again shortly"}, http.StatusServiceUnavailable, true
+	}
+	return &refusal.Error{Code: "internal", Message: "something went wrong; the server's log has the cause"}, http.StatusInternalServerError, true
+}
 
 var statusOf = map[refusal.Code]int{
+	refusal.Malformed:       http.StatusBadRequest,
 	refusal.KeyRequired:     http.StatusBadRequest,
 	refusal.Unauthorized:    http.StatusUnauthorized,
 	refusal.Forbidden:       http.StatusForbidden,

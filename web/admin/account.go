@@ -1,0 +1,40 @@
+package admin
+
+import (
+	"vendloop/platform/access"
+	"vendloop/platform/refusal"
+)
+
+func (p *Pages) accountRoutes() {
+	type account struct {
+		Sessions []access.Session
+		Current  string
+	}
+	show(p, "/account", anyUser, "account", func(c *call) (account, error) {
+		sessions, err := c.Staff.Sessions(c.ctx, c.user.ID)
+		return account{sessions, c.session.String()}, err
+	})
+
+	p.act("/account/password", anyUser, "set-password", func(c *call) (string, error) {
+		return "", c.setPassword(func(password string) (string, error) {
+			return c.Staff.ChangePassword(c.ctx, c.user, c.r.PostFormValue("current_password"), password, c.origin())
+		})
+	})
+
+	p.act("/account/sessions/{id}/end", anyUser, "end-session", func(c *call) (string, error) {
+		return "", c.Staff.EndSession(c.ctx, c.user.ID, c.id())
+	})
+}
+
+// setPassword gives the form's new password to set, and keeps the session that it returns.
+func (c *call) setPassword(set func(password string) (session string, err error)) error {
+	password := c.r.PostFormValue("password")
+	if password != c.r.PostFormValue("password_again") {
+		return refusal.Of("password_again", refusal.Invalid, "differs from the first")
+	}
+	token, err := set(password)
+	if err == nil {
+		c.keepSession(token)
+	}
+	return err
+}

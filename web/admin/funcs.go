@@ -1,0 +1,63 @@
+package admin
+
+import (
+	"encoding/json"
+	"html/template"
+	"time"
+
+	"vendloop/platform/ident"
+	"vendloop/platform/money"
+	"vendloop/platform/refusal"
+	"vendloop/web"
+	"vendloop/web/internal/ui"
+)
+
+const shortID = 8
+
+func funcs(modules web.Modules) func(*ui.Voice) template.FuncMap {
+	return func(voice *ui.Voice) template.FuncMap {
+		return template.FuncMap{
+			"Key":      func() string { return ident.Random().String() },
+			"Short":    func(id ident.ID) string { return id.String()[:shortID] },
+			"List":     func(items ...string) []string { return items },
+			"Int":      func(n int) int64 { return int64(n) },
+			"Zone":     modules.Deployment.TimeZone.String,
+			"Currency": func() string { return modules.Deployment.Currency },
+			"Ago":      func(t time.Time) string { return ago(voice, modules.Postgres.Now().Sub(t)) },
+			"Local":    func(t time.Time) string { return t.In(modules.Deployment.TimeZone).Format(localTime) },
+			"Reason":   func(refused *refusal.Error) string { return reason(voice, refused) },
+			"Percent":  func(rate float64) string { return voice.T("%.2f%%", rate*100) },
+			"Level": func(level *int64) string {
+				if level == nil {
+					return ""
+				}
+				return voice.Number(*level)
+			},
+			"JSON": func(c chart) (string, error) {
+				text, err := json.Marshal(c)
+				return string(text), err
+			},
+			"MoneyIn": func(currency string, amount int64) string {
+				if currency == "" || currency == modules.Deployment.Currency {
+					return voice.Money(amount)
+				}
+				decimals, _ := money.Decimals(currency)
+				return currency + " " + money.Format(amount, decimals)
+			},
+		}
+	}
+}
+
+func ago(voice *ui.Voice, age time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case age < time.Minute:
+		return voice.T("just now")
+	case age < time.Hour:
+		return voice.T("%d min ago", int64(age/time.Minute))
+	case age < 2*day:
+		return voice.T("%d h ago", int64(age/time.Hour))
+	default:
+		return voice.T("%d days ago", int64(age/day))
+	}
+}

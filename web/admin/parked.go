@@ -1,0 +1,20 @@
+package admin
+
+import (
+	"strconv"
+
+	"vendloop/outbox"
+	"vendloop/platform/access"
+	"vendloop/platform/page"
+)
+
+func (p *Pages) parkedRoutes() {
+	show(p, "/parked-messages", access.Inspect, "parked", func(c *call) (page.Of[outbox.ParkedMessage], error) {
+		return c.Outbox.Parked(c.ctx, c.page())
+	})
+
+	p.act("/parked-messages/{id}/retry", access.Manage, "retry-parked-message", func(c *call) (string, error) {
+		id, _ := strconv.ParseInt(c.param("id"), 10, 64) // 0 names no message
+		return "", c.Outbox.Unpark(c.ctx, id)
+	})
+}

@@ -1,0 +1,29 @@
+package admin
+
+import (
+	"cmp"
+	"time"
+
+	"vendloop/platform/access"
+	"vendloop/reconcile/report"
+)
+
+type pickList struct {
+	report.PickList
+	At time.Time
+}
+
+func (p *Pages) pickRoutes() {
+	show(p, "/routes", access.Browse, "routes", func(c *call) ([]report.Group, error) { return c.Reports.Routes(c.ctx) })
+
+	show(p, "/routes/pick-list", access.Browse, "picklist", func(c *call) (list pickList, err error) {
+		routes, err := c.Reports.Routes(c.ctx)
+		route, known := spelledAs(c.r.FormValue("route"), routes)
+		if err != nil || !known {
+			return list, cmp.Or(err, errUnknownName("route"))
+		}
+		list.At = c.Postgres.Now()
+		list.PickList, err = c.Reports.PickList(c.ctx, report.PickRequest{Route: route, After: c.r.FormValue("after")})
+		return list, err
+	})
+}

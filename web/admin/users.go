@@ -1,0 +1,43 @@
+package admin
+
+import (
+	"vendloop/platform/access"
+	"vendloop/web"
+)
+
+func (c *call) invitation(made access.Invitation, err error) (secret, error) {
+	return secret{"invitation", made.User.Name, web.InvitationLink(c.PublicURL, made), made.ExpiresAt, "/users"}, err
+}
+
+func (p *Pages) userRoutes() {
+	type users struct {
+		Users []access.User
+		Roles []access.Role
+	}
+	show(p, "/users", access.Administer, "users", func(c *call) (users, error) {
+		all, err := c.Staff.Users(c.ctx)
+		return users{all, access.StaffRoles()}, err
+	})
+
+	p.reveal("/users", access.Administer, "add-user", func(c *call) (secret, error) {
+		f := c.form()
+		return c.invitation(c.Staff.Add(c.ctx, f.narrow("name"), access.Role(f.text("role"))))
+	})
+
+	p.reveal("/users/{id}/invitation", access.Administer, "invite-user", func(c *call) (secret, error) { return c.invitation(c.Staff.Invite(c.ctx, c.id())) })
+
+	p.act("/users/{id}", access.Administer, "patch-user", func(c *call) (string, error) {
+		var patch access.UserPatch
+		f := c.form()
+		if f.checked("role") {
+			patch.Role = new(access.Role(f.text("role")))
+		}
+		if f.checked("disabled") {
+			patch.Disabled = new(f.text("disabled") == "true")
+		}
+		_, err := c.Staff.Change(c.ctx, c.caller, c.id(), patch)
+		return "", err
+	})
+
+	p.act("/users/{id}/sessions/end", access.Administer, "end-sessions", func(c *call) (string, error) { return "", c.Staff.EndSessions(c.ctx, c.id()) })
+}

@@ -1,0 +1,36 @@
+package api
+
+import (
+	"net/http"
+	"strings"
+
+	"vendloop/platform/access"
+	"vendloop/platform/refusal"
+)
+
+var errNoKey = refusal.New(refusal.Unauthorized, "send a valid API key as Authorization: Bearer KEY")
+
+func (s *server) authorize(header string, needs access.Right) (access.Caller, error) {
+	scheme, secret, _ := strings.Cut(header, " ")
+	caller, known := s.Keys.Identify(strings.TrimSpace(secret))
+	if !known || !strings.EqualFold(scheme, "Bearer") {
+		return access.Caller{}, errNoKey
+	}
+	if !caller.Can(needs) {
+		return access.Caller{}, refusal.New(refusal.Forbidden, "a key with the role %s cannot do this", caller.Role)
+	}
+	return caller, nil
+}
+
+// needs guards a route that is not huma's.
+func (s *server) needs(right access.Right) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if _, err := s.authorize(r.Header.Get("Authorization"), right); err != nil {
+				s.writeProblem(w, s.problemOf(string(right), err))
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}
+}

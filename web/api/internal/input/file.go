@@ -1,0 +1,52 @@
+package input
+
+import (
+	"io"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"vendloop/platform/refusal"
+	"vendloop/stock/planogram"
+	"vendloop/web/internal/exchange"
+)
+
+var errCutShort = refusal.New(refusal.Malformed, "the body was cut short, or took too long")
+
+// File is a body that is left unread, since it may be too large for memory.
+type File struct{ body io.Reader }
+
+// Resolve implements huma.Resolver.
+func (in *File) Resolve(ctx huma.Context) []error {
+	in.body = exchange.Sent(ctx.BodyReader(), errCutShort)
+	return nil
+}
+
+// Stream is the file as it arrives.
+func (in *File) Stream() io.Reader { return in.body }
+
+// Whole reads one byte past maxBytes, by which the operation knows a file that is too large.
+func (in *File) Whole(maxBytes int64) ([]byte, error) {
+	return io.ReadAll(io.LimitReader(in.body, maxBytes+1))
+}
+
+// Planogram is a file, and how to read it.
+type Planogram struct {
+	File
+	Encoding string   `query:"encoding" doc:"Of a CSV with no byte order mark, such as GB18030 or windows-1252. UTF-8 if left out."`
+	Columns  []string `query:"column,explode" doc:"FIELD:HEADING, FIELD:#3 for the third column, or FIELD:- for none. May be repeated; other fields are guessed."`
+}
+
+// Read returns the planogram.
+func (in *Planogram) Read() (file planogram.File, err error) {
+	file = planogram.File{Encoding: in.Encoding, Mapping: planogram.Mapping{}}
+	for _, pair := range in.Columns {
+		field, column, _ := strings.Cut(pair, ":")
+		if column == "" {
+			return file, refusal.Of("column", refusal.Invalid, "must be a field, a colon and a heading, such as slot:Lane")
+		}
+		file.Mapping[planogram.Field(field)] = column
+	}
+	file.Content, err = in.Whole(planogram.MaxBytes)
+	return file, err
+}

@@ -1,0 +1,69 @@
+package exchange
+
+import (
+	"bytes"
+	"io"
+
+	"vendloop/payment/statement"
+	"vendloop/platform/sheet"
+)
+
+// AnyType is the media type of a file that is passed on as it came.
+const AnyType = "application/octet-stream"
+
+// Download is an answer that a browser saves. Its tags make it the output of an API route.
+type Download struct {
+	Type        string `header:"Content-Type"`
+	Disposition string `header:"Content-Disposition"`
+	Body        []byte
+}
+
+// File returns a Download. Its name must have no user's text in it.
+func File(name, mediaType string, content []byte) *Download {
+	return &Download{mediaType, `attachment; filename="` + name + `"`, content}
+}
+
+// Table can be written in each Format.
+type Table interface {
+	WriteCSV(io.Writer) error
+	WriteXLSX(io.Writer) error
+}
+
+// Format is a kind of file that holds a table, and the ending of its name.
+type Format string
+
+// The formats.
+const (
+	CSV  Format = "csv"
+	XLSX Format = "xlsx"
+)
+
+// Type is the format's media type.
+func (f Format) Type() string {
+	if f == XLSX {
+		return sheet.XLSXType
+	}
+	return sheet.CSVType
+}
+
+// File writes all of a table before any of it is sent, so that a fault can still be answered as one.
+func (f Format) File(name string, table Table) (*Download, error) {
+	write := table.WriteCSV
+	if f == XLSX {
+		write = table.WriteXLSX
+	}
+	var content bytes.Buffer
+	if err := write(&content); err != nil {
+		return nil, err
+	}
+	return File(name+"."+string(f), f.Type(), content.Bytes()), nil
+}
+
+// MoneyReport is the statements' report as a Table.
+type MoneyReport []statement.Day
+
+// WriteCSV implements Table.
+func (days MoneyReport) WriteCSV(w io.Writer) error { return statement.WriteCSV(w, days) }
+
+// WriteXLSX implements Table.
+func (days MoneyReport) WriteXLSX(w io.Writer) error { return statement.WriteXLSX(w, days) }
