@@ -20,11 +20,13 @@ sql:
           - {db_type: timestamptz, nullable: true, go_type: {import: time, type: Time, pointer: true}}
           - {db_type: pg_catalog.interval, go_type: time.Duration}
           - {db_type: interval, go_type: time.Duration}
+          - {column: slots.par, go_type: {type: int64, pointer: true}}
+          - {column: slots.safety_level, go_type: {type: int64, pointer: true}}
   - {<<: *module, queries: stock, gen: {go: {<<: *go, out: stock/internal/db}}}
   - {<<: *module, queries: payment/queries.sql, gen: {go: {<<: *go, out: payment/internal/db}}}
   - {<<: *module, schema: [sql/migrations, payment/statement/incoming.sql], queries: payment/statement/queries.sql, gen: {go: {<<: *go, out: payment/statement/internal/db}}}
-  - {<<: *module, queries: device, gen: {go: {<<: *go, out: device/internal/db}}}
-  - {<<: *module, queries: device/dex, gen: {go: {<<: *go, out: device/dex/internal/db}}}
+  - {<<: *module, queries: device, gen: {go: {<<: *go, out: device/internal/db, emit_pointers_for_null_types: true}}}
+  - {<<: *module, queries: device/dex, gen: {go: {<<: *go, out: device/dex/internal/db, emit_pointers_for_null_types: true}}}
   - {<<: *module, queries: outbox/queries.sql, gen: {go: {<<: *go, out: outbox/internal/db}}}
   - {<<: *module, queries: outbox/webhook/queries.sql, gen: {go: {<<: *go, out: outbox/webhook/internal/db}}}
   - {<<: *module, queries: [reconcile/queries.sql, reconcile/audit.sql, reconcile/cash.sql, reconcile/dex.sql, reconcile/vitals.sql], gen: {go: {<<: *go, out: reconcile/internal/db}}}

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgtype"
-
 	"vendloop/device/internal/db"
 	"vendloop/outbox"
 	"vendloop/platform/each"
@@ -67,7 +65,7 @@ func (f *Fleet) CashSales(ctx context.Context, machine string, request page.Requ
 			rows, err := f.q.CashSalesPage(ctx, f.pg, machine, before.At, before.ID, limit)
 			return each.Map(rows, func(r db.CashSale) CashSale {
 				return CashSale{
-					ID: r.ID, Event: r.EventID, Slot: r.SlotCode, Amount: r.Amount, Counter: fromInt8(r.Counter),
+					ID: r.ID, Event: r.EventID, Slot: r.SlotCode, Amount: r.Amount, Counter: r.Counter,
 					OccurredAt: r.OccurredAt, ReceivedAt: r.CreatedAt, DatedOnArrival: !datedByMachine(r), IDReused: r.IDReused,
 				}
 			}), err
@@ -115,7 +113,7 @@ func (f *Fleet) insertCashSales(ctx context.Context, tx *postgres.Tx, sales []db
 	var p db.InsertCashSalesParams
 	for _, s := range sales {
 		p.Ids, p.Machines, p.Slots = append(p.Ids, s.ID), append(p.Machines, s.MachineID), append(p.Slots, s.SlotCode)
-		p.Amounts, p.Counters = append(p.Amounts, s.Amount), append(p.Counters, valueOr(fromInt8(s.Counter), noCounter))
+		p.Amounts, p.Counters = append(p.Amounts, s.Amount), append(p.Counters, valueOr(s.Counter, noCounter))
 		p.OccurredAts, p.Boards = append(p.OccurredAts, s.OccurredAt), append(p.Boards, s.Board)
 		p.Dateds, p.ReportedAts = append(p.Dateds, s.ReportedAt != nil), append(p.ReportedAts, valueOr(s.ReportedAt, time.Time{}))
 		p.EventIds, p.EventKeys, p.IdsReused = append(p.EventIds, s.EventID), append(p.EventKeys, s.EventKey), append(p.IdsReused, s.IDReused)
@@ -145,7 +143,7 @@ func (e event) sale(board, now time.Time) db.CashSale {
 		EventID: ident.Printable(e.ID), EventKey: e.saleKey(), Board: board,
 	}
 	if e.Counter != nil && *e.Counter >= 0 {
-		sale.Counter = toInt8(e.Counter)
+		sale.Counter = e.Counter
 	}
 	at := e.OccurredAt.Truncate(time.Microsecond)
 	if !at.IsZero() {
@@ -156,7 +154,7 @@ func (e event) sale(board, now time.Time) db.CashSale {
 	}
 	// From all that the machine said, so that even a restored database gives a sale no second id.
 	sale.ID = ident.Derive(sale.EventKey.String(), sale.SlotCode,
-		fmt.Sprintln(board.UnixMicro(), sale.Amount, valueOr(fromInt8(sale.Counter), noCounter), at.UnixMicro()))
+		fmt.Sprintln(board.UnixMicro(), sale.Amount, valueOr(sale.Counter, noCounter), at.UnixMicro()))
 	return sale
 }
 
@@ -181,14 +179,14 @@ func (m saleMemory) add(sale db.CashSale) (_ db.CashSale, isNew bool) {
 // isResend reports whether two events with one id are one sale.
 func isResend(old, sale db.CashSale) bool {
 	switch {
-	case old.SlotCode != sale.SlotCode || old.Amount != sale.Amount || old.Counter != sale.Counter:
+	case old.SlotCode != sale.SlotCode || old.Amount != sale.Amount || valueOr(old.Counter, noCounter) != valueOr(sale.Counter, noCounter):
 		return false
 	case !old.Board.Equal(sale.Board):
 		// Staff may record a swap between a sale and its resend. Two boards share no time, unless their clocks are unset.
 		return clockWithin(old, oldestSale) && sale.ReportedAt != nil && old.ReportedAt.Equal(*sale.ReportedAt)
 	case old.ReportedAt == nil || sale.ReportedAt == nil:
 		return true
-	case old.Counter.Valid && (!clockWithin(old, resendJitter) || !clockWithin(sale, resendJitter)):
+	case old.Counter != nil && (!clockWithin(old, resendJitter) || !clockWithin(sale, resendJitter)):
 		return true // the counter is a better witness than a wrong clock
 	default:
 		return old.ReportedAt.Sub(*sale.ReportedAt).Abs() <= resendJitter
@@ -198,20 +196,4 @@ func isResend(old, sale db.CashSale) bool {
 // clockWithin reports whether the machine gave a time that is at most this far from the one that the sale got.
 func clockWithin(s db.CashSale, span time.Duration) bool {
 	return s.ReportedAt != nil && s.ReportedAt.Sub(s.OccurredAt).Abs() <= span
-}
-
-func fromInt8(n pgtype.Int8) *int64 {
-	if !n.Valid {
-		return nil
-	}
-	return &n.Int64
-}
-
-func toInt8(n *int64) pgtype.Int8 { return pgtype.Int8{Int64: valueOr(n, 0), Valid: n != nil} }
-
-func valueOr[T any](value *T, otherwise T) T {
-	if value == nil {
-		return otherwise
-	}
-	return *value
 }

@@ -40,6 +40,7 @@ func TestASecondEventWithOneIDIsAResendOrAnotherSale(t *testing.T) {
 		"dated once the clock was set":     {cashEvent("A1", 1, nil, never), cashEvent("A1", 1, nil, at), false, "resend"},
 		"its time worked out anew":         {cashEvent("A1", 1, nil, at), cashEvent("A1", 1, nil, at.Add(-time.Second)), false, "resend"},
 		"another time, the same counter":   {cashEvent("A1", 1, nine, unset), cashEvent("A1", 1, nine, at), false, "resend"},
+		"a counter read twice":             {cashEvent("A1", 1, nine, at), cashEvent("A1", 1, new(*nine), at), false, "resend"},
 		"another time":                     {cashEvent("A1", 1, nil, at), cashEvent("A1", 1, nil, at.Add(-2*time.Minute)), false, "reused"},
 		"hours apart, the same counter":    {cashEvent("A1", 1, nine, at.Add(-3*time.Hour)), cashEvent("A1", 1, nine, at), false, "reused"},
 		"seconds apart, the same counter":  {cashEvent("A1", 1, nine, at.Add(-time.Second)), cashEvent("A1", 1, nine, at), false, "resend"},
@@ -61,4 +62,9 @@ func TestASecondEventWithOneIDIsAResendOrAnotherSale(t *testing.T) {
 		require.Equal(t, []bool{c.want != "resend", c.want == "reused"}, []bool{isNew, second.IDReused}, name)
 		require.False(t, isNew && first.ID == second.ID, name)
 	}
+}
+
+func TestABagKeepsTheFingerprintThatIsStored(t *testing.T) {
+	require.Equal(t, "c3cc2a45edb0ef21cc19292d16ead059", Collection{Counted: 18250}.fingerprint("m1").String())
+	require.Equal(t, "3821a5a77b4f1d8845171f419c1bb0dd", Collection{18250, saleArrival, new(int64(4500)), 500, "bag 17"}.fingerprint("m1").String())
 }

@@ -93,8 +93,8 @@ func (f *Fleet) CollectCash(ctx context.Context, machine, client, key string, c 
 	}
 	bag := db.InsertCashBagParams{
 		ID: ident.Derive("cash_bag", client, key), MachineID: machine, Actor: client, TakenAt: f.noLaterThanNow(c.TakenAt),
-		Counted: c.Counted, Change: toInt8(c.Change), ChangeAdded: c.ChangeAdded, Note: c.Note,
-		Fingerprint: ident.Derive(machine, c.Note, fmt.Sprintln(c.Counted, c.TakenAt.UnixMicro(), toInt8(c.Change), c.ChangeAdded)),
+		Counted: c.Counted, Change: c.Change, ChangeAdded: c.ChangeAdded, Note: c.Note,
+		Fingerprint: c.fingerprint(machine),
 	}
 	return f.changeBag(ctx, machine, bag.ID, func(tx *postgres.Tx) error {
 		inserted, err := f.q.InsertCashBag(ctx, tx, bag)
@@ -164,7 +164,7 @@ func (f *Fleet) correct(ctx context.Context, tx *postgres.Tx, id ident.ID, c Bag
 		return err
 	}
 	if err := f.q.UpdateCashBag(ctx, tx, db.UpdateCashBagParams{
-		ID: id, TakenAt: now.TakenAt, Counted: now.Counted, Change: toInt8(now.Change), ChangeAdded: now.ChangeAdded,
+		ID: id, TakenAt: now.TakenAt, Counted: now.Counted, Change: now.Change, ChangeAdded: now.ChangeAdded,
 		Note: now.Note, Void: valueOr(c.Void, was.Void),
 	}); err != nil {
 		return err
@@ -188,6 +188,12 @@ func (f *Fleet) changeBag(ctx context.Context, machine string, id ident.ID, chan
 		return CashBag{}, refusal.Of("taken_at", refusal.WrongState, "is that of another bag from %s; correct that one instead", machine)
 	}
 	return bag, err
+}
+
+// fingerprint is stored with the bag, so its spelling must stay.
+func (c Collection) fingerprint(machine string) ident.ID {
+	return ident.Derive(machine, c.Note,
+		fmt.Sprintf("%d %d {%d %t} %d\n", c.Counted, c.TakenAt.UnixMicro(), valueOr(c.Change, 0), c.Change != nil, c.ChangeAdded))
 }
 
 func (c Collection) check() error {
@@ -275,10 +281,10 @@ func (f *Fleet) bagsOf(ctx context.Context, from db.DBTX, rows []db.CashBag) ([]
 	correctionsOf := each.Group(corrections, func(c db.CashBagCorrection) ident.ID { return c.BagID })
 	return each.Map(rows, func(r db.CashBag) CashBag {
 		bag := CashBag{
-			ID: r.ID, Machine: r.MachineID, Collection: Collection{r.Counted, r.TakenAt, fromInt8(r.Change), r.ChangeAdded, r.Note},
+			ID: r.ID, Machine: r.MachineID, Collection: Collection{r.Counted, r.TakenAt, r.Change, r.ChangeAdded, r.Note},
 			Void: r.Void, Actor: r.Actor, CreatedAt: r.CreatedAt,
 			Corrections: each.Map(correctionsOf[r.ID], func(c db.CashBagCorrection) BagRevision {
-				return BagRevision{c.CreatedAt, c.Actor, c.Reason, Collection{c.Counted, c.TakenAt, fromInt8(c.Change), c.ChangeAdded, c.Note}, c.Void}
+				return BagRevision{c.CreatedAt, c.Actor, c.Reason, Collection{c.Counted, c.TakenAt, c.Change, c.ChangeAdded, c.Note}, c.Void}
 			}),
 		}
 		if !r.Void {

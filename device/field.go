@@ -43,3 +43,10 @@ func (w *whole) UnmarshalJSON(text []byte) error {
 	*w = whole(number)
 	return nil
 }
+
+func valueOr[T any](value *T, otherwise T) T {
+	if value == nil {
+		return otherwise
+	}
+	return *value
+}

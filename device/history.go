@@ -31,7 +31,7 @@ type Record struct {
 func recordOf(row db.Command) Record {
 	return Record{
 		ID: row.ID, Slot: row.SlotCode, State: State(row.State), Fault: row.Fault, Order: row.OrderID, Test: row.OrderID.IsZero(),
-		QueuedAt: row.QueuedAt, SentAt: row.SentAt, SettledAt: row.SettledAt, turn: row.Turn.Int64,
+		QueuedAt: row.QueuedAt, SentAt: row.SentAt, SettledAt: row.SettledAt, turn: valueOr(row.Turn, 0),
 	}
 }
 

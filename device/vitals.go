@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"vendloop/platform/refusal"
 )
@@ -72,8 +71,7 @@ func (f *Fleet) Vitals(ctx context.Context, machine string) (v Vitals, err error
 		for _, b := range beats {
 			v.Heartbeat = &Heartbeat{
 				HeardAt: b.HeardAt, EverySeconds: b.EverySeconds, Firmware: b.Firmware, Door: b.Door,
-				SkewSeconds: fromInt8(b.SkewSeconds), Temperature: valueIf(b.Celsius.Valid, b.Celsius.Float64),
-				TemperatureAt: b.CelsiusAt,
+				SkewSeconds: b.SkewSeconds, Temperature: b.Celsius, TemperatureAt: b.CelsiusAt,
 			}
 		}
 		limits, err := f.q.TemperatureLimitOf(ctx, tx, machine)
@@ -81,7 +79,7 @@ func (f *Fleet) Vitals(ctx context.Context, machine string) (v Vitals, err error
 			return err
 		}
 		for _, limit := range limits {
-			v.TemperatureLimit = TemperatureLimit{Celsius: valueIf(limit.Valid, limit.Float64), None: !limit.Valid}
+			v.TemperatureLimit = TemperatureLimit{Celsius: limit, None: limit == nil}
 		}
 		bad, err := f.q.BadMessagesOf(ctx, tx, machine)
 		if err != nil {
@@ -99,13 +97,6 @@ func (f *Fleet) Vitals(ctx context.Context, machine string) (v Vitals, err error
 	return v, err
 }
 
-func valueIf[T any](valid bool, value T) *T {
-	if !valid {
-		return nil
-	}
-	return &value
-}
-
 // SetTemperatureLimit replaces a machine's limit.
 func (f *Fleet) SetTemperatureLimit(ctx context.Context, machine string, limit TemperatureLimit) error {
 	if _, err := f.Machine(ctx, machine); err != nil {
@@ -113,7 +104,7 @@ func (f *Fleet) SetTemperatureLimit(ctx context.Context, machine string, limit T
 	}
 	switch {
 	case limit.Celsius == nil && limit.None:
-		return f.q.SetTemperatureLimit(ctx, f.pg, machine, pgtype.Float8{})
+		return f.q.SetTemperatureLimit(ctx, f.pg, machine, nil)
 	case limit.Celsius == nil:
 		return f.q.ClearTemperatureLimit(ctx, f.pg, machine)
 	case limit.None:
@@ -121,7 +112,7 @@ func (f *Fleet) SetTemperatureLimit(ctx context.Context, machine string, limit T
 	case !plausible(*limit.Celsius):
 		return refusal.Of("celsius", refusal.Invalid, "must be from %d to %d, not %v", minCelsius, maxCelsius, *limit.Celsius)
 	default:
-		return f.q.SetTemperatureLimit(ctx, f.pg, machine, pgtype.Float8{Float64: *limit.Celsius, Valid: true})
+		return f.q.SetTemperatureLimit(ctx, f.pg, machine, limit.Celsius)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 func TestADiscountIsSpreadToTheCentAndInProportion(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		prices := rapid.SliceOfN(rapid.OneOf(rapid.Int64Range(1, 5), rapid.Int64Range(maxPrice-5, maxPrice)), 1, 100).Draw(t, "prices")
+		prices := rapid.SliceOfN(rapid.OneOf(rapid.Int64Range(1, 5), rapid.Int64Range(MaxPrice-5, MaxPrice)), 1, 100).Draw(t, "prices")
 		var (
 			units       []Unit
 			total, paid int64

@@ -2,8 +2,7 @@ package stock
 
 import (
 	"cmp"
-
-	"github.com/jackc/pgx/v5/pgtype"
+	"reflect"
 
 	"vendloop/platform/ident"
 	"vendloop/platform/refusal"
@@ -11,7 +10,7 @@ import (
 )
 
 // MaxPrice is the highest price, in minor units.
-const MaxPrice = maxPrice
+const MaxPrice = 100_000_000
 
 // Layout is what an operator decides about a slot.
 type Layout struct {
@@ -27,33 +26,18 @@ type Layout struct {
 func (l Layout) Check() error {
 	return cmp.Or(
 		ident.CheckName("product", l.Product),
-		refusal.Outside("price", l.Price, 1, maxPrice),
+		refusal.Outside("price", l.Price, 1, MaxPrice),
 		refusal.Outside("capacity", l.Capacity, 1, maxCapacity),
-		refusal.Outside("par", nullable(l.Par).Int64, 0, l.Capacity),
-		refusal.Outside("safety_level", nullable(l.SafetyLevel).Int64, 0, maxCapacity),
+		refusal.Outside("par", *cmp.Or(l.Par, new(int64)), 0, l.Capacity),
+		refusal.Outside("safety_level", *cmp.Or(l.SafetyLevel, new(int64)), 0, maxCapacity),
 	)
 }
 
 // Equal compares two layouts by value.
 func (l Layout) Equal(other Layout) bool {
-	return l.Product == other.Product && l.Price == other.Price && l.Capacity == other.Capacity &&
-		nullable(l.Par) == nullable(other.Par) && nullable(l.SafetyLevel) == nullable(other.SafetyLevel)
+	return reflect.DeepEqual(l, other)
 }
 
 func layoutOf(row db.Slot) Layout {
-	return Layout{Product: row.ProductID, Price: row.Price, Capacity: row.Capacity, Par: optional(row.Par), SafetyLevel: optional(row.SafetyLevel)}
-}
-
-func nullable(level *int64) pgtype.Int8 {
-	if level == nil {
-		return pgtype.Int8{}
-	}
-	return pgtype.Int8{Int64: *level, Valid: true}
-}
-
-func optional(level pgtype.Int8) *int64 {
-	if !level.Valid {
-		return nil
-	}
-	return new(level.Int64)
+	return Layout{Product: row.ProductID, Price: row.Price, Capacity: row.Capacity, Par: row.Par, SafetyLevel: row.SafetyLevel}
 }

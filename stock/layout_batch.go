@@ -24,7 +24,6 @@ const (
 	// The request mirrors its own changes, a page at a time. In case it cannot, their messages fall due
 	// later and spread out, so that the mirror of a sale does not wait behind that of a whole fleet.
 	mirrorGrace, mirrorSpacing = 10 * time.Second, 100 * time.Millisecond
-	noLevel                    = -1
 )
 
 // ErrOvertaken refuses a Relayout that was planned before another change.
@@ -40,7 +39,7 @@ type Laid struct {
 func laidOf(row db.LayoutsOfMachinesRow) Laid {
 	return Laid{
 		Ref{row.MachineID, row.Code},
-		Layout{Product: row.ProductID, Price: row.Price, Capacity: row.Capacity, Par: optional(row.Par), SafetyLevel: optional(row.SafetyLevel)},
+		Layout{Product: row.ProductID, Price: row.Price, Capacity: row.Capacity, Par: row.Par, SafetyLevel: row.SafetyLevel},
 		row.ID, row.OnHand, row.Held, row.Undispensed, row.Short,
 	}
 }
@@ -119,8 +118,8 @@ func (s *Store) Relay(ctx context.Context, tx *postgres.Tx, r Relayout) error {
 	return nil
 }
 
-// all turns the outcome of a write that should have met n rows into one error.
-func all(n int, written int64, err error) error {
+// allWritten turns the outcome of a write that should have met n rows into one error.
+func allWritten(n int, written int64, err error) error {
 	if err == nil && written != int64(n) {
 		return ErrOvertaken
 	}
@@ -130,19 +129,12 @@ func all(n int, written int64, err error) error {
 func (s *Store) relayProducts(ctx context.Context, tx *postgres.Tx, r Relayout) error {
 	added, err := s.q.AddProducts(ctx, tx,
 		each.Map(r.NewProducts, func(p Product) string { return p.ID }), each.Map(r.NewProducts, func(p Product) string { return p.Name }))
-	if err := all(len(r.NewProducts), added, err); err != nil {
+	if err := allWritten(len(r.NewProducts), added, err); err != nil {
 		return err
 	}
 	renamed, err := s.q.RenameProducts(ctx, tx, each.Map(r.Renamed, func(p Renaming) string { return p.ID }),
 		each.Map(r.Renamed, func(p Renaming) string { return p.To }), each.Map(r.Renamed, func(p Renaming) string { return p.Name }))
-	return all(len(r.Renamed), renamed, err)
-}
-
-func levelOf(level *int64) int64 {
-	if level == nil {
-		return noLevel
-	}
-	return *level
+	return allWritten(len(r.Renamed), renamed, err)
 }
 
 func (s *Store) addSlots(ctx context.Context, tx *postgres.Tx, slots []Laid) error {
@@ -153,7 +145,7 @@ func (s *Store) addSlots(ctx context.Context, tx *postgres.Tx, slots []Laid) err
 		p.Pars, p.SafetyLevels = append(p.Pars, levelOf(l.Par)), append(p.SafetyLevels, levelOf(l.SafetyLevel))
 	}
 	added, err := s.q.AddSlots(ctx, tx, p)
-	return all(len(slots), added, err)
+	return allWritten(len(slots), added, err)
 }
 
 func (s *Store) relaySlots(ctx context.Context, tx *postgres.Tx, changes []Relaying) error {
@@ -164,7 +156,7 @@ func (s *Store) relaySlots(ctx context.Context, tx *postgres.Tx, changes []Relay
 		p.Pars, p.SafetyLevels = append(p.Pars, levelOf(c.To.Par)), append(p.SafetyLevels, levelOf(c.To.SafetyLevel))
 	}
 	rows, err := s.q.LockLayouts(ctx, tx, p.Ids)
-	if err := all(len(changes), int64(len(rows)), err); err != nil {
+	if err := allWritten(len(changes), int64(len(rows)), err); err != nil {
 		return err
 	}
 	for i, row := range rows {
@@ -201,4 +193,12 @@ func changeOf(refs []Ref) change {
 		message.Holds[ref] = nil
 	}
 	return message
+}
+
+// levelOf is -1 for none, as the queries that take arrays of levels expect.
+func levelOf(level *int64) int64 {
+	if level == nil {
+		return -1
+	}
+	return *level
 }

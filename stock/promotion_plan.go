@@ -56,7 +56,7 @@ func (p PromotionPlan) narrowed() bool { return len(p.Machines) > 0 || p.Site !=
 func (p PromotionPlan) check() error {
 	err := cmp.Or(
 		ident.CheckText("name", p.Name),
-		refusal.Outside("price", p.Price, 1, maxPrice),
+		refusal.Outside("price", p.Price, 1, MaxPrice),
 		refusal.Outside("cap_per_buyer", p.CapPerBuyer, 0, maxCapPerBuyer),
 		ident.CheckOptionalText("site", p.Site),
 		ident.CheckOptionalText("route", p.Route),

@@ -15,10 +15,7 @@ import (
 	"vendloop/stock/internal/db"
 )
 
-const (
-	maxCapacity = 1_000_000
-	maxPrice    = 100_000_000
-)
+const maxCapacity = 1_000_000
 
 // Status says whether a slot takes orders.
 type Status string
@@ -115,7 +112,7 @@ func (s *Store) PutSlot(ctx context.Context, ref Ref, layout Layout) (view Slot,
 		}); err != nil {
 			return err
 		}
-		if err := s.q.SetLevels(ctx, tx, nullable(layout.Par), nullable(layout.SafetyLevel), ref.Machine, ref.Code); err != nil {
+		if err := s.q.SetLevels(ctx, tx, layout.Par, layout.SafetyLevel, ref.Machine, ref.Code); err != nil {
 			return err
 		}
 		view, err = s.editIn(ctx, tx, ref, func(slot *slot, now time.Time) error {

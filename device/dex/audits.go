@@ -12,8 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgtype"
-
 	"vendloop/device/dex/internal/db"
 	"vendloop/platform/deployment"
 	"vendloop/platform/ident"
@@ -169,7 +167,7 @@ func (c chain) insert(ctx context.Context, id ident.ID, upload Upload, reading R
 	err = c.q.InsertAudit(ctx, c.tx, db.InsertAuditParams{
 		ID: id, Machine: c.machine, ReadAt: when.at, Timing: string(when.timing), Slack: when.slack, ReceivedAt: now, Actor: upload.Actor,
 		Serial: reading.Serial, SerialOf: owner, Clock: reading.Clock, Complete: reading.Complete, Currency: currency,
-		PaidCount: nullable(reading.Totals.Paid.Count), PaidAmount: nullable(reading.Totals.Paid.Value),
+		PaidCount: reading.Totals.Paid.Count, PaidAmount: reading.Totals.Paid.Value,
 		Warnings: warnings, Reading: figures, FileKey: upload.fileKey(), Content: upload.File,
 	})
 	if err != nil {
@@ -199,8 +197,4 @@ func (c chain) retime(ctx context.Context, id ident.ID, was, readAt time.Time) e
 		return err
 	}
 	return c.relink(ctx, readAt)
-}
-
-func nullable(figure *int64) pgtype.Int8 {
-	return pgtype.Int8{Int64: orZero(figure), Valid: figure != nil}
 }

@@ -186,7 +186,7 @@ func place(r Reading, newestFirst []db.LatestRow, now, swappedAt time.Time) plac
 	count, newer := *r.Totals.Paid.Count, 0
 	for _, kept := range newestFirst {
 		gap, timed := clockGap(r.Clock, kept.Clock)
-		older := count < kept.PaidCount.Int64 && (r.Clock == nil || kept.Clock == nil) || count <= kept.PaidCount.Int64 && timed && gap > 0
+		older := count < orZero(kept.PaidCount) && (r.Clock == nil || kept.Clock == nil) || count <= orZero(kept.PaidCount) && timed && gap > 0
 		if !older || !sameSerial(r.Serial, kept.Serial) || kept.ReadAt.Before(swappedAt) {
 			break
 		}
@@ -205,7 +205,7 @@ func place(r Reading, newestFirst []db.LatestRow, now, swappedAt time.Time) plac
 		return arrival
 	}
 	previous := newestFirst[newer]
-	fits := previous.PaidCount.Int64 <= count && sameSerial(r.Serial, previous.Serial)
+	fits := orZero(previous.PaidCount) <= count && sameSerial(r.Serial, previous.Serial)
 	switch half := next.ReadAt.Sub(previous.ReadAt) / 2; {
 	case timed && byClock.at.After(previous.ReadAt):
 		return byClock

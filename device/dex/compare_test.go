@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
@@ -151,7 +150,7 @@ func TestALateFileFindsItsPlaceAndAResetDoesNot(t *testing.T) {
 	// The machine's clock is 16 years behind.
 	kept := func(daysAgo int, count int64) db.LatestRow {
 		at := noon.AddDate(0, 0, -daysAgo)
-		return db.LatestRow{ReadAt: at, Serial: "S1", Clock: new(at.AddDate(-16, 0, 0)), PaidCount: pgtype.Int8{Int64: count, Valid: true}}
+		return db.LatestRow{ReadAt: at, Serial: "S1", Clock: new(at.AddDate(-16, 0, 0)), PaidCount: &count}
 	}
 	chain := []db.LatestRow{kept(1, 300), kept(5, 100)}
 	for file, want := range map[string]string{

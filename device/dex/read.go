@@ -44,16 +44,11 @@ type Detail struct {
 
 func detailOf(row db.DexAudit) (Detail, error) {
 	d := Detail{slack: row.Slack, dueAt: row.DueAt, Audit: Audit{
-		ID: row.ID, Machine: row.MachineID, Currency: row.Currency, Complete: row.Complete, ReadAt: row.ReadAt, Timing: Timing(row.Timing),
+		ID: row.ID, Machine: row.MachineID, PaidCount: row.PaidCount, PaidAmount: row.PaidAmount,
+		Currency: row.Currency, Complete: row.Complete, ReadAt: row.ReadAt, Timing: Timing(row.Timing),
 		ReceivedAt: row.ReceivedAt, UploadedBy: row.Actor, Serial: row.Serial, SerialOf: row.SerialOf,
 		Previous: row.PreviousID, Baseline: Restart(row.Baseline), Verdict: Verdict(row.Verdict),
 	}}
-	if row.PaidCount.Valid {
-		d.PaidCount = &row.PaidCount.Int64
-	}
-	if row.PaidAmount.Valid {
-		d.PaidAmount = &row.PaidAmount.Int64
-	}
 	if err := errors.Join(json.Unmarshal(row.Reading, &d.Reading), json.Unmarshal(row.Warnings, &d.Reading.Warnings)); err != nil {
 		return Detail{}, fmt.Errorf("decode audit %s: %w", row.ID, err)
 	}

@@ -7,7 +7,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgtype"
 	"vendloop/platform/ident"
 )
 
@@ -330,7 +329,7 @@ type InsertCashBagParams struct {
 	MachineID   string
 	TakenAt     time.Time
 	Counted     int64
-	Change      pgtype.Int8
+	Change      *int64
 	ChangeAdded int64
 	Note        string
 	Actor       string
@@ -498,7 +497,7 @@ WHERE id = $7
 type UpdateCashBagParams struct {
 	TakenAt     time.Time
 	Counted     int64
-	Change      pgtype.Int8
+	Change      *int64
 	ChangeAdded int64
 	Note        string
 	Void        bool

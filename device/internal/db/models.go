@@ -26,7 +26,7 @@ type CashBag struct {
 	MachineID   string
 	TakenAt     time.Time
 	Counted     int64
-	Change      pgtype.Int8
+	Change      *int64
 	ChangeAdded int64
 	Note        string
 	Void        bool
@@ -45,7 +45,7 @@ type CashBagCorrection struct {
 	BagID       ident.ID
 	TakenAt     time.Time
 	Counted     int64
-	Change      pgtype.Int8
+	Change      *int64
 	ChangeAdded int64
 	Note        string
 	Void        bool
@@ -59,7 +59,7 @@ type CashSale struct {
 	MachineID  string
 	SlotCode   string
 	Amount     int64
-	Counter    pgtype.Int8
+	Counter    *int64
 	OccurredAt time.Time
 	CreatedAt  time.Time
 	ReportedAt *time.Time
@@ -71,7 +71,7 @@ type CashSale struct {
 
 type Command struct {
 	ID        ident.ID
-	Turn      pgtype.Int8
+	Turn      *int64
 	OrderID   ident.ID
 	MachineID string
 	SlotCode  string
@@ -93,9 +93,9 @@ type Heartbeat struct {
 	Listened     time.Duration
 	EverySeconds int64
 	Firmware     string
-	SkewSeconds  pgtype.Int8
-	SkewBefore   pgtype.Int8
-	Celsius      pgtype.Float8
+	SkewSeconds  *int64
+	SkewBefore   *int64
+	Celsius      *float64
 	CelsiusAt    *time.Time
 	AiredFor     pgtype.Interval
 	Door         string

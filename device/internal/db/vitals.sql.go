@@ -6,7 +6,6 @@ package db
 import (
 	"context"
 
-	"github.com/jackc/pgx/v5/pgtype"
 	"time"
 	"vendloop/platform/ident"
 )
@@ -149,7 +148,7 @@ INSERT INTO temperature_limits (machine_id, celsius) VALUES ($1, $2)
 ON CONFLICT (machine_id) DO UPDATE SET celsius = excluded.celsius
 `
 
-func (q *Queries) SetTemperatureLimit(ctx context.Context, db DBTX, machine string, celsius pgtype.Float8) error {
+func (q *Queries) SetTemperatureLimit(ctx context.Context, db DBTX, machine string, celsius *float64) error {
 	_, err := db.Exec(ctx, setTemperatureLimit, machine, celsius)
 	return err
 }
@@ -216,15 +215,15 @@ const temperatureLimitOf = `-- name: TemperatureLimitOf :many
 SELECT celsius FROM temperature_limits WHERE machine_id = $1
 `
 
-func (q *Queries) TemperatureLimitOf(ctx context.Context, db DBTX, machine string) ([]pgtype.Float8, error) {
+func (q *Queries) TemperatureLimitOf(ctx context.Context, db DBTX, machine string) ([]*float64, error) {
 	rows, err := db.Query(ctx, temperatureLimitOf, machine)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []pgtype.Float8
+	var items []*float64
 	for rows.Next() {
-		var celsius pgtype.Float8
+		var celsius *float64
 		if err := rows.Scan(&celsius); err != nil {
 			return nil, err
 		}

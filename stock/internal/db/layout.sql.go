@@ -5,8 +5,6 @@ package db
 
 import (
 	"context"
-
-	"github.com/jackc/pgx/v5/pgtype"
 )
 
 const addProducts = `-- name: AddProducts :execrows
@@ -96,8 +94,8 @@ type LayoutsOfMachinesRow struct {
 	ProductID   string
 	Price       int64
 	Capacity    int64
-	Par         pgtype.Int8
-	SafetyLevel pgtype.Int8
+	Par         *int64
+	SafetyLevel *int64
 	OnHand      int64
 	Held        int64
 	Undispensed int64
@@ -149,8 +147,8 @@ type LockLayoutsRow struct {
 	ProductID   string
 	Price       int64
 	Capacity    int64
-	Par         pgtype.Int8
-	SafetyLevel pgtype.Int8
+	Par         *int64
+	SafetyLevel *int64
 	OnHand      int64
 	Held        int64
 	Undispensed int64
@@ -237,7 +235,7 @@ const setLevels = `-- name: SetLevels :exec
 UPDATE slots SET par = $1, safety_level = $2 WHERE machine_id = $3 AND code = $4
 `
 
-func (q *Queries) SetLevels(ctx context.Context, db DBTX, par pgtype.Int8, safetyLevel pgtype.Int8, machineID string, code string) error {
+func (q *Queries) SetLevels(ctx context.Context, db DBTX, par *int64, safetyLevel *int64, machineID string, code string) error {
 	_, err := db.Exec(ctx, setLevels,
 		par,
 		safetyLevel,

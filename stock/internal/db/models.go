@@ -5,7 +5,6 @@ package db
 import (
 	"time"
 
-	"github.com/jackc/pgx/v5/pgtype"
 	"vendloop/platform/ident"
 )
 
@@ -67,8 +66,8 @@ type Slot struct {
 	ReservationsFailed   int64
 	ProtectedAt          time.Time
 	ReopenedAt           time.Time
-	SafetyLevel          pgtype.Int8
-	Par                  pgtype.Int8
+	SafetyLevel          *int64
+	Par                  *int64
 	Offers               string
 }
 

@@ -5,7 +5,6 @@ package db
 import (
 	"time"
 
-	"github.com/jackc/pgx/v5/pgtype"
 	"vendloop/platform/ident"
 )
 
@@ -22,8 +21,8 @@ type DexAudit struct {
 	Clock      *time.Time
 	Complete   bool
 	Currency   string
-	PaidCount  pgtype.Int8
-	PaidAmount pgtype.Int8
+	PaidCount  *int64
+	PaidAmount *int64
 	Warnings   []byte
 	PreviousID ident.ID
 	Baseline   string

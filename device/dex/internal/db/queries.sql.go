@@ -7,7 +7,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgtype"
 	"vendloop/platform/ident"
 )
 
@@ -264,8 +263,8 @@ type InsertAuditParams struct {
 	Clock      *time.Time
 	Complete   bool
 	Currency   string
-	PaidCount  pgtype.Int8
-	PaidAmount pgtype.Int8
+	PaidCount  *int64
+	PaidAmount *int64
 	Warnings   []byte
 	Reading    []byte
 	FileKey    ident.ID
@@ -305,7 +304,7 @@ type LatestRow struct {
 	ReadAt    time.Time
 	Serial    string
 	Clock     *time.Time
-	PaidCount pgtype.Int8
+	PaidCount *int64
 }
 
 func (q *Queries) Latest(ctx context.Context, db DBTX, machine string, page int64) ([]LatestRow, error) {
@@ -362,8 +361,8 @@ type ListAuditsRow struct {
 	Clock      *time.Time
 	Complete   bool
 	Currency   string
-	PaidCount  pgtype.Int8
-	PaidAmount pgtype.Int8
+	PaidCount  *int64
+	PaidAmount *int64
 	Warnings   []byte
 	PreviousID ident.ID
 	Baseline   string
