@@ -27,6 +27,7 @@ import (
 	"vendloop/platform/loop"
 	"vendloop/platform/metrics"
 	"vendloop/platform/postgres"
+	"vendloop/platform/purge"
 	"vendloop/platform/redisconn"
 	"vendloop/platform/settings"
 	"vendloop/reconcile"
@@ -162,7 +163,11 @@ func (r *replica) wireReconcile(ctx context.Context, c *serveCommand) error {
 		Books: books, Own: own, Orders: r.Orders, Stock: r.Stock, Payments: r.Payments, Fleet: r.Fleet, Outbox: r.Outbox, Hooks: r.Hooks,
 		Metrics: r.Metrics, Log: log.With("log", "reconcile"), Alertmanagers: c.AlertmanagerURL, Deployment: r.Deployment.ID.String()[:8],
 		Every: c.SweepEvery, FullEvery: c.FullPassEvery, SecondLook: c.SecondLook, ProtectFor: c.ProtectFor, HoldTTL: c.HoldTTL,
-		Statements: r.Statements, FetchEvery: c.FetchEvery,
+		Statements: r.Statements, FetchEvery: c.FetchEvery, SlotsPerPass: c.SlotsPerPass,
+		Retention: reconcile.Retention{
+			Runner: purge.New(r.Postgres, r.Metrics), Changes: r.Changes, Staff: r.Staff,
+			Every: c.PurgeEvery, KeepRecords: time.Duration(c.KeepRecordsDays) * day, KeepAudits: time.Duration(c.KeepAuditsDays) * day,
+		},
 	})
 	return err
 }

@@ -62,11 +62,20 @@ type tuning struct {
 	FetchEvery    time.Duration `default:"15m" help:"Time between looks for statements that are due."`
 	SecondLook    time.Duration `default:"30s" help:"How long a shortage must last before paid orders are compensated."`
 	ProtectFor    time.Duration `default:"1m" help:"The least time that a failing slot refuses orders."`
+	SlotsPerPass  int64         `default:"25000" help:"How many slots each check takes in turn, besides those that have changed."`
+
+	PurgeEvery      time.Duration `default:"10m" help:"Time between purges of what has outlived its retention."`
+	KeepRecordsDays int64         `default:"730" help:"How long staff's changes, resolved findings and full passes are kept; at least 30."`
+	KeepAuditsDays  int64         `default:"400" help:"How long a DEX audit keeps its file and its slots' counters; at least 30."`
 }
 
 const (
 	minConnections = 4
 	minRetryWindow = 15 * time.Minute
+	day            = 24 * time.Hour
+	// A century stands for ever, and fits in a time.Duration.
+	minKeepDays, maxKeepDays = 30, 36_500
+	maxSlotsPerPass          = 1_000_000
 )
 
 func (t tuning) check() (err error) {
@@ -88,9 +97,22 @@ func (t tuning) check() (err error) {
 		{"fetch-every", t.FetchEvery, time.Second},
 		{"second-look", t.SecondLook, time.Second},
 		{"protect-for", t.ProtectFor, time.Second},
+		{"purge-every", t.PurgeEvery, time.Second},
 	} {
 		if limit.value < limit.min {
 			err = errors.Join(err, fmt.Errorf("--%s must be at least %s, not %s", limit.flag, limit.min, limit.value))
+		}
+	}
+	for _, limit := range []struct {
+		flag            string
+		value, min, max int64
+	}{
+		{"slots-per-pass", t.SlotsPerPass, 1, maxSlotsPerPass},
+		{"keep-records-days", t.KeepRecordsDays, minKeepDays, maxKeepDays},
+		{"keep-audits-days", t.KeepAuditsDays, minKeepDays, maxKeepDays},
+	} {
+		if limit.value < limit.min || limit.value > limit.max {
+			err = errors.Join(err, fmt.Errorf("--%s must be from %d to %d, not %d", limit.flag, limit.min, limit.max, limit.value))
 		}
 	}
 	if t.Connections < minConnections {

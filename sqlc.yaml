@@ -23,14 +23,14 @@ sql:
           - {column: slots.par, go_type: {type: int64, pointer: true}}
           - {column: slots.safety_level, go_type: {type: int64, pointer: true}}
   - {<<: *module, queries: stock, gen: {go: {<<: *go, out: stock/internal/db}}}
-  - {<<: *module, queries: payment/queries.sql, gen: {go: {<<: *go, out: payment/internal/db}}}
+  - {<<: *module, queries: payment, gen: {go: {<<: *go, out: payment/internal/db}}}
   - {<<: *module, schema: [sql/migrations, payment/statement/incoming.sql], queries: payment/statement/queries.sql, gen: {go: {<<: *go, out: payment/statement/internal/db}}}
   - {<<: *module, queries: device, gen: {go: {<<: *go, out: device/internal/db, emit_pointers_for_null_types: true}}}
   - {<<: *module, queries: device/dex, gen: {go: {<<: *go, out: device/dex/internal/db, emit_pointers_for_null_types: true}}}
   - {<<: *module, queries: outbox/queries.sql, gen: {go: {<<: *go, out: outbox/internal/db}}}
   - {<<: *module, queries: outbox/webhook/queries.sql, gen: {go: {<<: *go, out: outbox/webhook/internal/db}}}
-  - {<<: *module, queries: [reconcile/queries.sql, reconcile/audit.sql, reconcile/cash.sql, reconcile/dex.sql, reconcile/vitals.sql], gen: {go: {<<: *go, out: reconcile/internal/db}}}
-  - {<<: *module, schema: sql/reconcile, queries: [reconcile/store.sql, reconcile/dex_store.sql], gen: {go: {<<: *go, package: store, out: reconcile/internal/store}}}
+  - {<<: *module, queries: [reconcile/queries.sql, reconcile/audit.sql, reconcile/cash.sql, reconcile/dex.sql, reconcile/vitals.sql, reconcile/slots.sql], gen: {go: {<<: *go, out: reconcile/internal/db}}}
+  - {<<: *module, schema: sql/reconcile, queries: [reconcile/store.sql, reconcile/dex_store.sql, reconcile/retention_store.sql], gen: {go: {<<: *go, package: store, out: reconcile/internal/store}}}
   - {<<: *module, queries: platform/access, gen: {go: {<<: *go, out: platform/access/internal/db}}}
   - {<<: *module, queries: platform/deployment/queries.sql, gen: {go: {<<: *go, out: platform/deployment/internal/db}}}
   - {<<: *module, queries: platform/settings/queries.sql, gen: {go: {<<: *go, out: platform/settings/internal/db}}}

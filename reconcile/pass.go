@@ -24,12 +24,13 @@ const (
 	// A recent pass takes this many orders, and the next goes on from there. Of unpaid ones it takes the oldest.
 	ordersPerPass = 50_000
 	heldPerPass   = 5000
-	slotsPerQuery = 500
+	// Past this many, the slots that changed longest ago wait for their turn among the untouched ones.
+	changedSlotsPerPass = 100_000
+	slotsPerQuery       = 500
 	// These have their whole ledgers summed.
 	wholeSlotsPerQuery = 20
 	// The full pass works for this part of the time between two recent ones.
 	fullPassPart = 5
-	keepPasses   = 24 * time.Hour
 )
 
 // The least and greatest ids. The zero ID is NULL.
@@ -56,16 +57,16 @@ func (s *Service) check(ctx context.Context) error {
 	if err != nil || q.began.Sub(last.StartedAt) < s.config.Every/2 {
 		return err // another replica has just made one
 	}
-	pass := store.ReconcilePass{ID: ident.Random(), Scope: recent, StartedAt: q.began, AfterOrder: last.AfterOrder, Marked: last.Marked}
+	pass := store.ReconcilePass{ID: ident.Random(), Scope: recent, StartedAt: q.began, AfterSlot: last.AfterSlot, AfterOrder: last.AfterOrder, Marked: last.Marked}
 	err = q.checkRecent(ctx, &pass)
 	s.log.Debug("recent pass", "orders", pass.Orders, "slots", pass.Slots, "deviations", pass.Deviations)
-	return errors.Join(s.savePass(ctx, pass, true, err), s.store.ForgetPasses(ctx, s.own, keepPasses), q.stepFullPass(ctx))
+	return errors.Join(s.savePass(ctx, pass, true, err), q.stepFullPass(ctx))
 }
 
 func (s *Service) savePass(ctx context.Context, p store.ReconcilePass, finished bool, failure error) error {
 	params := store.SavePassParams{
 		ID: p.ID, Scope: p.Scope, StartedAt: p.StartedAt, Finished: finished, AfterSlot: p.AfterSlot, AfterOrder: p.AfterOrder,
-		Slots: p.Slots, Orders: p.Orders, Deviations: p.Deviations, Marked: p.Marked,
+		Slots: p.Slots, Orders: p.Orders, Deviations: p.Deviations, Marked: p.Marked, OldestXid: p.OldestXid,
 	}
 	if failure != nil {
 		params.Error = ident.Printable(failure.Error())
@@ -81,15 +82,19 @@ func (q *inquiry) checkRecent(ctx context.Context, pass *store.ReconcilePass) er
 	}
 	err = errors.Join(q.checkShortages(ctx, slots), q.checkRecentOrders(ctx, pass, slots), q.checkMessages(ctx),
 		q.checkStatements(ctx), q.checkCash(ctx), q.checkDEX(ctx), q.publishDemand(ctx))
-	flawed, cacheErr := q.checkCache(ctx, &pass.Marked)
+	flawed, cacheErr := q.checkCache(ctx, slots, &pass.Marked)
 	pass.Deviations += flawed
 	return errors.Join(err, cacheErr, q.reopen(ctx, slots))
 }
 
 func (q *inquiry) checkRecentSlots(ctx context.Context, pass *store.ReconcilePass) (slots []db.SlotsRow, err error) {
-	params := db.SlotsParams{Page: slotsPerQuery, Since: q.since(), Whole: append([]string{}, q.openSubjects(ledgerBalance)...)}
-	for {
-		rows, err := q.read.Slots(ctx, q.books, params)
+	ids, err := q.chooseSlots(ctx, pass)
+	if err != nil {
+		return nil, err
+	}
+	unbalanced := append([]string{}, q.openSubjects(ledgerBalance)...)
+	for chunk := range slices.Chunk(ids, slotsPerQuery) {
+		rows, err := q.read.Slots(ctx, q.books, chunk, false, unbalanced, q.since())
 		if err != nil {
 			return nil, err
 		}
@@ -98,11 +103,38 @@ func (q *inquiry) checkRecentSlots(ctx context.Context, pass *store.ReconcilePas
 			return nil, err
 		}
 		slots, pass.Slots, pass.Deviations = append(slots, rows...), pass.Slots+int64(len(rows)), pass.Deviations+flawed
-		if len(rows) < slotsPerQuery {
-			return slots, q.resolveUnseen(ctx, ledgerBalance, slotCounters)
-		}
-		params.After = rows[len(rows)-1].ID
 	}
+	return slots, q.resolveUnseen(ctx, ledgerBalance, slotCounters)
+}
+
+// chooseSlots returns the slots that are active or have a finding, and the next share of all. That
+// share is for damage that leaves no trace in Postgres, such as a wrong figure in Redis.
+func (q *inquiry) chooseSlots(ctx context.Context, pass *store.ReconcilePass) (ids []int64, err error) {
+	if pass.OldestXid, err = q.read.OldestTransaction(ctx, q.books); err != nil {
+		return nil, err
+	}
+	params := db.ActiveSlotsParams{Since: q.since(), Page: changedSlotsPerPass}
+	if params.SinceXid, err = q.store.OldestTransactionBefore(ctx, q.own, q.began.Add(-window)); err != nil {
+		return nil, err
+	}
+	for _, f := range q.open {
+		params.Machines, params.Codes = append(params.Machines, f.Machine), append(params.Codes, f.Slot)
+	}
+	active, err := q.read.ActiveSlots(ctx, q.books, params)
+	if err != nil {
+		return nil, err
+	}
+	share, err := q.read.SlotsAfter(ctx, q.books, pass.AfterSlot, q.config.SlotsPerPass+1)
+	if err != nil {
+		return nil, err
+	}
+	if pass.AfterSlot = 0; int64(len(share)) > q.config.SlotsPerPass {
+		share = share[:q.config.SlotsPerPass]
+		pass.AfterSlot = share[len(share)-1]
+	}
+	ids = append(active, share...)
+	slices.Sort(ids)
+	return slices.Compact(ids), nil
 }
 
 func (q *inquiry) checkRecentOrders(ctx context.Context, pass *store.ReconcilePass, slots []db.SlotsRow) error {
@@ -175,17 +207,21 @@ func (s *Service) startFullPass(ctx context.Context) (store.ReconcilePass, error
 }
 
 func (q *inquiry) stepThroughSlots(ctx context.Context, pass *store.ReconcilePass) error {
-	rows, err := q.read.Slots(ctx, q.books, db.SlotsParams{After: pass.AfterSlot, Page: wholeSlotsPerQuery, Since: q.since(), AllWhole: true})
+	ids, err := q.read.SlotsAfter(ctx, q.books, pass.AfterSlot, wholeSlotsPerQuery)
 	if err != nil {
 		return err
 	}
-	if len(rows) == 0 {
+	if len(ids) == 0 {
 		pass.AfterOrder = firstID
 		return nil
 	}
+	rows, err := q.read.Slots(ctx, q.books, ids, true, nil, q.since())
+	if err != nil {
+		return err
+	}
 	flawed, err := q.checkSlots(ctx, rows)
 	if err == nil {
-		pass.AfterSlot, pass.Slots, pass.Deviations = rows[len(rows)-1].ID, pass.Slots+int64(len(rows)), pass.Deviations+flawed
+		pass.AfterSlot, pass.Slots, pass.Deviations = ids[len(ids)-1], pass.Slots+int64(len(rows)), pass.Deviations+flawed
 	}
 	return err
 }

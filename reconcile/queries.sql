@@ -69,28 +69,6 @@ UNION SELECT l.order_id FROM ledger l WHERE l.cause = @id AND l.order_id IS NOT 
 -- name: SlotNames :many
 SELECT id, machine_id, code FROM slots WHERE id = ANY(@ids::bigint[]);
 
--- name: Slots :many
--- The ledger is summed from the running balance of its last row that is old or an adjustment, or else whole.
-SELECT s.id, s.machine_id, s.code, s.on_hand, s.held, s.undispensed, s.short, s.ledger_seq, (s.disabled_reason <> '')::boolean AS disabled,
-    (s.protected_at > s.reopened_at)::boolean AS protected, s.protected_at,
-    (coalesce(anchor.balance, 0) + since.total)::bigint AS ledger_sum, coalesce(since.last_seq, anchor.seq, 0)::bigint AS last_seq,
-    holds.units::bigint AS reserved, holds.recent::bigint AS reserved_recently,
-    (SELECT count(*) FROM units u WHERE u.slot_id = s.id AND u.fate = 'sold') AS sold,
-    (CASE WHEN s.short > 0 OR s.disabled_reason <> '' THEN (SELECT count(*) FROM commands c
-        WHERE c.machine_id = s.machine_id AND c.slot_code = s.code AND (c.state = 'waiting' OR c.state = 'queued') AND c.blocked = ''
-          AND c.order_id IS NOT NULL)
-    ELSE 0 END)::bigint AS unblocked
-FROM (SELECT * FROM slots WHERE slots.id > @after ORDER BY slots.id LIMIT @page::bigint) s
-LEFT JOIN LATERAL (SELECT l.seq, l.balance FROM ledger l
-    WHERE NOT (@all_whole::boolean OR s.protected_at > s.reopened_at OR s.machine_id || '/' || s.code = ANY(@whole::text[]))
-      AND l.slot_id = s.id AND (l.created_at < @since OR l.kind = 'adjustment')
-    ORDER BY l.seq DESC LIMIT 1) anchor ON true,
-LATERAL (SELECT coalesce(sum(l.delta), 0) AS total, max(l.seq) AS last_seq FROM ledger l
-    WHERE l.slot_id = s.id AND l.seq > coalesce(anchor.seq, 0)) since,
-LATERAL (SELECT coalesce(sum(r.quantity), 0) AS units, coalesce(sum(r.quantity) FILTER (WHERE r.created_at > @since), 0) AS recent
-    FROM reservations r WHERE r.slot_id = s.id AND r.status = 'held') holds
-ORDER BY s.id;
-
 -- name: MirrorBehind :one
 SELECT EXISTS (SELECT FROM outbox WHERE topic IN ('stock.mirror', 'order.fell_back') AND parked_at IS NULL AND created_at <= @moment);
 

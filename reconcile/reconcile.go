@@ -49,6 +49,8 @@ type Config struct {
 
 	// Every and FullEvery run from one pass's start to the next's.
 	Every, FullEvery time.Duration
+	// SlotsPerPass is how many slots a recent pass checks in turn, besides the active ones.
+	SlotsPerPass int64
 	// FetchEvery is the time between looks for statements that are due.
 	FetchEvery time.Duration
 	// SecondLook is how long a shortage must last before it touches a paid order.
@@ -59,6 +61,7 @@ type Config struct {
 	// Alertmanagers are base URLs, and Deployment labels the alerts.
 	Alertmanagers []string
 	Deployment    string
+	Retention     Retention
 }
 
 // Service is the checks, their findings, and what is done about them.
@@ -93,8 +96,12 @@ func (s *Service) Run(ctx context.Context) {
 	if len(s.config.Alertmanagers) > 0 {
 		add("alerts", s.config.Every/2, s.alert)
 	}
-	// It takes its own lock and its own time.
-	schedule.Schedule(cron.Every(s.config.FetchEvery), cron.FuncJob(func() { s.logFailure(ctx, "statements", s.config.Statements.FetchDue(ctx)) }))
+	// These take their own locks and their own time.
+	addLong := func(name string, every time.Duration, job func(context.Context) error) {
+		schedule.Schedule(cron.Every(every), cron.FuncJob(func() { s.logFailure(ctx, name, job(ctx)) }))
+	}
+	addLong("statements", s.config.FetchEvery, s.config.Statements.FetchDue)
+	addLong("purge", s.config.Retention.Every, s.purge)
 	var tasks sync.WaitGroup
 	tasks.Go(func() {
 		loop.Loop{Name: "compensation", Every: time.Second, Wake: s.tasksDue, Timeout: taskLease, Pass: s.runTasks}.Run(ctx, s.log)

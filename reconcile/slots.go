@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"vendloop/platform/each"
 	"vendloop/platform/pace"
 	"vendloop/platform/settings"
 	"vendloop/reconcile/internal/db"
@@ -52,8 +53,8 @@ func (q *inquiry) doubts(slot stock.Ref) bool {
 	return unbalanced || miscounted
 }
 
-// checkCache compares Redis with Postgres. marked says whether Redis has been left a mark before.
-func (q *inquiry) checkCache(ctx context.Context, marked *bool) (flawed int64, err error) {
+// checkCache compares the slots in Redis with Postgres. marked says whether Redis has been left a mark before.
+func (q *inquiry) checkCache(ctx context.Context, slots []db.SlotsRow, marked *bool) (flawed int64, err error) {
 	if q.config.Orders.Deciding() == settings.Sync {
 		return 0, q.resolveUnseen(ctx, cacheDatabase) // Redis is not in use, and is refilled before it is again
 	}
@@ -67,7 +68,7 @@ func (q *inquiry) checkCache(ctx context.Context, marked *bool) (flawed int64, e
 		problems = append(problems, problem{check: cacheDatabase, subject: "redis", detail: "Redis lost its data and has been refilled; orders that were still in its stream are gone"})
 	}
 	*marked = true
-	wrong, sure, compareErr := cache.Compare(ctx, q.awaitMirror)
+	wrong, sure, compareErr := cache.CompareSlots(ctx, each.Map(slots, func(s db.SlotsRow) int64 { return s.ID }), q.awaitMirror)
 	for _, d := range wrong {
 		// One whose row has just been repaired is still catching up.
 		if !q.doubts(d.Slot) && !q.rules[cacheDatabase].tolerates(d.Units) {

@@ -146,13 +146,15 @@ SELECT * FROM reconcile.passes WHERE scope = @scope ORDER BY started_at DESC LIM
 INSERT INTO reconcile.passes (id, scope) VALUES (@id, 'full') ON CONFLICT DO NOTHING;
 
 -- name: SavePass :exec
-INSERT INTO reconcile.passes (id, scope, started_at, finished_at, after_slot, after_order, slots, orders, deviations, marked, error)
-VALUES (@id, @scope, @started_at, CASE WHEN @finished::boolean THEN now() END, @after_slot, @after_order, @slots, @orders, @deviations, @marked, @error)
+INSERT INTO reconcile.passes (id, scope, started_at, finished_at, after_slot, after_order, slots, orders, deviations, marked, error, oldest_xid)
+VALUES (@id, @scope, @started_at, CASE WHEN @finished::boolean THEN now() END, @after_slot, @after_order, @slots, @orders, @deviations, @marked, @error, @oldest_xid)
 ON CONFLICT (id) DO UPDATE SET finished_at = excluded.finished_at, after_slot = excluded.after_slot, after_order = excluded.after_order,
     slots = excluded.slots, orders = excluded.orders, deviations = excluded.deviations, error = excluded.error;
 
--- name: ForgetPasses :exec
-DELETE FROM reconcile.passes WHERE scope = 'recent' AND started_at < now() - @keep::interval;
+-- name: OldestTransactionBefore :one
+-- As of the last pass before a moment that made all of its checks.
+SELECT coalesce((SELECT oldest_xid FROM reconcile.passes WHERE scope = 'recent' AND started_at < @moment AND error = ''
+    ORDER BY started_at DESC LIMIT 1), 0)::bigint;
 
 -- name: ListPasses :many
 SELECT * FROM reconcile.passes WHERE scope = @scope AND (started_at, id) < (@before::timestamptz, @before_id::uuid)

@@ -61,6 +61,7 @@ type ReconcilePass struct {
 	Deviations int64
 	Marked     bool
 	Error      string
+	OldestXid  int64
 }
 
 type ReconcileRule struct {

@@ -369,15 +369,6 @@ func (q *Queries) ForgetEndedAlerts(ctx context.Context, db DBTX) error {
 	return err
 }
 
-const forgetPasses = `-- name: ForgetPasses :exec
-DELETE FROM reconcile.passes WHERE scope = 'recent' AND started_at < now() - $1::interval
-`
-
-func (q *Queries) ForgetPasses(ctx context.Context, db DBTX, keep time.Duration) error {
-	_, err := db.Exec(ctx, forgetPasses, keep)
-	return err
-}
-
 const getFinding = `-- name: GetFinding :many
 SELECT id, rule, subject, machine, slot, order_id, severity, detail, state, needs_person, repairs, last_repair, first_seen_at, last_seen_at, ended_at, dismissed_by, note FROM reconcile.findings WHERE id = $1
 `
@@ -500,7 +491,7 @@ func (q *Queries) KnownTasks(ctx context.Context, db DBTX, ids []ident.ID) ([]id
 }
 
 const latestPass = `-- name: LatestPass :many
-SELECT id, scope, started_at, finished_at, after_slot, after_order, slots, orders, deviations, marked, error FROM reconcile.passes WHERE scope = $1 ORDER BY started_at DESC LIMIT 1
+SELECT id, scope, started_at, finished_at, after_slot, after_order, slots, orders, deviations, marked, error, oldest_xid FROM reconcile.passes WHERE scope = $1 ORDER BY started_at DESC LIMIT 1
 `
 
 func (q *Queries) LatestPass(ctx context.Context, db DBTX, scope string) ([]ReconcilePass, error) {
@@ -524,6 +515,7 @@ func (q *Queries) LatestPass(ctx context.Context, db DBTX, scope string) ([]Reco
 			&i.Deviations,
 			&i.Marked,
 			&i.Error,
+			&i.OldestXid,
 		); err != nil {
 			return nil, err
 		}
@@ -630,7 +622,7 @@ func (q *Queries) ListFindings(ctx context.Context, db DBTX, arg ListFindingsPar
 }
 
 const listPasses = `-- name: ListPasses :many
-SELECT id, scope, started_at, finished_at, after_slot, after_order, slots, orders, deviations, marked, error FROM reconcile.passes WHERE scope = $1 AND (started_at, id) < ($2::timestamptz, $3::uuid)
+SELECT id, scope, started_at, finished_at, after_slot, after_order, slots, orders, deviations, marked, error, oldest_xid FROM reconcile.passes WHERE scope = $1 AND (started_at, id) < ($2::timestamptz, $3::uuid)
 ORDER BY started_at DESC, id DESC LIMIT $4::bigint
 `
 
@@ -660,6 +652,7 @@ func (q *Queries) ListPasses(ctx context.Context, db DBTX, scope string, before 
 			&i.Deviations,
 			&i.Marked,
 			&i.Error,
+			&i.OldestXid,
 		); err != nil {
 			return nil, err
 		}
@@ -794,6 +787,19 @@ SELECT statement_timestamp()::timestamptz
 func (q *Queries) Now(ctx context.Context, db DBTX) (time.Time, error) {
 	row := db.QueryRow(ctx, now)
 	var column_1 time.Time
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+const oldestTransactionBefore = `-- name: OldestTransactionBefore :one
+SELECT coalesce((SELECT oldest_xid FROM reconcile.passes WHERE scope = 'recent' AND started_at < $1 AND error = ''
+    ORDER BY started_at DESC LIMIT 1), 0)::bigint
+`
+
+// As of the last pass before a moment that made all of its checks.
+func (q *Queries) OldestTransactionBefore(ctx context.Context, db DBTX, moment time.Time) (int64, error) {
+	row := db.QueryRow(ctx, oldestTransactionBefore, moment)
+	var column_1 int64
 	err := row.Scan(&column_1)
 	return column_1, err
 }
@@ -1001,8 +1007,8 @@ func (q *Queries) SaveDemand(ctx context.Context, db DBTX, product string, units
 }
 
 const savePass = `-- name: SavePass :exec
-INSERT INTO reconcile.passes (id, scope, started_at, finished_at, after_slot, after_order, slots, orders, deviations, marked, error)
-VALUES ($1, $2, $3, CASE WHEN $4::boolean THEN now() END, $5, $6, $7, $8, $9, $10, $11)
+INSERT INTO reconcile.passes (id, scope, started_at, finished_at, after_slot, after_order, slots, orders, deviations, marked, error, oldest_xid)
+VALUES ($1, $2, $3, CASE WHEN $4::boolean THEN now() END, $5, $6, $7, $8, $9, $10, $11, $12)
 ON CONFLICT (id) DO UPDATE SET finished_at = excluded.finished_at, after_slot = excluded.after_slot, after_order = excluded.after_order,
     slots = excluded.slots, orders = excluded.orders, deviations = excluded.deviations, error = excluded.error
 `
@@ -1019,6 +1025,7 @@ type SavePassParams struct {
 	Deviations int64
 	Marked     bool
 	Error      string
+	OldestXid  int64
 }
 
 func (q *Queries) SavePass(ctx context.Context, db DBTX, arg SavePassParams) error {
@@ -1034,6 +1041,7 @@ func (q *Queries) SavePass(ctx context.Context, db DBTX, arg SavePassParams) err
 		arg.Deviations,
 		arg.Marked,
 		arg.Error,
+		arg.OldestXid,
 	)
 	return err
 }

@@ -1,0 +1,48 @@
+-- name: OldestTransaction :one
+SELECT pg_snapshot_xmin(pg_current_snapshot())::text::bigint;
+
+-- name: ActiveSlots :many
+-- Those that have a finding or work in hand, and then those written since a transaction, by anyone, newest first.
+-- An index on a time of change would cost every sale its heap-only update, so this reads the rows' own xmin.
+-- That is 32 bits: an old row can seem new, which costs one needless check. A transaction that is unknown, or of
+-- another server, leaves only the limit.
+WITH horizon AS MATERIALIZED (
+    SELECT CASE WHEN given.old > 0 AND given.next - given.old BETWEEN 0 AND 2000000000
+        THEN age((given.old % 4294967296)::text::xid) ELSE 2147483647 END AS age
+    FROM (SELECT @since_xid::bigint AS old, pg_snapshot_xmax(pg_current_snapshot())::text::bigint AS next) given)
+SELECT s.id FROM slots s WHERE (s.machine_id, s.code) IN (SELECT unnest(@machines::text[]), unnest(@codes::text[]))
+UNION SELECT s.id FROM order_events e
+    CROSS JOIN LATERAL (SELECT one.machine_id FROM orders one WHERE one.id = e.order_id LIMIT 1) o
+    CROSS JOIN LATERAL (SELECT one.id FROM slots one WHERE one.machine_id = o.machine_id AND one.code = e.slot LIMIT 1) s
+    WHERE e.at > @since AND e.type = 'rejected'
+UNION SELECT r.slot_id FROM reservations r WHERE r.status = 'held'
+UNION SELECT u.slot_id FROM units u WHERE u.fate = 'sold'
+UNION (SELECT l.slot_id FROM ledger l WHERE l.created_at > @since ORDER BY l.created_at DESC LIMIT @page::bigint)
+UNION (SELECT s.id FROM slots s
+    WHERE s.held > 0 OR s.undispensed > 0 OR s.protected_at > s.reopened_at OR age(s.xmin) BETWEEN 0 AND (SELECT horizon.age FROM horizon)
+    ORDER BY s.held = 0 AND s.undispensed = 0 AND s.protected_at <= s.reopened_at, age(s.xmin) LIMIT @page::bigint);
+
+-- name: SlotsAfter :many
+SELECT id FROM slots WHERE id > @after ORDER BY id LIMIT @page::bigint;
+
+-- name: Slots :many
+-- The ledger is summed from the running balance of its last row that is old or an adjustment, or else whole.
+SELECT s.id, s.machine_id, s.code, s.on_hand, s.held, s.undispensed, s.short, s.ledger_seq, (s.disabled_reason <> '')::boolean AS disabled,
+    (s.protected_at > s.reopened_at)::boolean AS protected, s.protected_at,
+    (coalesce(anchor.balance, 0) + since.total)::bigint AS ledger_sum, coalesce(since.last_seq, anchor.seq, 0)::bigint AS last_seq,
+    holds.units::bigint AS reserved, holds.recent::bigint AS reserved_recently,
+    (SELECT count(*) FROM units u WHERE u.slot_id = s.id AND u.fate = 'sold') AS sold,
+    (CASE WHEN s.short > 0 OR s.disabled_reason <> '' THEN (SELECT count(*) FROM commands c
+        WHERE c.machine_id = s.machine_id AND c.slot_code = s.code AND (c.state = 'waiting' OR c.state = 'queued') AND c.blocked = ''
+          AND c.order_id IS NOT NULL)
+    ELSE 0 END)::bigint AS unblocked
+FROM (SELECT * FROM slots WHERE slots.id = ANY(@ids::bigint[])) s
+LEFT JOIN LATERAL (SELECT l.seq, l.balance FROM ledger l
+    WHERE NOT (@all_whole::boolean OR s.protected_at > s.reopened_at OR s.machine_id || '/' || s.code = ANY(@whole::text[]))
+      AND l.slot_id = s.id AND (l.created_at < @since OR l.kind = 'adjustment')
+    ORDER BY l.seq DESC LIMIT 1) anchor ON true,
+LATERAL (SELECT coalesce(sum(l.delta), 0) AS total, max(l.seq) AS last_seq FROM ledger l
+    WHERE l.slot_id = s.id AND l.seq > coalesce(anchor.seq, 0)) since,
+LATERAL (SELECT coalesce(sum(r.quantity), 0) AS units, coalesce(sum(r.quantity) FILTER (WHERE r.created_at > @since), 0) AS recent
+    FROM reservations r WHERE r.slot_id = s.id AND r.status = 'held') holds
+ORDER BY s.id;
