@@ -96,7 +96,7 @@ func (f *Fleet) storeAudit(ctx context.Context, in inbound) error {
 	default:
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
-		if ack.Error, err = f.audits.receiver.Receive(ctx, in.machine, message.ID, file); err != nil {
+		if ack.Error, err = f.audits.receiver.Receive(ctx, in.machine, file); err != nil {
 			return err
 		}
 	}

@@ -17,14 +17,14 @@ type Milestone string
 
 // The milestones.
 const (
-	Installed          Milestone = "installed"
-	Moved              Milestone = "moved"
-	BoardSwapped       Milestone = "board_swapped"
-	Retired            Milestone = "retired"
-	Reinstated         Milestone = "reinstated"
-	CredentialsIssued  Milestone = "credentials_issued"
-	CredentialsRotated Milestone = "credentials_rotated"
-	CredentialsRevoked Milestone = "credentials_revoked"
+	milestoneInstalled    Milestone = "installed"
+	milestoneMoved        Milestone = "moved"
+	milestoneBoardSwapped Milestone = "board_swapped"
+	milestoneRetired      Milestone = "retired"
+	milestoneReinstated   Milestone = "reinstated"
+	CredentialsIssued     Milestone = "credentials_issued"
+	CredentialsRotated    Milestone = "credentials_rotated"
+	CredentialsRevoked    Milestone = "credentials_revoked"
 )
 
 // Act is who does something to a machine, and what they say of it.
@@ -52,7 +52,7 @@ type LifeEntry struct {
 
 func lifeEntryOf(row db.MachineHistory) LifeEntry {
 	entry := LifeEntry{At: row.At, Kind: Milestone(row.Kind), Actor: row.Actor, Note: row.Note, Place: Place{row.Site, row.Route}, id: row.ID}
-	if entry.Kind == Moved {
+	if entry.Kind == milestoneMoved {
 		entry.From = &Place{row.FromSite, row.FromRoute}
 	}
 	return entry

@@ -47,7 +47,7 @@ type Config struct {
 // AuditReceiver stores the audits that machines send.
 type AuditReceiver interface {
 	// Receive stores one audit, once per machine and file. A refusal is the ack's error; after an error, nothing is acknowledged.
-	Receive(ctx context.Context, machine, id string, file []byte) (refusal string, err error)
+	Receive(ctx context.Context, machine string, file []byte) (refusal string, err error)
 }
 
 // Fleet is every machine.

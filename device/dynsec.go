@@ -67,8 +67,6 @@ type dynsecAnswer struct {
 	} `json:"data"`
 }
 
-func machineTopic(machine, leaf string) string { return topicPrefix + machine + "/" + leaf }
-
 func roleOf(machine string) string { return "machine:" + machine }
 
 // admit makes a machine a user of the broker. Its role limits what it subscribes to, which the ACL
@@ -77,8 +75,8 @@ func roleOf(machine string) string { return "machine:" + machine }
 func admit(machine, password, label string) []dynsecCommand {
 	return []dynsecCommand{
 		{Command: "createRole", Role: roleOf(machine), Rules: []dynsecRule{
-			{"subscribeLiteral", machineTopic(machine, "command"), true},
-			{"subscribeLiteral", machineTopic(machine, "planogram"), true},
+			{"subscribeLiteral", commandTopic(machine), true},
+			{"subscribeLiteral", planogramTopic(machine), true},
 			{"subscribePattern", "#", false},
 		}},
 		{Command: "createClient", Username: machine, ClientID: machine, Password: password, Label: label, Roles: []dynsecRole{{roleOf(machine)}}},
@@ -112,18 +110,6 @@ func dialDynsec(ctx context.Context, broker Broker) (*dynsec, error) {
 		return nil, fmt.Errorf("reach the broker's dynamic-security plugin: %w", err)
 	}
 	return d, nil
-}
-
-func trySubscribe(ctx context.Context, client mqtt.Client, filter string, hear mqtt.MessageHandler) (granted bool, err error) {
-	token := client.Subscribe(filter, 1, hear)
-	if err := await(ctx, token); err != nil {
-		return false, err
-	}
-	subscription, _ := token.(*mqtt.SubscribeToken)
-	for _, code := range subscription.Result() {
-		granted = code != subscriptionRefused
-	}
-	return granted, nil
 }
 
 func (d *dynsec) close() { d.client.Disconnect(disconnectGraceMS) }

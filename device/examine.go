@@ -57,7 +57,7 @@ func examineTransport(address *url.URL) []doctor.Result {
 }
 
 func examineSharing(ctx context.Context, client mqtt.Client, name string) doctor.Result {
-	topic, heard := machineTopic(name, "command"), loop.NewSignal()
+	topic, heard := commandTopic(name), loop.NewSignal()
 	err := await(ctx, client.Subscribe("$share/"+name+"/"+topic, 1, func(mqtt.Client, mqtt.Message) { heard.Wake() }))
 	if err == nil {
 		err = await(ctx, client.Publish(topic, 1, false, "{}"))
@@ -126,7 +126,7 @@ func tryTrespass(ctx context.Context, server, machine mqtt.Client, name string) 
 	if err := await(ctx, machine.Connect()); err != nil {
 		return "", err
 	}
-	for _, filter := range []string{machineTopic(other, "command"), machineTopic(other, "#"), "$share/" + name + "/" + machineTopic(other, "event")} {
+	for _, filter := range []string{commandTopic(other), machineTopic(other, "#"), "$share/" + name + "/" + machineTopic(other, "event")} {
 		if granted, err := trySubscribe(ctx, machine, filter, nil); granted || err != nil {
 			return "subscribe to others' topics", err
 		}

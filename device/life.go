@@ -106,7 +106,7 @@ func (l *Life) SwapBoard(ctx context.Context, act Act, id string) (Commission, e
 		if err != nil {
 			return row, err
 		}
-		if err := cmp.Or(l.fleet.announce(ctx, tx, unanswered), l.fleet.chronicle(ctx, tx, BoardSwapped, act, id)); err != nil {
+		if err := cmp.Or(l.fleet.announce(ctx, tx, unanswered), l.fleet.chronicle(ctx, tx, milestoneBoardSwapped, act, id)); err != nil {
 			return row, err
 		}
 		return l.q.MarkBoardSwapped(ctx, tx, id)
@@ -121,7 +121,7 @@ func (l *Life) Reinstate(ctx context.Context, act Act, id string) (Commission, e
 			return row, cmp.Or(err, refusal.New(refusal.WrongState, "machine %s is not retired", id))
 		}
 		tx.AfterCommit(l.noteRetired)
-		if err := cmp.Or(l.fleet.chronicle(ctx, tx, Reinstated, act, id), l.fleet.Republish(ctx, tx, id)); err != nil {
+		if err := cmp.Or(l.fleet.chronicle(ctx, tx, milestoneReinstated, act, id), l.fleet.Republish(ctx, tx, id)); err != nil {
 			return row, err
 		}
 		return l.q.MarkInService(ctx, tx, id)
@@ -183,7 +183,7 @@ func (l *Life) Retire(ctx context.Context, act Act, id string) (r Retirement, er
 		if row, err = l.q.MarkRetired(ctx, tx, id); err != nil {
 			return err
 		}
-		if err := cmp.Or(l.fleet.chronicle(ctx, tx, Retired, act, id), l.revoke(ctx, tx, Act{By: act.By}, id), l.fleet.Republish(ctx, tx, id)); err != nil {
+		if err := cmp.Or(l.fleet.chronicle(ctx, tx, milestoneRetired, act, id), l.revoke(ctx, tx, Act{By: act.By}, id), l.fleet.Republish(ctx, tx, id)); err != nil {
 			return err
 		}
 		r.Withdrawn, err = l.withdrawUnsent(ctx, tx, []string{id})

@@ -190,3 +190,15 @@ func (l *link) publishAll(ctx context.Context) {
 		}
 	}
 }
+
+func trySubscribe(ctx context.Context, client mqtt.Client, filter string, hear mqtt.MessageHandler) (granted bool, err error) {
+	token := client.Subscribe(filter, 1, hear)
+	if err := await(ctx, token); err != nil {
+		return false, err
+	}
+	subscription, _ := token.(*mqtt.SubscribeToken)
+	for _, code := range subscription.Result() {
+		granted = code != subscriptionRefused
+	}
+	return granted, nil
+}

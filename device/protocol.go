@@ -18,17 +18,18 @@ const (
 	heartbeatFilter = topicPrefix + "+/" + onHeartbeat
 	auditFilter     = topicPrefix + "+/" + onAudit
 	// Every replica hears every status, but each other message goes to one of them.
-	sharePrefix       = "$share/vendloop/"
-	sharedEventFilter = sharePrefix + eventFilter
+	sharePrefix = "$share/vendloop/"
 
 	maxPayloadBytes = 4096
 	maxAuditBytes   = 512 << 10
 	maxEventIDBytes = 128
 )
 
-func commandTopic(machine string) string { return topicPrefix + machine + "/command" }
+func machineTopic(machine, leaf string) string { return topicPrefix + machine + "/" + leaf }
 
-func planogramTopic(machine string) string { return topicPrefix + machine + "/planogram" }
+func commandTopic(machine string) string { return machineTopic(machine, "command") }
+
+func planogramTopic(machine string) string { return machineTopic(machine, "planogram") }
 
 // speaker is the machine that a topic belongs to. A payload's word on that counts for nothing.
 func speaker(topic string) (machine string, valid bool) {

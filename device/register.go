@@ -35,7 +35,7 @@ func (f *Fleet) register(ctx context.Context, tx *postgres.Tx, act Act, machines
 	}
 	// They may have announced themselves before they had rows.
 	tx.AfterCommit(func(context.Context) { f.presence.unstore(ids...) })
-	return len(added) == len(machines), f.chronicle(ctx, tx, Installed, act, added...)
+	return len(added) == len(machines), f.chronicle(ctx, tx, milestoneInstalled, act, added...)
 }
 
 // Relist changes machines, and reports whether they were still as before, which is sorted by id.

@@ -11,6 +11,7 @@ import (
 	"vendloop/platform/each"
 	"vendloop/platform/ident"
 	"vendloop/platform/loop"
+	"vendloop/platform/pace"
 )
 
 const (
@@ -132,10 +133,7 @@ func (f *Fleet) sift(ctx context.Context) error {
 		}
 	}
 	if madeUp {
-		select {
-		case <-ctx.Done():
-		case <-time.After(siftPause):
-		}
+		_ = pace.Sleep(ctx, siftPause) // all is stored, even if it is cut short
 	}
 	return nil
 }

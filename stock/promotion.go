@@ -26,9 +26,9 @@ type Phase string
 
 // The phases of a promotion.
 const (
-	Upcoming Phase = "upcoming"
-	Running  Phase = "running"
-	Ended    Phase = "ended"
+	upcoming Phase = "upcoming"
+	running  Phase = "running"
+	ended    Phase = "ended"
 )
 
 // Promotion is a price for chosen slots between two times.
@@ -48,12 +48,12 @@ type Promotion struct {
 }
 
 func promotionOf(row db.Promotion, now time.Time) Promotion {
-	phase := Upcoming
+	phase := upcoming
 	switch {
 	case !now.Before(row.EndsAt):
-		phase = Ended
+		phase = ended
 	case !now.Before(row.StartsAt):
-		phase = Running
+		phase = running
 	}
 	return Promotion{
 		ID: row.ID, Name: row.Name, Phase: phase, Price: row.Price, CapPerBuyer: row.Cap, StartsAt: row.StartsAt, EndsAt: row.EndsAt,
@@ -72,7 +72,7 @@ func (s *Store) Promotion(ctx context.Context, id ident.ID) (Promotion, error) {
 
 // Promotions lists the promotions in a phase, or all if that is empty, latest start first.
 func (s *Store) Promotions(ctx context.Context, phase Phase, request page.Request) (page.Of[Promotion], error) {
-	if !slices.Contains([]Phase{"", Upcoming, Running, Ended}, phase) {
+	if !slices.Contains([]Phase{"", upcoming, running, ended}, phase) {
 		return page.Of[Promotion]{}, refusal.Of("phase", refusal.Invalid, "must be upcoming, running or ended")
 	}
 	return page.Fetch(request, page.Newest(), func(p Promotion) page.Moment { return page.Moment{At: p.StartsAt, ID: p.ID} },

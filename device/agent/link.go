@@ -10,6 +10,7 @@ import (
 
 	"vendloop/device/internal/uplink"
 	"vendloop/device/internal/wire"
+	"vendloop/platform/pace"
 )
 
 const (
@@ -47,7 +48,7 @@ func (a *agent) stayLinked(ctx context.Context) {
 			return
 		}
 		a.log.Warn("no link to the broker", "error", err)
-		if sleep(ctx, backoff.Next(rand.Float64())) != nil {
+		if pace.Sleep(ctx, backoff.Next(rand.Float64())) != nil {
 			return
 		}
 	}

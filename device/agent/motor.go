@@ -14,6 +14,7 @@ import (
 
 	"vendloop/device/internal/wire"
 	"vendloop/platform/ident"
+	"vendloop/platform/pace"
 )
 
 const (
@@ -53,7 +54,7 @@ func (a *agent) claimMotor(ctx context.Context, deadline time.Time) (motor, erro
 			if tries == 0 {
 				a.log.Warn("waiting for the motor", "error", errMotorBusy)
 			}
-			err = sleep(ctx, claimEvery)
+			err = pace.Sleep(ctx, claimEvery)
 		}
 		if err != nil {
 			return motor{}, errors.Join(err, file.Close())
@@ -108,13 +109,4 @@ func (m motor) lastLine() string {
 	tail, _ := io.ReadAll(io.NewSectionReader(m.file, max(0, size-maxOutput), maxOutput))
 	output := strings.TrimSpace(string(tail))
 	return ident.Printable(strings.TrimSpace(output[strings.LastIndexByte(output, '\n')+1:]))
-}
-
-func sleep(ctx context.Context, span time.Duration) error {
-	select {
-	case <-time.After(span):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

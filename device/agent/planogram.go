@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/google/renameio/v2"
+
 	"vendloop/device/internal/wire"
 	"vendloop/device/schemas"
 )
@@ -26,15 +28,7 @@ func (a *agent) keepPlanogram(payload []byte) error {
 	if err := schemas.Check(wire.TopicPlanogram, payload); err != nil {
 		return err
 	}
-	draft, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o640)
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(payload)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(draft.Name(), path); err != nil {
+	if err := renameio.WriteFile(path, payload, 0o640, renameio.WithTempDir(a.Dir)); err != nil {
 		return err
 	}
 	return syncDir(a.Dir)

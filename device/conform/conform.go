@@ -22,8 +22,8 @@ import (
 // Vends is how many units a run drops from a machine that keeps the rules, cash sales aside.
 const Vends = 3
 
-// ErrServer ends a run, since a server's acks and commands would spoil every verdict.
-var ErrServer = errors.New("a server is answering this machine; stop it, or move the machine to a broker of its own")
+// errServer ends a run, since a server's acks and commands would spoil every verdict.
+var errServer = errors.New("a server is answering this machine; stop it, or move the machine to a broker of its own")
 
 // Config says which machine to try, and how.
 type Config struct {
@@ -76,7 +76,7 @@ func Run(ctx context.Context, config Config) (Report, error) {
 	defer abort(nil)
 	config.Tester = cmp.Or[Tester](config.Tester, nobody{})
 	s := &session{
-		Config: config, ctx: ctx, abort: abort, began: time.Now(), findings: map[Rule]Finding{},
+		Config: config, ctx: ctx, abort: abort, began: time.Now(), findings: map[Rule]finding{},
 		ours: map[string]bool{}, hasHeard: loop.NewSignal(), acked: map[string]bool{},
 	}
 	var err error
@@ -135,13 +135,13 @@ func (s *session) report() (report Report) {
 		switch {
 		case judged:
 		case rule == ruleHeartbeat && s.uses(Heartbeat):
-			f = Finding{rule, NotChecked, "its first heartbeat came late in the run; name heartbeat among what it uses"}
+			f = finding{rule, NotChecked, "its first heartbeat came late in the run; name heartbeat among what it uses"}
 		case s.uses(rule.Feature):
-			f = Finding{rule, NotChecked, "an earlier step could not be finished"}
+			f = finding{rule, NotChecked, "an earlier step could not be finished"}
 		default:
-			f = Finding{rule, NotUsed, ""}
+			f = finding{rule, notUsed, ""}
 		}
-		report.Findings = append(report.Findings, f)
+		report.findings = append(report.findings, f)
 	}
 	if n := len(s.backlog()); n > 0 {
 		report.Notes = append(report.Notes, fmt.Sprintf("%d of the machine's events may be real ones, and are left unacknowledged for its server.", n))

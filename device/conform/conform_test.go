@@ -49,7 +49,7 @@ func run(t *testing.T, config Config) Report {
 
 func named(report Report, verdict Verdict) string {
 	var names []string
-	for _, f := range report.Findings {
+	for _, f := range report.findings {
 		if f.Verdict == verdict {
 			names = append(names, f.Name)
 		}
@@ -125,8 +125,8 @@ func TestEachFlawFailsItsRuleAndNoOther(t *testing.T) {
 				}
 				report := run(t, config)
 				assert.Equal(t, row.rule.Name, named(report, Failed), report)
-				assert.Contains(t, report.Findings[row.rule.Number-1].Seen, row.seen)
-				assert.Contains(t, report.String(), row.rule.Mend)
+				assert.Contains(t, report.findings[row.rule.Number-1].Seen, row.seen)
+				assert.Contains(t, report.String(), row.rule.mend)
 			})
 		})
 	}
@@ -145,7 +145,7 @@ func TestAHeartbeatIsLateAtTwiceItsPeriod(t *testing.T) {
 		NotChecked: {{beat(0, 3600)}},
 	} {
 		for _, heard := range cases {
-			s := &session{Config: Config{Wait: time.Millisecond}, ctx: t.Context(), link: link, heard: heard, findings: map[Rule]Finding{}}
+			s := &session{Config: Config{Wait: time.Millisecond}, ctx: t.Context(), link: link, heard: heard, findings: map[Rule]finding{}}
 			s.checkHeartbeat()
 			require.Equal(t, want, s.findings[ruleHeartbeat].Verdict, heard)
 		}
@@ -158,10 +158,10 @@ func TestWhatNobodySawIsNotPassed(t *testing.T) {
 	config.Tester, config.Uses = nil, []Feature{Cash}
 	report := run(t, config)
 	require.Equal(t, "will reconnect one-turn no-second-turn no-late-turn power-cut cash-sale cash-window cash-kept", named(report, NotChecked))
-	require.Equal(t, "pickup audit", named(report, NotUsed))
+	require.Equal(t, "pickup audit", named(report, notUsed))
 
 	report = run(t, configFor(startFirmware(t, url, "is too quick to interrupt")))
-	require.Equal(t, Finding{rulePowerCut, NotChecked, "the vend ended before the power went"}, report.Findings[rulePowerCut.Number-1])
+	require.Equal(t, finding{rulePowerCut, NotChecked, "the vend ended before the power went"}, report.findings[rulePowerCut.Number-1])
 }
 
 func TestARealSaleInTheMachineIsNotAcknowledgedAway(t *testing.T) {
@@ -226,7 +226,7 @@ func TestAServerOnTheTopicsEndsTheRunBeforeAnyGoodsDrop(t *testing.T) {
 		_ = server.Publish(t.Context(), wire.TopicCommand, uplink.AtLeastOnce, false, []byte(`{"type":"ack","id":"x","error":"unknown_command"}`))
 	}()
 	_, err = Run(t.Context(), configFor(f))
-	require.ErrorIs(t, err, ErrServer)
+	require.ErrorIs(t, err, errServer)
 	turns, _ := f.Turns(t.Context())
 	require.Zero(t, turns)
 }
@@ -258,7 +258,7 @@ func (s *simTester) Do(ctx context.Context, action Action) (err error) {
 			_, err = s.SellForCash("m1", sim.CashSale{Slot: action.Args[0], Amount: 350, OccurredAt: time.Now(), Counter: 7})
 		}
 	default:
-		return ErrCannot
+		return errCannot
 	}
 	return err
 }
@@ -289,9 +289,9 @@ func TestAPersonCountsFromOneQuestionToTheNext(t *testing.T) {
 		require.Equal(t, want, got)
 	}
 	require.NoError(t, person.Do(t.Context(), cutLink()))
-	require.ErrorIs(t, person.Do(t.Context(), cutLink()), ErrCannot)
+	require.ErrorIs(t, person.Do(t.Context(), cutLink()), errCannot)
 	_, err := person.Turns(t.Context())
-	require.ErrorIs(t, err, ErrCannot, "after the input's end")
+	require.ErrorIs(t, err, errCannot, "after the input's end")
 	require.False(t, person.Confirm(t.Context(), "Go on?"))
 	require.Contains(t, asked.String(), "antenna")
 }

@@ -276,7 +276,7 @@ func (f *firmware) do(action Action) error {
 		}
 		f.owe(e)
 	default:
-		return ErrCannot
+		return errCannot
 	}
 	return nil
 }

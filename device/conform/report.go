@@ -13,12 +13,12 @@ const (
 	Passed     Verdict = "passed"
 	Failed     Verdict = "failed"
 	NotChecked Verdict = "not checked"
-	// NotUsed is for the rules of a feature that the machine does without.
-	NotUsed Verdict = "not used"
+	// notUsed is for the rules of a feature that the machine does without.
+	notUsed Verdict = "not used"
 )
 
-// Finding is a rule's verdict.
-type Finding struct {
+// finding is a rule's verdict.
+type finding struct {
 	Rule
 	Verdict Verdict
 	// Seen is what broke the rule, or why it was not checked.
@@ -27,13 +27,13 @@ type Finding struct {
 
 // Report has a finding for every rule, in order.
 type Report struct {
-	Findings []Finding
+	findings []finding
 	Notes    []string
 }
 
 // Count returns how many rules have a verdict.
 func (r Report) Count(verdict Verdict) (n int) {
-	for _, f := range r.Findings {
+	for _, f := range r.findings {
 		if f.Verdict == verdict {
 			n++
 		}
@@ -43,11 +43,11 @@ func (r Report) Count(verdict Verdict) (n int) {
 
 func (r Report) String() string {
 	var text strings.Builder
-	for _, f := range r.Findings {
+	for _, f := range r.findings {
 		fmt.Fprintf(&text, "%2d  %-15s ", f.Number, f.Name)
 		switch f.Verdict {
 		case Failed:
-			fmt.Fprintf(&text, "FAILED\n      seen: %s\n      mend: %s\n", f.Seen, f.Mend)
+			fmt.Fprintf(&text, "FAILED\n      seen: %s\n      mend: %s\n", f.Seen, f.mend)
 		case NotChecked:
 			fmt.Fprintf(&text, "%s: %s\n", f.Verdict, f.Seen)
 		default:
@@ -55,7 +55,7 @@ func (r Report) String() string {
 		}
 	}
 	fmt.Fprintf(&text, "\n%d passed, %d failed, %d not checked, %d not used.\n",
-		r.Count(Passed), r.Count(Failed), r.Count(NotChecked), r.Count(NotUsed))
+		r.Count(Passed), r.Count(Failed), r.Count(NotChecked), r.Count(notUsed))
 	for _, note := range r.Notes {
 		fmt.Fprintln(&text, "Note:", note)
 	}
@@ -65,14 +65,14 @@ func (r Report) String() string {
 // pass changes no earlier verdict.
 func (s *session) pass(rule Rule) {
 	if _, judged := s.findings[rule]; !judged {
-		s.findings[rule] = Finding{rule, Passed, ""}
+		s.findings[rule] = finding{rule, Passed, ""}
 	}
 }
 
 // fail keeps the first failure, which later ones tend to follow from.
 func (s *session) fail(rule Rule, seen string, args ...any) {
 	if !s.failed(rule) {
-		s.findings[rule] = Finding{rule, Failed, fmt.Sprintf(seen, args...)}
+		s.findings[rule] = finding{rule, Failed, fmt.Sprintf(seen, args...)}
 	}
 }
 
@@ -80,7 +80,7 @@ func (s *session) fail(rule Rule, seen string, args ...any) {
 func (s *session) skip(why string, rules ...Rule) {
 	for _, rule := range rules {
 		if f, judged := s.findings[rule]; !judged || f.Verdict == Passed {
-			s.findings[rule] = Finding{rule, NotChecked, why}
+			s.findings[rule] = finding{rule, NotChecked, why}
 		}
 	}
 }

@@ -17,8 +17,8 @@ type Rule struct {
 	Name   string
 	// Feature is empty for a rule that binds every machine.
 	Feature Feature
-	// Mend tells the author of a machine that breaks the rule what to change.
-	Mend string
+	// mend tells the author of a machine that breaks the rule what to change.
+	mend string
 }
 
 var (

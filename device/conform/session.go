@@ -1,13 +1,10 @@
 package conform
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -19,7 +16,6 @@ import (
 
 	"vendloop/device/internal/uplink"
 	"vendloop/device/internal/wire"
-	"vendloop/device/schemas"
 	"vendloop/platform/ident"
 	"vendloop/platform/loop"
 )
@@ -45,7 +41,7 @@ type session struct {
 	link  *uplink.Link
 	began time.Time
 
-	findings map[Rule]Finding
+	findings map[Rule]finding
 	acked    map[string]bool
 	resent   string  // the id of a result that is being resent, and has no ack yet
 	vended   message // the first vend's result
@@ -59,41 +55,6 @@ type session struct {
 	greeter       sync.WaitGroup
 }
 
-// message is something that the machine said.
-type message struct {
-	level    string
-	at       time.Time
-	qos      byte
-	retained bool   // an old one, which the broker gave to a new subscription
-	text     string // how it begins, safe to print
-	flaw     error  // against its schema
-
-	wire.Event // without its DEX
-	dexSum     [sha256.Size]byte
-	holdsDEX   bool
-	online     *bool
-	every      int
-}
-
-func read(m mqtt.Message) message {
-	payload := m.Payload()
-	got := message{
-		level: path.Base(m.Topic()), at: time.Now(), qos: m.Qos(), retained: m.Retained(),
-		text: ident.Printable(string(payload[:min(len(payload), wire.MaxMessageBytes)])),
-	}
-	got.flaw = schemas.Check(got.level, payload)
-	var fields struct {
-		wire.Event
-		Online *bool `json:"online"`
-		Every  int   `json:"every"`
-	}
-	_ = json.Unmarshal(payload, &fields) // as far as it goes: the flaw says what is wrong
-	got.dexSum, got.holdsDEX = sha256.Sum256(fields.DEX), bytes.Contains(fields.DEX, []byte("DXS*"))
-	fields.DEX = nil
-	got.Event, got.online, got.every = fields.Event, fields.Online, fields.Every
-	return got
-}
-
 func (s *session) receive(m mqtt.Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -102,7 +63,7 @@ func (s *session) receive(m mqtt.Message) {
 	case onCommand && s.ours[string(m.Payload())]:
 		s.hearsCommands = true
 	case onCommand:
-		s.abort(fmt.Errorf("%w (its command topic carried %s)", ErrServer, ident.Printable(string(m.Payload()))))
+		s.abort(fmt.Errorf("%w (its command topic carried %s)", errServer, ident.Printable(string(m.Payload()))))
 	case len(s.heard) >= maxHeard:
 		s.abort(errFlood)
 	default:
@@ -153,39 +114,6 @@ func (s *session) awaitFor(limit time.Duration, mark int, wanted func(message) b
 
 func (s *session) pause(span time.Duration) {
 	s.awaitFor(span, s.mark(), func(message) bool { return false })
-}
-
-func isEvent(kind string) func(message) bool {
-	level := wire.Event{Type: kind}.Level()
-	return func(m message) bool { return m.level == level && m.Type == kind && !m.retained }
-}
-
-func isCopy(kind, id string) func(message) bool {
-	ofKind := isEvent(kind)
-	return func(m message) bool { return m.ID == id && ofKind(m) }
-}
-
-func isResult(id string) func(message) bool { return isCopy(wire.TypeResult, id) }
-
-func isHeartbeat(m message) bool { return m.level == wire.TopicHeartbeat && !m.retained }
-
-func (m message) says(online bool) bool {
-	return m.level == wire.TopicStatus && m.online != nil && *m.online == online
-}
-
-// announces is a status as it is published, not the broker's memory of one.
-func announces(online bool) func(message) bool {
-	return func(m message) bool { return m.says(online) && !m.retained }
-}
-
-// nth takes the nth message that wanted takes.
-func nth(n int, wanted func(message) bool) func(message) bool {
-	return func(m message) bool {
-		if wanted(m) {
-			n--
-		}
-		return n == 0
-	}
 }
 
 func (s *session) subscribe(levels ...string) {
@@ -265,56 +193,4 @@ func (s *session) backlog() (events []message) {
 		}
 	}
 	return events
-}
-
-// do has the tester act, and skips the rules if that cannot be done.
-func (s *session) do(action Action, rules ...Rule) bool {
-	_, err := s.consult(func(ctx context.Context) (int, error) { return 0, s.Tester.Do(ctx, action) })
-	if err != nil {
-		s.skip(excuse(action.Name, err), rules...)
-	}
-	return err == nil
-}
-
-// turns is a reading of the motor's count.
-type turns struct {
-	count int
-	err   error
-}
-
-func (s *session) countTurns() turns {
-	count, err := s.consult(s.Tester.Turns)
-	return turns{count, err}
-}
-
-// turnsSince returns how often the motor has turned since a reading, or else skips the rule.
-func (s *session) turnsSince(before turns, rule Rule) (n int, known bool) {
-	now := before
-	if before.err == nil {
-		now = s.countTurns()
-	}
-	if now.err == nil && now.count < before.count {
-		now.err = errors.New("the count fell")
-	}
-	if now.err != nil {
-		s.skip(excuse(actionTurns, now.err), rule)
-		return 0, false
-	}
-	return now.count - before.count, true
-}
-
-func (s *session) consult(question func(context.Context) (int, error)) (int, error) {
-	if err := s.ctx.Err(); err != nil {
-		return 0, err
-	}
-	ctx, cancel := context.WithTimeout(s.ctx, testerTimeout)
-	defer cancel()
-	return question(ctx)
-}
-
-func excuse(action string, err error) string {
-	if errors.Is(err, ErrCannot) {
-		return "it takes a tester who can do " + action
-	}
-	return fmt.Sprintf("the tester failed at %s: %v", action, err)
 }

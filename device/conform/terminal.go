@@ -40,7 +40,7 @@ func (t *Terminal) Confirm(ctx context.Context, question string) bool {
 // Turns implements Tester. The person counts from one question to the next.
 func (t *Terminal) Turns(ctx context.Context) (int, error) {
 	if !t.counting {
-		err := t.Do(ctx, Action{Words: "From now on, count each start of the motor that a command causes."})
+		err := t.Do(ctx, Action{words: "From now on, count each start of the motor that a command causes."})
 		t.counting = err == nil
 		return t.turns, err
 	}
@@ -56,17 +56,17 @@ func (t *Terminal) Turns(ctx context.Context) (int, error) {
 		}
 	}
 	t.counting = false
-	return 0, ErrCannot
+	return 0, errCannot
 }
 
 // Do implements Tester.
 func (t *Terminal) Do(ctx context.Context, action Action) error {
 	for range maxTries {
-		if answer, err := t.ask(ctx, action.Words+" [Enter when done, or s to skip]"); err != nil || answer == "" || answer == "y" || answer == "yes" {
+		if answer, err := t.ask(ctx, action.words+" [Enter when done, or s to skip]"); err != nil || answer == "" || answer == "y" || answer == "yes" {
 			return err
 		}
 	}
-	return ErrCannot
+	return errCannot
 }
 
 func (t *Terminal) ask(ctx context.Context, question string) (string, error) {
@@ -76,7 +76,7 @@ func (t *Terminal) ask(ctx context.Context, question string) (string, error) {
 	select {
 	case answer, open := <-t.lines:
 		if !open || answer == "s" || answer == "skip" {
-			return "", ErrCannot
+			return "", errCannot
 		}
 		return answer, nil
 	case <-ctx.Done():

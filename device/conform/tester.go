@@ -19,8 +19,8 @@ const (
 	exitCannot = 77
 )
 
-// ErrCannot is a tester's word for what it has no way to do or see.
-var ErrCannot = errors.New("the tester cannot do that")
+// errCannot is a tester's word for what it has no way to do or see.
+var errCannot = errors.New("the tester cannot do that")
 
 // Tester stands at the machine, and does or sees what the wire cannot.
 type Tester interface {
@@ -35,30 +35,30 @@ type Action struct {
 	// Name and Args are for a program.
 	Name string
 	Args []string
-	// Words are for a person.
-	Words string
+	// words are for a person.
+	words string
 }
 
 const actionTurns = "turns"
 
 func cutLink() Action {
-	return Action{Name: "cut-link", Words: "Pull the machine's antenna or network cable, and leave it out."}
+	return Action{Name: "cut-link", words: "Pull the machine's antenna or network cable, and leave it out."}
 }
 
 func restoreLink() Action {
-	return Action{Name: "restore-link", Words: "Put the antenna or cable back."}
+	return Action{Name: "restore-link", words: "Put the antenna or cable back."}
 }
 
 func readyPowerCut() Action {
-	return Action{Name: "ready-power-cut", Words: "Put a hand on the machine's power switch. After Enter a vend starts: cut the power while its motor turns."}
+	return Action{Name: "ready-power-cut", words: "Put a hand on the machine's power switch. After Enter a vend starts: cut the power while its motor turns."}
 }
 
 func cutPower() Action {
-	return Action{Name: "cut-power", Words: "Cut the power while the motor turns, then switch it on again."}
+	return Action{Name: "cut-power", words: "Cut the power while the motor turns, then switch it on again."}
 }
 
 func restart() Action {
-	return Action{Name: "restart", Words: "Cut the machine's power, then switch it on again."}
+	return Action{Name: "restart", words: "Cut the machine's power, then switch it on again."}
 }
 
 func typeCode(code string) Action {
@@ -71,13 +71,13 @@ func sellForCash(slot string, price int64, count int) Action {
 }
 
 func sendAudit() Action {
-	return Action{Name: "send-audit", Words: "Have the machine send a DEX audit."}
+	return Action{Name: "send-audit", words: "Have the machine send a DEX audit."}
 }
 
 type nobody struct{}
 
-func (nobody) Turns(context.Context) (int, error) { return 0, ErrCannot }
-func (nobody) Do(context.Context, Action) error   { return ErrCannot }
+func (nobody) Turns(context.Context) (int, error) { return 0, errCannot }
+func (nobody) Do(context.Context, Action) error   { return errCannot }
 
 // Program is a Tester that runs the program at this path, with an action's name and arguments.
 // It exits 0 when done and 77 if it cannot. For "turns" it prints the count.
@@ -112,7 +112,7 @@ func (p Program) command(ctx context.Context, action Action) *exec.Cmd {
 
 func orCannot(err error) error {
 	if exit, is := errors.AsType[*exec.ExitError](err); is && exit.ExitCode() == exitCannot {
-		return ErrCannot
+		return errCannot
 	}
 	return err
 }

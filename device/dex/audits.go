@@ -63,7 +63,7 @@ func (a *Audits) Upload(ctx context.Context, upload Upload) (Audit, error) {
 	if now := a.pg.Now(); !upload.ReadAt.IsZero() && (upload.ReadAt.After(now.Add(Edge)) || upload.ReadAt.Before(now.AddDate(-10, 0, 0))) {
 		return Audit{}, refusal.Of("read_at", refusal.Invalid, "must be within the last ten years, and not in the future")
 	}
-	reading, err := Parse(upload.File)
+	reading, err := parse(upload.File)
 	if err != nil {
 		return Audit{}, err
 	}
@@ -92,7 +92,7 @@ func (c chain) keep(ctx context.Context, upload Upload, reading Reading, currenc
 		return key, c.insert(ctx, key, upload, reading, currency)
 	}
 	kept := same[0]
-	given, near := Timing(kept.Timing) == Given, upload.ReadAt.Sub(kept.ReadAt).Abs() <= sameRead
+	given, near := Timing(kept.Timing) == timeGiven, upload.ReadAt.Sub(kept.ReadAt).Abs() <= sameRead
 	switch {
 	case upload.ReadAt.IsZero(), near && given:
 		return kept.ID, nil
@@ -107,7 +107,7 @@ func (c chain) keep(ctx context.Context, upload Upload, reading Reading, currenc
 }
 
 // Receive implements device.AuditReceiver. A resend is known by its file, since a new board may use an id again.
-func (a *Audits) Receive(ctx context.Context, machine, _ string, file []byte) (string, error) {
+func (a *Audits) Receive(ctx context.Context, machine string, file []byte) (string, error) {
 	_, err := a.Upload(ctx, Upload{Machine: machine, File: file})
 	refused, is := errors.AsType[*refusal.Error](err)
 	if !is || refused.Code == refusal.NotFound { // with no ack, a machine keeps its audit until it is registered
@@ -149,7 +149,7 @@ func (c chain) insert(ctx context.Context, id ident.ID, upload Upload, reading R
 		}
 	}
 	now := c.pg.Now()
-	when := placing{at: upload.ReadAt, timing: Given}
+	when := placing{at: upload.ReadAt, timing: timeGiven}
 	if upload.ReadAt.IsZero() {
 		latest, err := c.q.Latest(ctx, c.tx, c.machine, placesTried)
 		if err != nil {

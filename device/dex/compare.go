@@ -2,9 +2,7 @@ package dex
 
 import (
 	"math"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"vendloop/platform/each"
@@ -191,7 +189,7 @@ func fault(m *Measure, excused int64) int64 {
 
 func compare(earlier, later Detail, sales Sales, tolerance int64) Comparison {
 	c := Comparison{Verdict: Agrees, From: earlier.ReadAt, To: later.ReadAt}
-	foreign := slices.ContainsFunc(later.Reading.Warnings, func(w Warning) bool { return w.Code == OtherCurrency })
+	foreign := slices.ContainsFunc(later.Reading.Warnings, func(w Warning) bool { return w.Code == quirkOtherCurrency })
 	j := judge{sameCurrency: !foreign, tolerance: tolerance}
 	slots := c.pairSlots(earlier.Reading.Slots, later.Reading.Slots)
 	all, unmatched := c.book(slots, sales.Vends)
@@ -245,69 +243,4 @@ func surplus(limit int64, measures ...*Measure) (most *int64) {
 		}
 	}
 	return most
-}
-
-// pair is one slot in two files and in the books.
-type pair struct {
-	code    string
-	counted Counters
-	prices  []*int64
-	booked  booking
-	sold    bool
-}
-
-func (c *Comparison) pairSlots(earlier, later []Selection) (pairs []*pair) {
-	before := each.Index(earlier, func(s Selection) string { return s.Slot })
-	for _, is := range later {
-		was, known := before[is.Slot]
-		if !known || was.Pseudo || is.Pseudo {
-			continue
-		}
-		switch counted, restart := is.since(was.Counters); {
-		case restart != "":
-			c.Restarted = append(c.Restarted, is.Slot)
-		case counted.Paid.Count != nil:
-			pairs = append(pairs, &pair{code: is.Slot, counted: counted, prices: []*int64{was.Price, is.Price}})
-		}
-	}
-	return pairs
-}
-
-var leadingZeros = regexp.MustCompile(`(^|\D)0+(\d)`)
-
-// plain is what the spellings of one slot's code have in common: 010 and 10, or a01 and A1.
-func plain(code string) string { return leadingZeros.ReplaceAllString(strings.ToUpper(code), "$1$2") }
-
-// book gives each slot its vends, and returns the machine's and those of no slot.
-func (c *Comparison) book(slots []*pair, vends []Vends) (all, unmatched booking) {
-	exact := each.Index(slots, func(s *pair) string { return s.code })
-	alike := each.Group(slots, func(s *pair) string { return plain(s.code) })
-	for _, v := range vends {
-		slot := exact[v.Slot]
-		if others := alike[plain(v.Slot)]; slot == nil && len(others) == 1 {
-			slot = others[0]
-		}
-		if slot == nil {
-			c.Unmatched = append(c.Unmatched, v.Slot)
-			unmatched.add(v)
-		} else {
-			v = v.atPrices(slot.prices)
-			slot.booked.add(v)
-			slot.code, slot.sold = v.Slot, true
-		}
-		all.add(v)
-	}
-	slices.Sort(c.Unmatched)
-	c.Unmatched = slices.Compact(c.Unmatched)
-	return all, unmatched
-}
-
-// atPrices allows for a machine that counts a commanded vend at its own price.
-func (v Vends) atPrices(prices []*int64) Vends {
-	for _, price := range prices {
-		if price != nil && (v.Kind == Ordered || v.Kind == Tested) {
-			v.LeastValue, v.MostValue = min(v.LeastValue, v.Count**price), max(v.MostValue, v.Count**price)
-		}
-	}
-	return v
 }

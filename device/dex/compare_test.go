@@ -18,7 +18,7 @@ var noon = time.Date(2026, time.March, 10, 12, 0, 0, 0, time.UTC)
 func audit(t require.TestingT, segments string, readAt time.Time) Detail {
 	r := mustParse(t, framed(strings.Fields(segments)...))
 	currency := r.toMinorUnits("CNY")
-	return Detail{Audit: Audit{Currency: currency, ReadAt: readAt, Timing: Arrival, PaidCount: r.Totals.Paid.Count}, Reading: r}
+	return Detail{Audit: Audit{Currency: currency, ReadAt: readAt, Timing: timeOfArrival, PaidCount: r.Totals.Paid.Count}, Reading: r}
 }
 
 func sure(slot string, kind VendKind, count, value int64) Vends {
@@ -166,7 +166,7 @@ func TestALateFileFindsItsPlaceAndAResetDoesNot(t *testing.T) {
 		p := place(audit(t, file, noon).Reading, chain, noon, time.Time{})
 		require.Equal(t, want, fmt.Sprintf("%s %d %d", p.timing, noon.Sub(p.at)/day, p.slack/day), file)
 	}
-	require.Equal(t, Arrival, place(audit(t, "VA1*0*200", noon).Reading, chain, noon, noon.Add(-time.Hour)).timing, "a new board's")
+	require.Equal(t, timeOfArrival, place(audit(t, "VA1*0*200", noon).Reading, chain, noon, noon.Add(-time.Hour)).timing, "a new board's")
 }
 
 func TestAFileThatWasLongOnItsWayWidensItsEdge(t *testing.T) {
@@ -176,7 +176,7 @@ func TestAFileThatWasLongOnItsWayWidensItsEdge(t *testing.T) {
 	window := Window{noon.Add(day - Edge), second.ReadAt.Add(Edge)}
 	require.Equal(t, window, periodOf(first, second).End)
 	require.Equal(t, window, periodOf(second, third).Start)
-	second.Timing, window.Earliest = Given, second.ReadAt.Add(-Edge)
+	second.Timing, window.Earliest = timeGiven, second.ReadAt.Add(-Edge)
 	require.Equal(t, window, periodOf(first, second).End)
 	require.Equal(t, window, periodOf(second, third).Start)
 }

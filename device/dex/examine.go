@@ -8,13 +8,13 @@ const day = 24 * time.Hour
 func (r *Reading) examine(latestEvent *time.Time) {
 	if r.Decimals < 0 {
 		r.Decimals = defaultDecimals
-		r.warn(Warning{Code: NoDecimals})
+		r.warn(Warning{Code: quirkNoDecimals})
 	}
 	if r.Serial == "" {
-		r.warn(Warning{Code: NoSerial})
+		r.warn(Warning{Code: quirkNoSerial})
 	}
 	if r.Clock != nil && latestEvent != nil && latestEvent.Sub(*r.Clock) > day {
-		r.warn(Warning{Code: EventAfterClock, Text: latestEvent.Format(time.DateOnly)})
+		r.warn(Warning{Code: quirkEventAfterClock, Text: latestEvent.Format(time.DateOnly)})
 	}
 	r.examineReset("", r.Totals.Paid, r.SinceReset)
 	r.examineSlots()
@@ -22,13 +22,13 @@ func (r *Reading) examine(latestEvent *time.Time) {
 		r.examineSums()
 	}
 	if r.Totals.Paid.Count == nil {
-		r.warn(Warning{Code: NoTotals})
+		r.warn(Warning{Code: quirkNoTotals})
 	}
 }
 
 func (r *Reading) examineReset(slot string, lifetime, sinceReset Tally) {
 	if lifetime.Count != nil && orZero(sinceReset.Count) > *lifetime.Count {
-		r.warn(Warning{Code: ResetAboveTotal, Slot: slot, Stated: lifetime.Count, Found: sinceReset.Count})
+		r.warn(Warning{Code: quirkResetAboveTotal, Slot: slot, Stated: lifetime.Count, Found: sinceReset.Count})
 	}
 }
 
@@ -40,10 +40,10 @@ func (r *Reading) examineSlots() {
 		count := orZero(s.Paid.Count)
 		if count > 0 && s.Paid.Value != nil && *s.Paid.Value == 0 && orZero(s.Price) == 0 && 2*excess > count {
 			s.Pseudo, excess = true, excess-count
-			r.warn(Warning{Code: PseudoSlot, Slot: s.Slot, Text: s.Name, Found: &count})
+			r.warn(Warning{Code: quirkPseudoSlot, Slot: s.Slot, Text: s.Name, Found: &count})
 		}
 		if s.Price == nil {
-			r.warn(Warning{Code: NoPrice, Slot: s.Slot})
+			r.warn(Warning{Code: quirkNoPrice, Slot: s.Slot})
 		}
 		r.examineReset(s.Slot, s.Paid, s.SinceReset)
 	}
@@ -51,17 +51,17 @@ func (r *Reading) examineSlots() {
 
 func (r *Reading) examineSums() {
 	if len(r.Slots) == 0 {
-		r.warn(Warning{Code: NoSlots})
+		r.warn(Warning{Code: quirkNoSlots})
 	}
 	bySlots, totals := paidBySlots(r.Slots), &r.Totals
 	if totals.Paid == (Tally{}) && bySlots.Count != nil {
 		totals.Paid = bySlots
-		r.warn(Warning{Code: TotalsFromSlots})
+		r.warn(Warning{Code: quirkTotalsFromSlots})
 	}
-	r.examineSum(SlotCounts, totals.Paid.Count, bySlots.Count)
-	r.examineSum(SlotValues, totals.Paid.Value, bySlots.Value)
+	r.examineSum(quirkSlotCounts, totals.Paid.Count, bySlots.Count)
+	r.examineSum(quirkSlotValues, totals.Paid.Value, bySlots.Value)
 	// Counts by tender need not add up: a mixed payment counts under both.
-	r.examineSum(TenderValues, totals.Paid.Value, sum(totals.Cash.Value, totals.Card.Value, totals.SecondCard.Value, totals.Token.Value))
+	r.examineSum(quirkTenderValues, totals.Paid.Value, sum(totals.Cash.Value, totals.Card.Value, totals.SecondCard.Value, totals.Token.Value))
 }
 
 func (r *Reading) examineSum(quirk Quirk, stated, found *int64) {
@@ -76,6 +76,6 @@ func (r *Reading) examineClock(readAt time.Time) {
 		return
 	}
 	if days := (r.Clock.Unix() - readAt.Unix()) / int64(day/time.Second); days != 0 {
-		r.warn(Warning{Code: ClockOff, Found: &days})
+		r.warn(Warning{Code: quirkClockOff, Found: &days})
 	}
 }

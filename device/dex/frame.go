@@ -58,11 +58,11 @@ func (r *Reading) unframe(file string) ([]segment, error) {
 	switch start := slices.IndexFunc(segments, opensAudit); {
 	case start >= 0:
 		if start > 0 || segments[start].tag != "DXS" {
-			r.warn(Warning{Code: TextBefore, Line: segments[start].line})
+			r.warn(Warning{Code: quirkTextBefore, Line: segments[start].line})
 		}
 		segments = segments[start:]
 	case slices.ContainsFunc(segments, func(s segment) bool { return (s.tag == "VA1" || s.tag == "PA1") && s.field(1) != "" }):
-		r.warn(Warning{Code: NoStart})
+		r.warn(Warning{Code: quirkNoStart})
 	default:
 		return nil, refuse("the file is no DEX / EVA-DTS audit: it has no line that starts with DXS*, VA1* or PA1*")
 	}
@@ -70,10 +70,10 @@ func (r *Reading) unframe(file string) ([]segment, error) {
 		return nil, refuse("the file holds a second audit, from line %d; send each as a file of its own", segments[1+again].line)
 	}
 	if crlf := strings.Count(file, "\r\n"); crlf != strings.Count(file, "\n") || crlf != strings.Count(file, "\r") {
-		r.warn(Warning{Code: LineEnds})
+		r.warn(Warning{Code: quirkLineEnds})
 	}
 	if end := indexOf(segments, "DXE"); end >= 0 && end+1 < len(segments) {
-		r.warn(Warning{Code: TextAfter, Line: segments[end+1].line})
+		r.warn(Warning{Code: quirkTextAfter, Line: segments[end+1].line})
 		segments = segments[:end+1]
 	}
 	// Any part of the trailer shows that the data is whole. A longer tag that was cut to SE has no star.
@@ -85,7 +85,7 @@ func (r *Reading) unframe(file string) ([]segment, error) {
 		return segments, nil
 	}
 	last := segments[len(segments)-1]
-	r.warn(Warning{Code: CutShort, Line: last.line})
+	r.warn(Warning{Code: quirkCutShort, Line: last.line})
 	if strings.HasSuffix(file, last.text) {
 		segments = segments[:len(segments)-1] // with no line end, its last number may have lost digits
 	}
@@ -95,13 +95,13 @@ func (r *Reading) unframe(file string) ([]segment, error) {
 func (r *Reading) checkTrailer(segments []segment) {
 	segments = segments[max(0, indexOf(segments, "ST")):]
 	if at := indexOf(segments, "G85"); at < 0 {
-		r.warn(Warning{Code: NoChecksum})
+		r.warn(Warning{Code: quirkNoChecksum})
 	} else {
 		r.checkSum(segments[at], checksum(segments[:at]))
 	}
 	if at := indexOf(segments, "SE"); at >= 0 {
 		if stated, found := r.number(segments[at], 1), int64(at+1); stated != nil && *stated != found {
-			r.warn(Warning{Code: SegmentCount, Line: segments[at].line, Stated: stated, Found: &found})
+			r.warn(Warning{Code: quirkSegmentCount, Line: segments[at].line, Stated: stated, Found: &found})
 		}
 	}
 }
@@ -111,7 +111,7 @@ func (r *Reading) checkSum(g85 segment, want uint16) {
 	switch {
 	case err == nil && uint16(stated) == want:
 	case err == nil && uint16(stated) == bits.ReverseBytes16(want): // as some wrote it before version 6.0
-		r.warn(Warning{Code: SwappedChecksum, Line: g85.line, Text: text(g85, 1)})
+		r.warn(Warning{Code: quirkSwappedChecksum, Line: g85.line, Text: text(g85, 1)})
 	default:
 		r.warn(Warning{Code: BadChecksum, Line: g85.line, Text: text(g85, 1)})
 		return

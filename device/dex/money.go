@@ -29,7 +29,7 @@ func currencyOf(number, letters string) string {
 // the file's, or else the deployment's. Nothing is exchanged.
 func (r *Reading) toMinorUnits(deployment string) (currency string) {
 	if currency = cmp.Or(r.Currency, deployment); currency != deployment {
-		r.warn(Warning{Code: OtherCurrency, Text: currency})
+		r.warn(Warning{Code: quirkOtherCurrency, Text: currency})
 	}
 	decimals, _ := money.Decimals(currency) // both are known to be currencies
 	if decimals == r.Decimals {
@@ -40,7 +40,7 @@ func (r *Reading) toMinorUnits(deployment string) (currency string) {
 			*value = new(shift(**value, decimals-r.Decimals))
 		}
 	}
-	r.warn(Warning{Code: Rescaled, Stated: new(int64(r.Decimals)), Found: new(int64(decimals))})
+	r.warn(Warning{Code: quirkRescaled, Stated: new(int64(r.Decimals)), Found: new(int64(decimals))})
 	return currency
 }
 
@@ -66,7 +66,7 @@ func (r *Reading) values() []**int64 {
 		values = append(values, &tally.Value)
 	}
 	for i := range r.Warnings {
-		if w := &r.Warnings[i]; w.Code == SlotValues || w.Code == TenderValues {
+		if w := &r.Warnings[i]; w.Code == quirkSlotValues || w.Code == quirkTenderValues {
 			values = append(values, &w.Stated, &w.Found)
 		}
 	}

@@ -42,9 +42,9 @@ type parser struct {
 	readAt, latestEvent *time.Time
 }
 
-// Parse reads an audit file, and leaves its values as they are written. It refuses only what is
+// parse reads an audit file, and leaves its values as they are written. It refuses only what is
 // no audit, or is several, or is too large; whatever else is odd becomes a warning.
-func Parse(file []byte) (Reading, error) {
+func parse(file []byte) (Reading, error) {
 	if len(file) > MaxBytes {
 		return Reading{}, ErrTooLarge
 	}
@@ -86,7 +86,7 @@ func (p *parser) read(s segment) {
 		p.startSlot(s)
 	case "PA2", "PA3", "PA4":
 		if p.slot < 0 {
-			p.warn(Warning{Code: NoSlotCode, Line: s.line, Field: s.tag})
+			p.warn(Warning{Code: quirkNoSlotCode, Line: s.line, Field: s.tag})
 		} else if p.isFirst(s, p.seenOfSlot) {
 			p.readSlot(s, &p.Slots[p.slot])
 		}
@@ -101,7 +101,7 @@ func (p *parser) read(s segment) {
 
 func (p *parser) isFirst(s segment, seen map[string]bool) bool {
 	if seen[s.tag] {
-		p.warn(Warning{Code: Repeated, Line: s.line, Field: s.tag})
+		p.warn(Warning{Code: quirkRepeated, Line: s.line, Field: s.tag})
 		return false
 	}
 	seen[s.tag] = true
@@ -148,7 +148,7 @@ func (p *parser) readCashIn(s segment) {
 		in.Bills = new(*in.Total - *in.Box - *in.Tubes)
 	}
 	if written := orZero(p.number(s, 8)); written > 0 && orZero(in.Bills) >= 10*written {
-		p.warn(Warning{Code: WholeBills, Line: s.line})
+		p.warn(Warning{Code: quirkWholeBills, Line: s.line})
 	}
 	p.CashIn = in
 }
@@ -160,9 +160,9 @@ func (p *parser) startSlot(s segment) {
 	switch {
 	case code == "":
 		at = -1
-		p.warn(Warning{Code: NoSlotCode, Line: s.line, Field: s.tag})
+		p.warn(Warning{Code: quirkNoSlotCode, Line: s.line, Field: s.tag})
 	case known:
-		p.warn(Warning{Code: RepeatedSlot, Line: s.line, Slot: code})
+		p.warn(Warning{Code: quirkRepeatedSlot, Line: s.line, Slot: code})
 	default:
 		at, p.index[code] = len(p.Slots), len(p.Slots)
 		p.Slots = append(p.Slots, Selection{Slot: code, Price: p.number(s, 2), Name: text(s, 3)})
@@ -185,7 +185,7 @@ func (p *parser) readSlot(s segment, slot *Selection) {
 func (p *parser) readTender(s segment) {
 	at, known := p.index[text(s, 1)]
 	if !known {
-		p.warn(Warning{Code: NoSlotCode, Line: s.line, Field: s.tag})
+		p.warn(Warning{Code: quirkNoSlotCode, Line: s.line, Field: s.tag})
 		return
 	}
 	switch slot, tally := &p.Slots[at], p.countFirst(s, 5); strings.ToUpper(s.field(2)) {
@@ -223,7 +223,7 @@ func (r *Reading) numberUpTo(s segment, n int, most uint64) *int64 {
 	}
 	figure, err := strconv.ParseUint(field, 10, 64)
 	if err != nil || figure > most {
-		r.warn(Warning{Code: BadField, Line: s.line, Field: s.fieldName(n), Text: text(s, n)})
+		r.warn(Warning{Code: quirkBadField, Line: s.line, Field: s.fieldName(n), Text: text(s, n)})
 		return nil
 	}
 	return new(int64(figure))

@@ -16,7 +16,7 @@ import (
 )
 
 func mustParse(t require.TestingT, file string) Reading {
-	r, err := Parse([]byte(file))
+	r, err := parse([]byte(file))
 	require.NoError(t, err)
 	return r
 }
@@ -86,11 +86,11 @@ func TestWhatIsNoSingleAuditIsRefused(t *testing.T) {
 		framed("VA1*1*1") + framed("VA1*2*2"): "second audit, from line 7",
 		framed(crowd...):                      "more than 2000 slots",
 	} {
-		_, err := Parse([]byte(file))
+		_, err := parse([]byte(file))
 		require.True(t, refusal.Is(err, refusal.BadAudit), file)
 		require.ErrorContains(t, err, want)
 	}
-	_, err := Parse([]byte(framed("VA1*1*1") + strings.Repeat("\n", MaxBytes)))
+	_, err := parse([]byte(framed("VA1*1*1") + strings.Repeat("\n", MaxBytes)))
 	require.ErrorIs(t, err, ErrTooLarge)
 	require.Len(t, mustParse(t, framed(slices.Repeat([]string{"PA2*1"}, 70_000)...)).Warnings, maxWarningsOfAQuirk+4)
 }
@@ -174,7 +174,7 @@ func TestWhatIsWrittenIsReadHoweverItIsSaved(t *testing.T) {
 
 // checkCut requires each figure in the start of a file to be the whole file's, or unknown.
 func checkCut(t require.TestingT, whole Reading, start []byte) {
-	part, err := Parse(start)
+	part, err := parse(start)
 	if err != nil {
 		require.NotContains(t, string(start), "DXS*")
 		return
@@ -204,7 +204,7 @@ func FuzzParse(f *testing.F) {
 		"TA2*0*0*0*0*1*1", "PA1*01*150*Tea", "PA2*2*300*1", "PA3*1", "PA4*1*0", "PA7*01*CA*0*150*2*300", "PA1*2*0", "PA2*2*0", "EA1*EGS*20250101*1200")))
 	f.Add([]byte("notes\nVA1*1*1\nPA1*1\nPA2*1"))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		r, err := Parse(file)
+		r, err := parse(file)
 		if err != nil {
 			require.True(t, refusal.Is(err, refusal.BadAudit) || refusal.Is(err, refusal.TooLarge))
 			return

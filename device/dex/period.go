@@ -34,9 +34,9 @@ func periodOf(earlier, later Detail) Period {
 	// A clock with the wrong date still measures time, and so shows which file was longer on its way.
 	if gap, known := clockGap(earlier.Reading.Clock, later.Reading.Clock); known && gap > 0 {
 		switch delay := later.ReadAt.Sub(earlier.ReadAt) - gap; {
-		case delay > 0 && later.Timing != Given:
+		case delay > 0 && later.Timing != timeGiven:
 			p.End.Earliest = p.End.Earliest.Add(-delay)
-		case delay < 0 && earlier.Timing != Given:
+		case delay < 0 && earlier.Timing != timeGiven:
 			p.Start.Earliest = p.Start.Earliest.Add(delay)
 		}
 	}

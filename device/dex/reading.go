@@ -61,35 +61,35 @@ type Quirk string
 
 // Every quirk, with the values that its Warning has.
 const (
-	TextBefore      Quirk = "text_before"       // Line: where the audit starts
-	TextAfter       Quirk = "text_after"        // Line
-	NoStart         Quirk = "no_start"          // there is no DXS
-	CutShort        Quirk = "cut_short"         // Line: the last
-	LineEnds        Quirk = "line_ends"         // they are not CRLF
-	NoChecksum      Quirk = "no_checksum"       //
-	BadChecksum     Quirk = "bad_checksum"      // Line, Text: as stated
-	SwappedChecksum Quirk = "swapped_checksum"  // Line, Text
-	SegmentCount    Quirk = "segment_count"     // Line, Stated, Found
-	BadField        Quirk = "bad_field"         // Line, Field, Text: taken as unknown
-	Repeated        Quirk = "repeated"          // Line, Field: the segment, whose first stands
-	NoSlotCode      Quirk = "no_slot_code"      // Line, Field: the segment, which is skipped
-	RepeatedSlot    Quirk = "repeated_slot"     // Line, Slot: its counters are added up
-	NoSerial        Quirk = "no_serial"         //
-	NoDecimals      Quirk = "no_decimals"       // 2 are assumed
-	NoTotals        Quirk = "no_totals"         // there is no count of paid vends to compare
-	TotalsFromSlots Quirk = "totals_from_slots" // there is no VA1
-	NoSlots         Quirk = "no_slots"          // of a complete file only
-	NoPrice         Quirk = "no_price"          // Slot
-	PseudoSlot      Quirk = "pseudo_slot"       // Slot, Text: its name, Found: its count
-	SlotCounts      Quirk = "slot_counts"       // Stated: the total, Found: the slots' sum
-	SlotValues      Quirk = "slot_values"       // the same, in money
-	TenderValues    Quirk = "tender_values"     // Stated: the total, Found: the tenders' sum, in money
-	ResetAboveTotal Quirk = "reset_above_total" // Slot, if it is a slot's; Stated: the lifetime count, Found: that since reset
-	WholeBills      Quirk = "whole_bills"       // CA308 is in whole units of the currency
-	EventAfterClock Quirk = "event_after_clock" // Text: the event's date
-	ClockOff        Quirk = "clock_off"         // Found: days ahead, or behind if negative
-	Rescaled        Quirk = "rescaled"          // Stated: the file's decimals, Found: the currency's
-	OtherCurrency   Quirk = "other_currency"    // Text: the currency, whose values are not compared
+	quirkTextBefore      Quirk = "text_before" // Line: where the audit starts
+	quirkTextAfter       Quirk = "text_after"  // Line
+	quirkNoStart         Quirk = "no_start"    // there is no DXS
+	quirkCutShort        Quirk = "cut_short"   // Line: the last
+	quirkLineEnds        Quirk = "line_ends"   // they are not CRLF
+	quirkNoChecksum      Quirk = "no_checksum"
+	BadChecksum          Quirk = "bad_checksum"     // Line, Text: as stated
+	quirkSwappedChecksum Quirk = "swapped_checksum" // Line, Text
+	quirkSegmentCount    Quirk = "segment_count"    // Line, Stated, Found
+	quirkBadField        Quirk = "bad_field"        // Line, Field, Text: taken as unknown
+	quirkRepeated        Quirk = "repeated"         // Line, Field: the segment, whose first stands
+	quirkNoSlotCode      Quirk = "no_slot_code"     // Line, Field: the segment, which is skipped
+	quirkRepeatedSlot    Quirk = "repeated_slot"    // Line, Slot: its counters are added up
+	quirkNoSerial        Quirk = "no_serial"
+	quirkNoDecimals      Quirk = "no_decimals"       // 2 are assumed
+	quirkNoTotals        Quirk = "no_totals"         // there is no count of paid vends to compare
+	quirkTotalsFromSlots Quirk = "totals_from_slots" // there is no VA1
+	quirkNoSlots         Quirk = "no_slots"          // of a complete file only
+	quirkNoPrice         Quirk = "no_price"          // Slot
+	quirkPseudoSlot      Quirk = "pseudo_slot"       // Slot, Text: its name, Found: its count
+	quirkSlotCounts      Quirk = "slot_counts"       // Stated: the total, Found: the slots' sum
+	quirkSlotValues      Quirk = "slot_values"       // the same, in money
+	quirkTenderValues    Quirk = "tender_values"     // Stated: the total, Found: the tenders' sum, in money
+	quirkResetAboveTotal Quirk = "reset_above_total" // Slot, if it is a slot's; Stated: the lifetime count, Found: that since reset
+	quirkWholeBills      Quirk = "whole_bills"       // CA308 is in whole units of the currency
+	quirkEventAfterClock Quirk = "event_after_clock" // Text: the event's date
+	quirkClockOff        Quirk = "clock_off"         // Found: days ahead, or behind if negative
+	quirkRescaled        Quirk = "rescaled"          // Stated: the file's decimals, Found: the currency's
+	quirkOtherCurrency   Quirk = "other_currency"    // Text: the currency, whose values are not compared
 )
 
 // Warning is one quirk and its values, for a page to word.

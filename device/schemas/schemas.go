@@ -104,7 +104,7 @@ func causes(err *jsonschema.ValidationError) (all []string) {
 	return all
 }
 
-// checkSpelling finds what a schema cannot: to one, 350.0 is an integer, and to the server it is not.
+// checkSpelling finds what a schema cannot: to one, 350.0 is an integer, and to a strict reader it is not.
 func checkSpelling(level string, payload []byte) (err error) {
 	switch level {
 	case wire.TopicEvent:

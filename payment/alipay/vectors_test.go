@@ -1,11 +1,7 @@
 package alipay
 
 import (
-	"encoding/json"
-	"errors"
-	"io/fs"
 	"net/url"
-	"os"
 	"strings"
 	"testing"
 
@@ -13,6 +9,7 @@ import (
 
 	"vendloop/payment"
 	"vendloop/payment/internal/gateway"
+	"vendloop/payment/internal/sample"
 )
 
 type vector struct {
@@ -23,12 +20,7 @@ type vector struct {
 }
 
 func readVector(t *testing.T, name string) (v vector, c *Client) {
-	text, err := os.ReadFile("../../../shared/samples/payments/" + name)
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skip("the providers' samples are not in ../shared/samples")
-	}
-	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal(text, &v))
+	v = sample.Read[vector](t, name)
 	key, err := gateway.PublicKey(v.PublicKey)
 	require.NoError(t, err)
 	return v, &Client{app: v.Fields["app_id"], seller: v.Fields["seller_id"], theirKey: key}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/csv"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,7 +44,7 @@ func (c *Client) FetchStatement(ctx context.Context, day time.Time, w io.Writer)
 		CreatedRange: &api.RangeQueryParams{GreaterThanOrEqual: day.Unix(), LesserThan: day.AddDate(0, 0, 1).Unix()},
 	}
 	report := csv.NewWriter(w)
-	if err := report.Write(append(reportLayout.Columns, paidColumn, paidInColumn, paymentColumn, refundColumn)); err != nil {
+	if err := report.Write(slices.Concat(reportLayout.Columns, []string{paidColumn, paidInColumn, paymentColumn, refundColumn})); err != nil {
 		return err
 	}
 	for t, err := range c.api.V1BalanceTransactions.List(ctx, params).All(ctx) {

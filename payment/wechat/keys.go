@@ -2,10 +2,7 @@ package wechat
 
 import (
 	"context"
-	"crypto/aes"
-	"crypto/cipher"
 	"crypto/rsa"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -46,35 +43,6 @@ func checkSignature(ctx context.Context, find func(context.Context, string) (*rs
 		return payment.ErrStale
 	}
 	return nil
-}
-
-// sealed is what WeChat Pay encrypts under the API v3 key.
-type sealed struct {
-	Nonce          string `json:"nonce"`
-	AssociatedData string `json:"associated_data"`
-	Ciphertext     string `json:"ciphertext"`
-}
-
-var errSealed = errors.New("it does not decrypt under --wechat-api-v3-key")
-
-func (s sealed) open(key []byte) ([]byte, error) {
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	gcm, err := cipher.NewGCM(block)
-	if err != nil {
-		return nil, err
-	}
-	ciphertext, err := base64.StdEncoding.DecodeString(s.Ciphertext)
-	if err != nil || len(s.Nonce) != gcm.NonceSize() { // Open panics on any other
-		return nil, errSealed
-	}
-	plaintext, err := gcm.Open(nil, []byte(s.Nonce), ciphertext, []byte(s.AssociatedData))
-	if err != nil {
-		return nil, errSealed
-	}
-	return plaintext, nil
 }
 
 type platformKey struct {

@@ -1,11 +1,7 @@
 package wechat
 
 import (
-	"encoding/json"
-	"errors"
-	"io/fs"
 	"net/http"
-	"os"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,6 +10,7 @@ import (
 
 	"vendloop/payment"
 	"vendloop/payment/internal/gateway"
+	"vendloop/payment/internal/sample"
 )
 
 type vector struct {
@@ -26,18 +23,8 @@ type vector struct {
 	Plaintext   string `json:"expected_plaintext"`
 }
 
-func readVector(t *testing.T, name string) (v vector) {
-	text, err := os.ReadFile("../../../shared/samples/payments/" + name)
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skip("the providers' samples are not in ../shared/samples")
-	}
-	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal(text, &v))
-	return v
-}
-
 func TestTheOfficialCiphertextDecrypts(t *testing.T) {
-	v := readVector(t, "wechat_aes256gcm_official.json")
+	v := sample.Read[vector](t, "wechat_aes256gcm_official.json")
 	plaintext, err := v.open([]byte(v.APIKey))
 	require.NoError(t, err)
 	require.Equal(t, v.Plaintext, string(plaintext))
@@ -48,7 +35,7 @@ func TestTheOfficialCiphertextDecrypts(t *testing.T) {
 }
 
 func TestTheOfficialCallbackVerifiesInItsOwnTime(t *testing.T) {
-	v := readVector(t, "wechat_notify_official.json")
+	v := sample.Read[vector](t, "wechat_notify_official.json")
 	certificate, key, err := gateway.Certificate(v.Certificate)
 	require.NoError(t, err)
 	header := http.Header{}

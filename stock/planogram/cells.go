@@ -27,7 +27,7 @@ func newCells(r *reading, table *sheet.Sheet, currency string) *cells {
 		names = append(names, "RMB", "", "CN¥", "")
 	}
 	c := &cells{reading: r, table: table, currency: strings.NewReplacer(append(names, "円", "")...)}
-	if !minorUnit.MatchString(r.name(Price)) {
+	if !minorUnit.MatchString(r.name(fieldPrice)) {
 		c.priceDecimals, _ = money.Decimals(currency)
 	}
 	return c
@@ -61,20 +61,20 @@ func (c *cells) row() (r row, ok bool) {
 	}
 	faults := len(c.list)
 	r = row{
-		number: c.table.Line(), machine: c.id(MachineID), machineName: c.text(MachineName), site: c.text(Site), route: c.text(Route),
-		code: c.code(), product: c.id(ProductID), productName: c.text(ProductName),
+		number: c.table.Line(), machine: c.id(fieldMachineID), machineName: c.text(fieldMachineName), site: c.text(fieldSite), route: c.text(fieldRoute),
+		code: c.code(), product: c.id(fieldProductID), productName: c.text(fieldProductName),
 	}
-	if c.raw(MachineID)+c.raw(MachineName) == "" {
-		c.fail(MachineID, "is blank; name the machine in every row")
+	if c.raw(fieldMachineID)+c.raw(fieldMachineName) == "" {
+		c.fail(fieldMachineID, "is blank; name the machine in every row")
 	}
-	if c.has(ProductID, ProductName) && c.raw(ProductID)+c.raw(ProductName) == "" {
-		if r.vacant = !strings.ContainsAny(c.raw(Price), "123456789"); r.vacant {
+	if c.has(fieldProductID, fieldProductName) && c.raw(fieldProductID)+c.raw(fieldProductName) == "" {
+		if r.vacant = !strings.ContainsAny(c.raw(fieldPrice), "123456789"); r.vacant {
 			return r, len(c.list) == faults
 		}
-		c.fail(ProductID, "is blank, and the row has a price")
+		c.fail(fieldProductID, "is blank, and the row has a price")
 	}
-	r.price, r.capacity = c.number(Price, c.priceDecimals), c.number(Capacity, 0)
-	r.par, r.safetyLevel = c.level(Par), c.level(SafetyLevel)
+	r.price, r.capacity = c.number(fieldPrice, c.priceDecimals), c.number(fieldCapacity, 0)
+	r.par, r.safetyLevel = c.level(fieldPar), c.level(fieldSafetyLevel)
 	return r, len(c.list) == faults
 }
 
@@ -87,9 +87,9 @@ func (c *cells) isShifted() bool {
 		return false
 	}
 	// If the row ends in blanks, they are all that 3,50 pushes out. In a last "3,10," the 10 is the capacity.
-	filled, next := len(c.table.Cells()), c.index[Price]+1
-	lastIsCapacity := c.index[Capacity] == next && filled == next+1
-	return filled > len(c.headings) || c.has(Price) && !lastIsCapacity && splitPrice.MatchString(c.raw(Price)+separator+c.at(next))
+	filled, next := len(c.table.Cells()), c.index[fieldPrice]+1
+	lastIsCapacity := c.index[fieldCapacity] == next && filled == next+1
+	return filled > len(c.headings) || c.has(fieldPrice) && !lastIsCapacity && splitPrice.MatchString(c.raw(fieldPrice)+separator+c.at(next))
 }
 
 const mendFormula = "is a formula's error; mend the formula"
@@ -150,16 +150,16 @@ func (r *reading) undotted(field Field, id string) string {
 // code is the slot's, after that of its cabinet. A machine must know it, so none is made up.
 func (c *cells) code() string {
 	faults := len(c.list)
-	code, cabinet := width.Fold.String(c.id(SlotCode)), width.Fold.String(c.id(Cabinet))
+	code, cabinet := width.Fold.String(c.id(fieldSlotCode)), width.Fold.String(c.id(fieldCabinet))
 	if code != "" && cabinet != "" {
 		code = safeID(strings.TrimSuffix(cabinet, ".0")) + "-" + code
 	}
 	switch err := ident.CheckName("", code); {
 	case len(c.list) > faults:
 	case code == "":
-		c.fail(SlotCode, "is blank")
+		c.fail(fieldSlotCode, "is blank")
 	case err != nil:
-		c.fail(SlotCode, strings.TrimSpace(err.Error()))
+		c.fail(fieldSlotCode, strings.TrimSpace(err.Error()))
 	}
 	return code
 }

@@ -21,7 +21,7 @@ type digester struct{ hash.Hash }
 func (d digester) add(change any) { _ = json.NewEncoder(d).Encode(change) } // plain structs, into a hash
 
 func appendListed[T any](list []T, item T) []T {
-	if len(list) < MaxListed {
+	if len(list) < maxListed {
 		return append(list, item)
 	}
 	return list
@@ -93,7 +93,7 @@ func (p *planner) slotChanges(all *changes, digest digester) SlotChanges {
 			continue
 		}
 		digest.add(change)
-		if len(c.Items) < MaxListed {
+		if len(c.Items) < maxListed {
 			change.Row, change.After.ProductName = w.row, p.products.byID[w.after.Product].name.after()
 			c.Items = append(c.Items, change)
 		}

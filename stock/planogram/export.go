@@ -58,10 +58,10 @@ func tableOf(machines []Machine, products []stock.Product, slots []stock.Laid, c
 	return sheet.Table{
 		Name: "Planogram",
 		Columns: []sheet.Heading{
-			{Name: string(MachineID)}, {Name: string(MachineName), Width: wide}, {Name: string(Site), Width: wide}, {Name: string(Route)},
-			{Name: string(SlotCode)}, {Name: string(ProductID), Width: wide}, {Name: string(ProductName), Width: wide},
-			{Name: string(Price), Numeric: true}, {Name: string(Capacity), Numeric: true},
-			{Name: string(Par), Numeric: true}, {Name: string(SafetyLevel), Numeric: true},
+			{Name: string(fieldMachineID)}, {Name: string(fieldMachineName), Width: wide}, {Name: string(fieldSite), Width: wide}, {Name: string(fieldRoute)},
+			{Name: string(fieldSlotCode)}, {Name: string(fieldProductID), Width: wide}, {Name: string(fieldProductName), Width: wide},
+			{Name: string(fieldPrice), Numeric: true}, {Name: string(fieldCapacity), Numeric: true},
+			{Name: string(fieldPar), Numeric: true}, {Name: string(fieldSafetyLevel), Numeric: true},
 		},
 		Rows: func(yield func([]sheet.Cell) bool) {
 			for _, slot := range slots {

@@ -14,25 +14,25 @@ import (
 // usualHeadings has what systems call each field, the surest first. A bare "machine" or "product"
 // is the id, unless a surer heading is; then it is the name.
 var usualHeadings = map[Field][]string{
-	MachineID: strings.Fields(`machineid assetid asset assetnumber assetno assettag machinenumber machineno machinecode vmid
+	fieldMachineID: strings.Fields(`machineid assetid asset assetnumber assetno assettag machinenumber machineno machinecode vmid
 		机器编号 设备编号 售货机编号 资产编号 机器id 设备id 机器号 设备号 設備編號 機器編號 machine vendingmachine 机器 设备 售货机 automat
 		deviceid device terminalid machineserial serialnumber`),
-	MachineName: strings.Fields(`machinename assetname devicename 机器名称 设备名称 售货机名称 設備名稱 機器名稱 machine vendingmachine 机器 设备 售货机`),
-	Site:        strings.Fields(`site sitename location locationname 点位 点位名称 站点 地点 场地 standort`),
-	Route:       strings.Fields(`route routename routecode routeid 线路 线路名称 路线 补货线路 tour`),
-	Cabinet:     strings.Fields(`cabinet cabinetindex cabinetnumber cabinetno cabinetid 柜号 货柜 货柜号 货柜编号 柜子 机柜 柜体`),
-	SlotCode: strings.Fields(`slot slotcode slotnumber slotno slotposition selection selectioncode selectionnumber selectionno
+	fieldMachineName: strings.Fields(`machinename assetname devicename 机器名称 设备名称 售货机名称 設備名稱 機器名稱 machine vendingmachine 机器 设备 售货机`),
+	fieldSite:        strings.Fields(`site sitename location locationname 点位 点位名称 站点 地点 场地 standort`),
+	fieldRoute:       strings.Fields(`route routename routecode routeid 线路 线路名称 路线 补货线路 tour`),
+	fieldCabinet:     strings.Fields(`cabinet cabinetindex cabinetnumber cabinetno cabinetid 柜号 货柜 货柜号 货柜编号 柜子 机柜 柜体`),
+	fieldSlotCode: strings.Fields(`slot slotcode slotnumber slotno slotposition selection selectioncode selectionnumber selectionno
 		货道 货道号 货道编号 货道编码 貨道 貨道編號 coil coilnumber spiral position slotid selectionid lane column bin fach mdbcode`),
-	ProductID: strings.Fields(`productid productcode sku itemid itemcode itemnumber productnumber productno
+	fieldProductID: strings.Fields(`productid productcode sku itemid itemcode itemnumber productnumber productno
 		商品编号 商品编码 商品id 产品编号 产品编码 商品編號 product item 商品 产品 produkt`),
-	ProductName: strings.Fields(`productname itemname 商品名称 产品名称 商品名 品名 商品名稱 product item 商品 产品 produkt
+	fieldProductName: strings.Fields(`productname itemname 商品名称 产品名称 商品名 品名 商品名稱 product item 商品 产品 produkt
 		productdescription itemdescription description`),
-	Price: strings.Fields(`price vendprice sellingprice saleprice salesprice retailprice unitprice cashprice machineprice
+	fieldPrice: strings.Fields(`price vendprice sellingprice saleprice salesprice retailprice unitprice cashprice machineprice
 		售价 价格 销售价 销售价格 零售价 单价 售價 價格 preis prix precio pricecents priceincents`),
-	Capacity: strings.Fields(`capacity maxcapacity slotcapacity maxquantity maxqty maxstock max
+	fieldCapacity: strings.Fields(`capacity maxcapacity slotcapacity maxquantity maxqty maxstock max
 		容量 货道容量 最大容量 最大库存 kapazität`),
-	Par:         strings.Fields(`par parlevel parqty parquantity 标准库存 目标库存 补货目标 补货上限`),
-	SafetyLevel: strings.Fields(`safetylevel safetystock minstock minlevel reorderpoint reorderlevel 安全库存 预警库存 库存预警`),
+	fieldPar:         strings.Fields(`par parlevel parqty parquantity 标准库存 目标库存 补货目标 补货上限`),
+	fieldSafetyLevel: strings.Fields(`safetylevel safetystock minstock minlevel reorderpoint reorderlevel 安全库存 预警库存 库存预警`),
 }
 
 var (
@@ -135,10 +135,10 @@ func (h *header) has(fields ...Field) bool {
 func (h *header) name(field Field) string {
 	i, has := h.index[field]
 	switch {
-	case !has && field == MachineID && h.has(MachineName):
-		return h.name(MachineName)
-	case !has && field == ProductID && h.has(ProductName):
-		return h.name(ProductName)
+	case !has && field == fieldMachineID && h.has(fieldMachineName):
+		return h.name(fieldMachineName)
+	case !has && field == fieldProductID && h.has(fieldProductName):
+		return h.name(fieldProductName)
 	case !has:
 		return string(field)
 	case h.headings[i] == "":
@@ -148,14 +148,14 @@ func (h *header) name(field Field) string {
 }
 
 func (h *header) missing() []Field {
-	return slices.DeleteFunc([]Field{MachineID, SlotCode}, func(field Field) bool {
-		return h.has(field) || field == MachineID && h.has(MachineName)
+	return slices.DeleteFunc([]Field{fieldMachineID, fieldSlotCode}, func(field Field) bool {
+		return h.has(field) || field == fieldMachineID && h.has(fieldMachineName)
 	})
 }
 
 func (h *header) missingForNew() []Field {
-	return slices.DeleteFunc([]Field{ProductName, Price, Capacity}, func(field Field) bool {
-		return h.has(field) || field == ProductName && h.has(ProductID)
+	return slices.DeleteFunc([]Field{fieldProductName, fieldPrice, fieldCapacity}, func(field Field) bool {
+		return h.has(field) || field == fieldProductName && h.has(fieldProductID)
 	})
 }
 
@@ -169,7 +169,7 @@ func (h *header) check(flaws *flaws) {
 			flaws.add(h.row, field, "no column has this; name one so, or map it")
 		}
 	}
-	if !h.has(ProductID, ProductName, Price, Capacity, Par, SafetyLevel) {
+	if !h.has(fieldProductID, fieldProductName, fieldPrice, fieldCapacity, fieldPar, fieldSafetyLevel) {
 		flaws.add(h.row, "", "no column has a product, a price, a capacity or a level; name one so, or map it")
 	}
 }

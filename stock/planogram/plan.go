@@ -41,10 +41,10 @@ type wanted struct {
 func newPlanner(r *reading, currency string, machines []Machine, products []stock.Product) *planner {
 	p := &planner{reading: r}
 	p.decimals, _ = money.Decimals(currency)
-	p.machines = newCatalog(r, MachineID, MachineName, each.Map(machines, func(m Machine) *entry {
+	p.machines = newCatalog(r, fieldMachineID, fieldMachineName, each.Map(machines, func(m Machine) *entry {
 		return &entry{id: m.ID, name: attribute{stored: m.Name}, site: attribute{stored: m.Site}, route: attribute{stored: m.Route}}
 	}))
-	p.products = newCatalog(r, ProductID, ProductName, each.Map(products, func(product stock.Product) *entry {
+	p.products = newCatalog(r, fieldProductID, fieldProductName, each.Map(products, func(product stock.Product) *entry {
 		return &entry{id: product.ID, name: attribute{stored: product.Name}}
 	}))
 	return p
@@ -56,16 +56,16 @@ func (p *planner) findMachines() (ids []string) {
 	for i, row := range p.rows {
 		if m := p.machines.resolve(row.number, row.machine, row.machineName, ""); m != nil {
 			p.machineOf[i] = m
-			p.machines.give(row.number, Site, m, &m.site, row.site)
-			p.machines.give(row.number, Route, m, &m.route, row.route)
+			p.machines.give(row.number, fieldSite, m, &m.site, row.site)
+			p.machines.give(row.number, fieldRoute, m, &m.route, row.route)
 		}
 	}
 	for _, m := range p.machines.named {
 		// A column that is blank in all of a machine's rows clears it.
-		if p.has(Site) {
+		if p.has(fieldSite) {
 			m.site.row = cmp.Or(m.site.row, m.firstRow)
 		}
-		if p.has(Route) {
+		if p.has(fieldRoute) {
 			m.route.row = cmp.Or(m.route.row, m.firstRow)
 		}
 		if !m.isNew {
@@ -96,7 +96,7 @@ func (p *planner) plan(stored []stock.Laid) (Plan, changes, error) {
 		return Plan{}, changes{}, err
 	}
 	slices.Sort(skipped)
-	plan.Skipped, plan.SkippedRows = len(skipped), append([]int{}, skipped[:min(len(skipped), MaxListed)]...)
+	plan.Skipped, plan.SkippedRows = len(skipped), append([]int{}, skipped[:min(len(skipped), maxListed)]...)
 
 	var all changes
 	digest := digester{sha256.New()}
@@ -116,7 +116,7 @@ func (p *planner) refOf(machine, code string) stock.Ref {
 	if p.byRef[ref] != nil {
 		return ref
 	}
-	ref.Code = p.undotted(SlotCode, code)
+	ref.Code = p.undotted(fieldSlotCode, code)
 	lower := func(r stock.Ref) stock.Ref { return stock.Ref{Machine: r.Machine, Code: strings.ToLower(r.Code)} }
 	if p.spelling == nil {
 		p.spelling = make(map[stock.Ref]string, len(p.stored))
@@ -136,7 +136,7 @@ func (p *planner) want(row row, ref stock.Ref) (skip bool) {
 	case row.vacant && w.before == nil:
 		return true
 	case row.vacant:
-		p.add(w.row, ProductID, "is blank, and a slot cannot be left without a product; give one, or remove the row")
+		p.add(w.row, fieldProductID, "is blank, and a slot cannot be left without a product; give one, or remove the row")
 		return false
 	case w.before != nil:
 		w.after = w.before.Layout
@@ -151,7 +151,7 @@ func (p *planner) want(row row, ref stock.Ref) (skip bool) {
 	}
 	if i, repeated := p.named[ref]; repeated {
 		if skip = p.wanted[i].after.Equal(w.after); !skip {
-			p.add(w.row, SlotCode, "row %d has %s too, with other values; remove one, or add a cabinet column", p.wanted[i].row, ref)
+			p.add(w.row, fieldSlotCode, "row %d has %s too, with other values; remove one, or add a cabinet column", p.wanted[i].row, ref)
 		}
 		return skip
 	}
@@ -162,23 +162,23 @@ func (p *planner) want(row row, ref stock.Ref) (skip bool) {
 
 // overlay sets what the file has columns for.
 func (p *planner) overlay(row row, layout *stock.Layout) (ok bool) {
-	if p.has(ProductID, ProductName) {
+	if p.has(fieldProductID, fieldProductName) {
 		product := p.products.resolve(row.number, row.product, row.productName, layout.Product)
 		if product == nil {
 			return false
 		}
 		layout.Product = product.id
 	}
-	if p.has(Price) {
+	if p.has(fieldPrice) {
 		layout.Price = row.price
 	}
-	if p.has(Capacity) {
+	if p.has(fieldCapacity) {
 		layout.Capacity = row.capacity
 	}
-	if p.has(Par) {
+	if p.has(fieldPar) {
 		layout.Par = row.par
 	}
-	if p.has(SafetyLevel) {
+	if p.has(fieldSafetyLevel) {
 		layout.SafetyLevel = row.safetyLevel
 	}
 	return true
@@ -193,8 +193,8 @@ func (p *planner) check(w wanted) {
 	refused, is := errors.AsType[*refusal.Error](err)
 	switch {
 	case !is:
-	case Field(refused.Field) == Price:
-		p.add(w.row, Price, "%s: price must be from %s to %s, not %s", w.ref,
+	case Field(refused.Field) == fieldPrice:
+		p.add(w.row, fieldPrice, "%s: price must be from %s to %s, not %s", w.ref,
 			money.Format(1, p.decimals), money.Format(stock.MaxPrice, p.decimals), money.Format(w.after.Price, p.decimals))
 	default:
 		p.add(w.row, Field(refused.Field), "%s: %s", w.ref, refused.Message)
@@ -213,7 +213,7 @@ func (p *planner) checkSlotZeros() {
 	for _, w := range p.wanted {
 		if number, is := unpadded(w.ref.Code); is && w.before == nil {
 			if code := passedOver[stock.Ref{Machine: w.ref.Machine, Code: number}]; code != "" {
-				p.add(w.row, SlotCode, lostZeros, w.ref, code)
+				p.add(w.row, fieldSlotCode, lostZeros, w.ref, code)
 			}
 		}
 	}
@@ -228,7 +228,7 @@ func (p *planner) checkRenamings() {
 		}
 		for _, other := range p.products.byName[name] {
 			if fold(other.name.after()) == name {
-				p.add(e.name.row, ProductName, "%s is the name of %s, and the row's product is %s; change or clear the id", quoted(e.name.given), other.id, e.id)
+				p.add(e.name.row, fieldProductName, "%s is the name of %s, and the row's product is %s; change or clear the id", quoted(e.name.given), other.id, e.id)
 				break
 			}
 		}

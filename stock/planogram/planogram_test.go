@@ -160,12 +160,12 @@ func TestAFaultNamesItsRowColumnAndFix(t *testing.T) {
 
 func TestListsAreBoundedAndTheDigestIsNot(t *testing.T) {
 	var rows strings.Builder
-	for i := range 2 * MaxListed {
+	for i := range 2 * maxListed {
 		fmt.Fprintf(&rows, "m1,B%d,cola,3,10\n", i)
 	}
 	one, _, err := smallFleet().plan(text(head + rows.String() + "m1,C1,cola,3,10\n"))
 	require.NoError(t, err)
-	require.Equal(t, []int{2*MaxListed + 1, MaxListed}, []int{one.SlotChanges.New, len(one.SlotChanges.Items)})
+	require.Equal(t, []int{2*maxListed + 1, maxListed}, []int{one.SlotChanges.New, len(one.SlotChanges.Items)})
 	other, _, _ := smallFleet().plan(text(head + rows.String() + "m1,C1,cola,4,10\n"))
 	require.NotEqual(t, one.Digest, other.Digest)
 
@@ -197,12 +197,12 @@ func TestAPersonMapsTheRest(t *testing.T) {
 	o, err := outline(file)
 	require.NoError(t, err)
 	require.Equal(t, Outline{
-		2, []Column{{"#1", "Borne", ""}, {"#2", "Spire", ""}, {"#3", "Article", ""}, {"#4", "Tarif", ""}, {"#5", "PAR", Par}},
-		[][]string{{"m1", "B1", "Cola", "2,5", "9"}}, []Field{MachineID, SlotCode}, []Field{ProductName, Price, Capacity},
+		2, []Column{{"#1", "Borne", ""}, {"#2", "Spire", ""}, {"#3", "Article", ""}, {"#4", "Tarif", ""}, {"#5", "PAR", fieldPar}},
+		[][]string{{"m1", "B1", "Cola", "2,5", "9"}}, []Field{fieldMachineID, fieldSlotCode}, []Field{fieldProductName, fieldPrice, fieldCapacity},
 	}, o)
-	file.Mapping = Mapping{MachineID: "borne", SlotCode: "#2", ProductName: "Article", Price: "#4", Capacity: "PAR"}
+	file.Mapping = Mapping{fieldMachineID: "borne", fieldSlotCode: "#2", fieldProductName: "Article", fieldPrice: "#4", fieldCapacity: "PAR"}
 	require.Equal(t, "m1/B1 cola 250 9", smallFleet().outcome(file))
-	file.Mapping[Price] = "Prix"
+	file.Mapping[fieldPrice] = "Prix"
 	require.Contains(t, smallFleet().outcome(file), `maps price to "Prix", and row 2 has 0 such columns`)
 	file.Mapping = Mapping{"colour": "#1"}
 	require.Contains(t, smallFleet().outcome(file), "is none of machine,")

@@ -112,7 +112,7 @@ func read(ctx context.Context, file File, currency string) (*reading, error) {
 		r.list = append(r.list, refused.Flaws...)
 	}
 	if len(r.rows) == 0 && len(r.list) == 0 && len(r.skipped) > 0 {
-		r.add(r.skipped[0], SlotCode, "is blank, and no row names a slot")
+		r.add(r.skipped[0], fieldSlotCode, "is blank, and no row names a slot")
 	}
 	return r, nil
 }
@@ -122,8 +122,8 @@ var total = regexp.MustCompile(`(?i)^((sub|grand )?totals?|sum|summe|gesamt)\b|^
 // isAside reports whether the current row is a note, a total, a row of units, or the header again.
 func (c *cells) isAside() bool {
 	all := c.table.Cells()
-	if code := c.raw(SlotCode); code != "" && !total.MatchString(code) {
-		if code == c.headings[c.index[SlotCode]] && slices.Equal(all, c.headings[:min(len(all), len(c.headings))]) {
+	if code := c.raw(fieldSlotCode); code != "" && !total.MatchString(code) {
+		if code == c.headings[c.index[fieldSlotCode]] && slices.Equal(all, c.headings[:min(len(all), len(c.headings))]) {
 			return true
 		}
 		// A note stands in the first column, whichever that is.
@@ -132,7 +132,7 @@ func (c *cells) isAside() bool {
 	if _, isNote := c.table.Note(); isNote {
 		return true
 	}
-	noMachine, noProduct := c.raw(MachineID)+c.raw(MachineName) == "", c.raw(ProductID)+c.raw(ProductName) == ""
-	isUnits := sheet.PlainName(c.raw(MachineID)+c.raw(MachineName)) == "" && noProduct && !strings.ContainsAny(strings.Join(all, ""), "0123456789")
+	noMachine, noProduct := c.raw(fieldMachineID)+c.raw(fieldMachineName) == "", c.raw(fieldProductID)+c.raw(fieldProductName) == ""
+	isUnits := sheet.PlainName(c.raw(fieldMachineID)+c.raw(fieldMachineName)) == "" && noProduct && !strings.ContainsAny(strings.Join(all, ""), "0123456789")
 	return isUnits || (noMachine || noProduct) && slices.ContainsFunc(all, total.MatchString)
 }

@@ -1,31 +1,29 @@
 package planogram
 
-import (
-	"vendloop/stock"
-)
+import "vendloop/stock"
 
 // Field is what a column holds. Its value is the column's heading in an export.
 type Field string
 
 // The fields of a planogram.
 const (
-	MachineID   Field = "machine"
-	MachineName Field = "machine_name"
-	Site        Field = "site"
-	Route       Field = "route"
-	Cabinet     Field = "cabinet"
-	SlotCode    Field = "slot"
-	ProductID   Field = "product"
-	ProductName Field = "product_name"
-	Price       Field = "price"
-	Capacity    Field = "capacity"
-	Par         Field = "par"
-	SafetyLevel Field = "safety_level"
+	fieldMachineID   Field = "machine"
+	fieldMachineName Field = "machine_name"
+	fieldSite        Field = "site"
+	fieldRoute       Field = "route"
+	fieldCabinet     Field = "cabinet"
+	fieldSlotCode    Field = "slot"
+	fieldProductID   Field = "product"
+	fieldProductName Field = "product_name"
+	fieldPrice       Field = "price"
+	fieldCapacity    Field = "capacity"
+	fieldPar         Field = "par"
+	fieldSafetyLevel Field = "safety_level"
 )
 
 // Fields lists every field, in the order of an export.
 func Fields() []Field {
-	return []Field{MachineID, MachineName, Site, Route, Cabinet, SlotCode, ProductID, ProductName, Price, Capacity, Par, SafetyLevel}
+	return []Field{fieldMachineID, fieldMachineName, fieldSite, fieldRoute, fieldCabinet, fieldSlotCode, fieldProductID, fieldProductName, fieldPrice, fieldCapacity, fieldPar, fieldSafetyLevel}
 }
 
 // Mapping is a person's choice of columns. A column is given by its heading, by its place ("#1" is
@@ -85,8 +83,8 @@ type Plan struct {
 	SkippedRows []int `json:"skipped_rows" nullable:"false" doc:"The first of them."`
 }
 
-// MaxListed bounds each list of a Plan. Its counts are of everything.
-const MaxListed = 500
+// maxListed bounds each list of a Plan. Its counts are of everything.
+const maxListed = 500
 
 // Counts says what becomes of the things of one kind that a file names.
 type Counts struct {

@@ -56,8 +56,8 @@ const (
 
 	// DefaultEvery is the seconds between heartbeats that do not say.
 	DefaultEvery = 60
-	MinHeartbeat = 10 * time.Second
-	MaxHeartbeat = time.Hour
+	minHeartbeat = 10 * time.Second
+	maxHeartbeat = time.Hour
 )
 
 // Topic names one of a machine's topics.
@@ -118,5 +118,5 @@ type Heartbeat struct {
 
 // Every is a heartbeat's word for a period: whole seconds, rounded up, within what the protocol allows.
 func Every(period time.Duration) int {
-	return int((min(max(period, MinHeartbeat), MaxHeartbeat) + time.Second - 1) / time.Second)
+	return int((min(max(period, minHeartbeat), maxHeartbeat) + time.Second - 1) / time.Second)
 }

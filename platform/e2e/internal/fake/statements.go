@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/simplifiedchinese"
@@ -105,3 +107,52 @@ func StripeReport(w io.Writer, movements iter.Seq[Movement]) {
 		}
 	})
 }
+
+// Movement is a line of a statement.
+type Movement struct {
+	// Refund is empty on a payment's line.
+	Payment, Refund string
+	At              time.Time
+	Amount          int64
+	// Reversal marks a refund that came back, which only Stripe lists.
+	Reversal bool
+}
+
+// Fee is what every fake takes of a payment, and gives back with its refund.
+func (m Movement) Fee() int64 {
+	if m.Refund != "" {
+		return -m.Amount / 100
+	}
+	return m.Amount / 100
+}
+
+func (g *Gateway) movements(day time.Time) iter.Seq[Movement] {
+	var all []Movement
+	for _, t := range g.trades {
+		if t.State == Paid {
+			all = append(all, Movement{Payment: t.Number, At: t.PaidAt, Amount: t.Amount})
+		}
+	}
+	for _, r := range g.refunds {
+		if r.State == Succeeded || !r.reversedAt.IsZero() {
+			all = append(all, Movement{Payment: r.Payment, Refund: r.Number, At: r.At, Amount: r.Amount})
+		}
+		if !r.reversedAt.IsZero() && g.Name == "stripe" {
+			all = append(all, Movement{Payment: r.Payment, Refund: r.Number, At: r.reversedAt, Amount: r.Amount, Reversal: true})
+		}
+	}
+	slices.SortFunc(all, func(a, b Movement) int { return strings.Compare(a.id(), b.id()) })
+	return slices.Values(slices.DeleteFunc(all, func(m Movement) bool { return m.At.Before(day) || !m.At.Before(day.AddDate(0, 0, 1)) }))
+}
+
+func (m Movement) id() string { return fmt.Sprint("txn_", m.Payment, m.Refund, m.Reversal) }
+
+func decimal(cents int64) string {
+	if cents < 0 {
+		return "-" + decimal(-cents)
+	}
+	return fmt.Sprintf("%d.%02d", cents/100, cents%100)
+}
+
+// China is the zone of WeChat Pay and Alipay.
+var China = time.FixedZone("CST", 8*60*60)

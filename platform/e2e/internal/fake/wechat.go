@@ -57,15 +57,6 @@ func StartWeChat(t testing.TB, publicKey bool) *WeChat {
 	return f
 }
 
-func environment(provider string, pairs ...string) (env []string) {
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			env = append(env, "VENDLOOP_"+provider+"_"+pairs[i]+"="+pairs[i+1])
-		}
-	}
-	return env
-}
-
 // Rotate has a new platform certificate sign from now on.
 func (f *WeChat) Rotate(key Key) { f.locked(func() { f.serial, f.key = f.serial+0x0100, key }) }
 
@@ -202,7 +193,7 @@ func (f *WeChat) create(in wechatRequest, jsapi bool) (int, object) {
 	if jsapi && !strings.HasPrefix(in.Payer.OpenID, "o") {
 		return http.StatusBadRequest, refusal("PARAM_ERROR")
 	}
-	t := f.open(Trade{Number: in.Number, State: Open, Amount: in.Amount.Total, Currency: "CNY", Payer: in.Payer.OpenID, notifyURL: in.NotifyURL})
+	t := f.open(Trade{Number: in.Number, State: Open, Amount: in.Amount.Total, Currency: "CNY", Payer: in.Payer.OpenID})
 	switch {
 	case t == nil:
 		return http.StatusForbidden, refusal("OUT_TRADE_NO_USED")
