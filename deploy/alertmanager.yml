@@ -23,8 +23,13 @@ receivers:
     webhook_configs:
       - {url: "https://sms-gateway.example.com/send", max_alerts: 5}
 
-# What vendloop has said of a queue, Prometheus need not say again.
 inhibit_rules:
+  - source_matchers: ['alertname="VendloopAbsent"']
+    target_matchers: ['alertname="VendloopReplicaDown"']
+  # Reconciliation stops with Postgres: one cause, one call.
+  - source_matchers: ['alertname="VendloopPostgresUnreadable"']
+    target_matchers: ['alertname=~"VendloopReconcileStalled|VendloopFullReconcileOverdue"']
+  # What vendloop has said of a queue, Prometheus need not say again.
   - source_matchers: ['alertname="VendloopBacklog"', 'severity="critical"']
     target_matchers: ['alertname=~"VendloopIntakeOld|VendloopOutboxOld"']
     equal: [queue]

@@ -17,12 +17,12 @@ tests:
         eval_time: 12m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No replica answers Prometheus"}
+            exp_annotations: {summary: "No replica answers Prometheus", runbook: "docs/runbook.md#vendloopabsent"}
       - alertname: VendloopAbsent
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No replica answers Prometheus"}
+            exp_annotations: {summary: "No replica answers Prometheus", runbook: "docs/runbook.md#vendloopabsent"}
 
   - name: one replica of two goes
     interval: 1m
@@ -37,7 +37,42 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: warning, instance: a}
-            exp_annotations: {summary: "a does not answer Prometheus"}
+            exp_annotations: {summary: "a does not answer Prometheus", runbook: "docs/runbook.md#vendloopreplicadown"}
+
+  - name: one replica loses Redis, then the other, then both go
+    interval: 1m
+    input_series:
+      - series: 'up{job="vendloop", instance="a"}'
+        values: 1x19 0x9
+      - series: 'up{job="vendloop", instance="b"}'
+        values: 1x19 0x9
+      - series: 'vendloop_intake_pending{job="vendloop", instance="a"}'
+        values: 0 stale
+      - series: 'vendloop_intake_pending{job="vendloop", instance="b"}'
+        values: 0x9 stale
+    alert_rule_test:
+      - {alertname: VendloopRedisUnreadable, eval_time: 12m, exp_alerts: []}
+      - alertname: VendloopRedisUnreadable
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {job: vendloop, severity: warning}
+            exp_annotations: {summary: "No replica can read its figures from Redis", runbook: "docs/runbook.md#vendloopredisunreadable"}
+      - {alertname: VendloopRedisUnreadable, eval_time: 25m, exp_alerts: []}
+
+  - name: a few internal errors among many refusals, then a stream of them
+    interval: 1m
+    input_series:
+      - series: 'vendloop_refusals_total{job="vendloop", code="internal"}'
+        values: 0 3x19 5+2x19
+      - series: 'vendloop_refusals_total{job="vendloop", code="sold_out"}'
+        values: 0+100x40
+    alert_rule_test:
+      - {alertname: VendloopInternalErrors, eval_time: 9m, exp_alerts: []}
+      - alertname: VendloopInternalErrors
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: vendloop, severity: warning}
+            exp_annotations: {summary: "Requests are answered 500 internal", runbook: "docs/runbook.md#vendloopinternalerrors"}
 
   - name: one replica loses Postgres, then the other, then both go
     interval: 1m
@@ -56,7 +91,7 @@ tests:
         eval_time: 13m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: critical}
-            exp_annotations: {summary: "No replica can read its figures from Postgres"}
+            exp_annotations: {summary: "No replica can read its figures from Postgres", runbook: "docs/runbook.md#vendlooppostgresunreadable"}
       - {alertname: VendloopPostgresUnreadable, eval_time: 25m, exp_alerts: []}
 
   - name: a replica loses the broker
@@ -70,7 +105,7 @@ tests:
         eval_time: 12m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: critical, instance: a}
-            exp_annotations: {summary: "a cannot reach the MQTT broker"}
+            exp_annotations: {summary: "a cannot reach the MQTT broker", runbook: "docs/runbook.md#vendloopbrokerunlinked"}
 
   - name: a breaker opens briefly, then stays open
     interval: 1m
@@ -85,7 +120,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: warning, breaker: redis}
-            exp_annotations: {summary: "The redis breaker has not closed for 5 minutes"}
+            exp_annotations: {summary: "The redis breaker has not closed for 5 minutes", runbook: "docs/runbook.md#vendloopbreakeropen"}
 
   - name: the busy share goes from 1% to 10%
     interval: 1m
@@ -102,7 +137,7 @@ tests:
         eval_time: 35m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: critical}
-            exp_annotations: {summary: "10% of requests are answered 503 busy"}
+            exp_annotations: {summary: "10% of requests are answered 503 busy", runbook: "docs/runbook.md#vendloopoftenbusy"}
 
   - name: half of very few requests are busy
     interval: 1m
@@ -127,7 +162,7 @@ tests:
         eval_time: 13m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: critical, queue: intake}
-            exp_annotations: {summary: "An accepted order has waited 1m 30s for Postgres"}
+            exp_annotations: {summary: "An accepted order has waited 1m 30s for Postgres", runbook: "docs/runbook.md#vendloopintakeold"}
 
   - name: a topic falls behind
     interval: 1m
@@ -142,7 +177,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: warning, topic: paid, queue: paid}
-            exp_annotations: {summary: "A message on paid has waited 10m 0s"}
+            exp_annotations: {summary: "A message on paid has waited 10m 0s", runbook: "docs/runbook.md#vendloopoutboxold"}
 
   - name: messages stay parked
     interval: 1m
@@ -157,7 +192,7 @@ tests:
         eval_time: 25m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: warning, topic: paid, queue: paid}
-            exp_annotations: {summary: "Messages parked on paid: 2"}
+            exp_annotations: {summary: "Messages parked on paid: 2", runbook: "docs/runbook.md#vendloopoutboxparked"}
 
   - name: refunds fail
     interval: 1m
@@ -174,7 +209,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: warning}
-            exp_annotations: {summary: "Failed refunds that are still owed: 2"}
+            exp_annotations: {summary: "Failed refunds that are still owed: 2", runbook: "docs/runbook.md#vendlooprefundsfailed"}
 
   - name: one provider's callbacks are refused
     interval: 1m
@@ -193,7 +228,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {job: vendloop, provider: stripe, severity: warning}
-            exp_annotations: {summary: "Most of stripe's callbacks are refused; run vendloop doctor"}
+            exp_annotations: {summary: "Most of stripe's callbacks are refused; run vendloop doctor", runbook: "docs/runbook.md#vendloopcallbacksrefused"}
 
   - name: critical findings stay open
     interval: 1m
@@ -210,7 +245,7 @@ tests:
         eval_time: 40m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: warning, check: ledger_balance}
-            exp_annotations: {summary: "ledger_balance has had critical findings for 30 minutes, now 2"}
+            exp_annotations: {summary: "ledger_balance has had critical findings for 30 minutes, now 2", runbook: "docs/runbook.md#vendloopcriticalfindingslinger"}
 
   - name: nobody comes
     interval: 1m
@@ -225,7 +260,7 @@ tests:
         eval_time: 40m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: warning}
-            exp_annotations: {summary: "Findings that wait for a person: 2"}
+            exp_annotations: {summary: "Findings that wait for a person: 2", runbook: "docs/runbook.md#vendlooppersonneeded"}
 
   - name: tasks fail
     interval: 1m
@@ -242,7 +277,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: warning}
-            exp_annotations: {summary: "Failed compensation tasks: 2"}
+            exp_annotations: {summary: "Failed compensation tasks: 2", runbook: "docs/runbook.md#vendloopcompensationfailed"}
 
   - name: tasks wait for review
     interval: 1m
@@ -259,7 +294,7 @@ tests:
         eval_time: 70m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: warning, state: review}
-            exp_annotations: {summary: "Compensation tasks have been in state review for an hour, now 2"}
+            exp_annotations: {summary: "Compensation tasks have been in state review for an hour, now 2", runbook: "docs/runbook.md#vendloopcompensationwaiting"}
 
   - name: one bad pass, then many
     interval: 1m
@@ -274,7 +309,7 @@ tests:
         eval_time: 55m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: warning}
-            exp_annotations: {summary: "25% of the slots and orders checked have something wrong"}
+            exp_annotations: {summary: "25% of the slots and orders checked have something wrong", runbook: "docs/runbook.md#vendloopdeviationratehigh"}
 
   - name: one pass fails, then all
     interval: 1m
@@ -289,7 +324,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: warning}
-            exp_annotations: {summary: "Reconciliation cannot make all its checks"}
+            exp_annotations: {summary: "Reconciliation cannot make all its checks", runbook: "docs/runbook.md#vendloopreconcilefailing"}
 
   - name: recent passes stop
     interval: 1m
@@ -306,7 +341,7 @@ tests:
         eval_time: 17m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: critical}
-            exp_annotations: {summary: "Reconciliation has stopped, so nothing is being found or mended"}
+            exp_annotations: {summary: "Reconciliation has stopped, so nothing is being found or mended", runbook: "docs/runbook.md#vendloopreconcilestalled"}
 
   - name: no recent pass has ever run
     interval: 1m
@@ -318,7 +353,7 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: critical}
-            exp_annotations: {summary: "Reconciliation has stopped, so nothing is being found or mended"}
+            exp_annotations: {summary: "Reconciliation has stopped, so nothing is being found or mended", runbook: "docs/runbook.md#vendloopreconcilestalled"}
       - {alertname: VendloopReconcileStalled, eval_time: 19m, exp_alerts: []}
 
   - name: full passes stop after the second
@@ -336,7 +371,7 @@ tests:
         eval_time: 210m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: warning}
-            exp_annotations: {summary: "The hourly full reconciliation is overdue"}
+            exp_annotations: {summary: "The hourly full reconciliation is overdue", runbook: "docs/runbook.md#vendloopfullreconcileoverdue"}
 
   - name: no full pass has ever run
     interval: 1m
@@ -348,5 +383,5 @@ tests:
         eval_time: 90m
         exp_alerts:
           - exp_labels: {job: vendloop, severity: warning}
-            exp_annotations: {summary: "The hourly full reconciliation is overdue"}
+            exp_annotations: {summary: "The hourly full reconciliation is overdue", runbook: "docs/runbook.md#vendloopfullreconcileoverdue"}
       - {alertname: VendloopFullReconcileOverdue, eval_time: 109m, exp_alerts: []}

@@ -14,6 +14,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No replica answers Prometheus"
+          runbook: docs/runbook.md#vendloopabsent
 
       - alert: VendloopReplicaDown
         expr: up{job="vendloop"} == 0
@@ -21,6 +22,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} does not answer Prometheus"
+          runbook: docs/runbook.md#vendloopreplicadown
 
       # The alerts on shared figures are blind meanwhile.
       - alert: VendloopPostgresUnreadable
@@ -29,6 +31,16 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No replica can read its figures from Postgres"
+          runbook: docs/runbook.md#vendlooppostgresunreadable
+
+      # The breaker opens only while orders arrive.
+      - alert: VendloopRedisUnreadable
+        expr: max by (job) (up{job="vendloop"}) == 1 unless on (job) vendloop_intake_pending
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: "No replica can read its figures from Redis"
+          runbook: docs/runbook.md#vendloopredisunreadable
 
       - alert: VendloopBrokerUnlinked
         expr: vendloop_broker_linked == 0
@@ -36,6 +48,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot reach the MQTT broker"
+          runbook: docs/runbook.md#vendloopbrokerunlinked
 
       - alert: VendloopBreakerOpen
         expr: max by (job, breaker) (vendloop_breaker_open) == 1
@@ -43,6 +56,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.breaker }} breaker has not closed for 5 minutes"
+          runbook: docs/runbook.md#vendloopbreakeropen
 
       # The second condition keeps a few refusals on a quiet night from ringing a phone.
       - alert: VendloopOftenBusy
@@ -54,6 +68,15 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value | humanizePercentage }} of requests are answered 503 busy"
+          runbook: docs/runbook.md#vendloopoftenbusy
+
+      - alert: VendloopInternalErrors
+        expr: sum by (job) (increase(vendloop_refusals_total{code="internal"}[10m])) > 5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Requests are answered 500 internal"
+          runbook: docs/runbook.md#vendloopinternalerrors
 
   - name: vendloop-queues
     rules:
@@ -63,6 +86,7 @@ groups:
         labels: {severity: critical, queue: intake}
         annotations:
           summary: "An accepted order has waited {{ $value | humanizeDuration }} for Postgres"
+          runbook: docs/runbook.md#vendloopintakeold
 
       - alert: VendloopOutboxOld
         expr: max by (job, topic) (last_over_time(vendloop_outbox_oldest_seconds[2m])) > 300
@@ -70,6 +94,7 @@ groups:
         labels: {severity: warning, queue: "{{ $labels.topic }}"}
         annotations:
           summary: "A message on {{ $labels.topic }} has waited {{ $value | humanizeDuration }}"
+          runbook: docs/runbook.md#vendloopoutboxold
 
       - alert: VendloopOutboxParked
         expr: max by (job, topic) (last_over_time(vendloop_outbox_parked[2m])) > 0
@@ -77,6 +102,7 @@ groups:
         labels: {severity: warning, queue: "{{ $labels.topic }}"}
         annotations:
           summary: "Messages parked on {{ $labels.topic }}: {{ $value }}"
+          runbook: docs/runbook.md#vendloopoutboxparked
 
       - alert: VendloopRefundsFailed
         expr: max by (job) (last_over_time(vendloop_refunds_unsettled{state="failed"}[2m])) > 0
@@ -84,6 +110,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Failed refunds that are still owed: {{ $value }}"
+          runbook: docs/runbook.md#vendlooprefundsfailed
 
       # A wrong key refuses them all. Anyone can send a few bad ones, and WeChat Pay does on purpose.
       - alert: VendloopCallbacksRefused
@@ -94,6 +121,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Most of {{ $labels.provider }}'s callbacks are refused; run vendloop doctor"
+          runbook: docs/runbook.md#vendloopcallbacksrefused
 
   - name: vendloop-reconciliation
     rules:
@@ -104,6 +132,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.check }} has had critical findings for 30 minutes, now {{ $value }}"
+          runbook: docs/runbook.md#vendloopcriticalfindingslinger
 
       - alert: VendloopPersonNeeded
         expr: max by (job) (last_over_time(vendloop_findings_needing_person[2m])) > 0
@@ -111,6 +140,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Findings that wait for a person: {{ $value }}"
+          runbook: docs/runbook.md#vendlooppersonneeded
 
       - alert: VendloopCompensationFailed
         expr: max by (job) (last_over_time(vendloop_compensation_tasks{state="failed"}[2m])) > 0
@@ -118,6 +148,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Failed compensation tasks: {{ $value }}"
+          runbook: docs/runbook.md#vendloopcompensationfailed
 
       - alert: VendloopCompensationWaiting
         expr: max by (job, state) (last_over_time(vendloop_compensation_tasks{state=~"pending|review|running"}[2m])) > 0
@@ -125,6 +156,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Compensation tasks have been in state {{ $labels.state }} for an hour, now {{ $value }}"
+          runbook: docs/runbook.md#vendloopcompensationwaiting
 
       # An average, because one pass may look at only a few slots and orders.
       - alert: VendloopDeviationRateHigh
@@ -133,6 +165,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the slots and orders checked have something wrong"
+          runbook: docs/runbook.md#vendloopdeviationratehigh
 
       - alert: VendloopReconcileFailing
         expr: max by (job) (last_over_time(vendloop_reconcile_pass_failed[2m])) == 1
@@ -140,6 +173,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Reconciliation cannot make all its checks"
+          runbook: docs/runbook.md#vendloopreconcilefailing
 
       # Recent passes run every 10 s. With "unless", a pass that has never run counts too.
       - alert: VendloopReconcileStalled
@@ -150,6 +184,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Reconciliation has stopped, so nothing is being found or mended"
+          runbook: docs/runbook.md#vendloopreconcilestalled
 
       # Full passes run hourly, so this fires once two in a row are missed.
       - alert: VendloopFullReconcileOverdue
@@ -160,3 +195,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The hourly full reconciliation is overdue"
+          runbook: docs/runbook.md#vendloopfullreconcileoverdue
