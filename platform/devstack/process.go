@@ -1,9 +1,11 @@
 package devstack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -26,6 +28,7 @@ type command struct {
 	owner     *syscall.Credential
 	crash     syscall.Signal
 	readyLine string
+	logCopy   io.Writer // may be nil
 }
 
 // process is a child that leads its own process group.
@@ -46,7 +49,8 @@ func spawn(c command) (*process, error) {
 	cmd.Dir = c.dir
 	cmd.Env = append(environment(), c.env...)
 	// The child's children share this pipe, so Wait also waits for them, up to WaitDelay.
-	cmd.Stdout, cmd.Stderr = p.log, p.log
+	cmd.Stdout = io.MultiWriter(p.log, cmp.Or(c.logCopy, io.Discard))
+	cmd.Stderr = cmd.Stdout
 	cmd.WaitDelay = stopTimeout
 	// In a group of its own it does not see Ctrl-C, and serves until the parent has finished.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: c.owner}

@@ -3,6 +3,7 @@ package devstack
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"strings"
 	"syscall"
@@ -16,6 +17,8 @@ type Program struct {
 	Env []string
 	// ReadyLine is logged once it serves.
 	ReadyLine string
+	// Log, if set, gets all that it prints, across restarts.
+	Log io.Writer
 }
 
 // StartProgram starts a program as the current user and returns once it serves. Its URL is
@@ -23,7 +26,7 @@ type Program struct {
 func StartProgram(ctx context.Context, p Program) (*Server, error) {
 	return start(ctx, recipe{
 		name: p.Name, program: p.Path, urlFormat: "http://127.0.0.1:%d", readyLine: p.ReadyLine,
-		crash: syscall.SIGKILL, env: p.Env, asCaller: true,
+		crash: syscall.SIGKILL, env: p.Env, asCaller: true, logCopy: p.Log,
 		configure: func(_ string, port int) ([]string, error) {
 			return append(p.Args[:len(p.Args):len(p.Args)], fmt.Sprint("--listen=127.0.0.1:", port)), nil
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"log/slog"
 	"os"
@@ -35,6 +36,7 @@ type recipe struct {
 	crash     syscall.Signal // stops it at once, with its children
 	env       []string       // added to its environment
 	asCaller  bool           // run as the current user, even if that is root
+	logCopy   io.Writer      // may be nil
 
 	// initialise, if set, is a command that fills the directory before the first start.
 	initialise func(dir string) []string
@@ -176,6 +178,7 @@ func (s *Server) launch(ctx context.Context) error {
 	p, err := spawn(command{
 		argv:      append([]string{s.recipe.program}, args...),
 		env:       s.recipe.env,
+		logCopy:   s.recipe.logCopy,
 		dir:       s.dir,
 		owner:     s.owner,
 		crash:     s.recipe.crash,

@@ -4,13 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"testing"
 
 	"vendloop/platform/devstack"
+	"vendloop/platform/e2e/internal/product"
 )
 
 var (
@@ -35,11 +32,8 @@ func runTests(m *testing.M) (int, error) {
 		return 0, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	binary = filepath.Join(dir, "vendloop")
-	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	if out, err := exec.CommandContext(ctx, "go", "build", fmt.Sprint("-race=", race), "-o", binary, "vendloop").CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("go build: %w\n%s", err, out)
+	if binary, err = product.Build(ctx, dir); err != nil {
+		return 0, err
 	}
 	if sharedPostgres, err = devstack.StartPostgres(ctx, devstack.Options{}); err != nil {
 		return 0, err

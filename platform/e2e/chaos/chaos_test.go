@@ -1,0 +1,177 @@
+package chaos
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	seedFlag   = flag.Uint64("seed", 0, "fixes the schedule and the buyers; by default a long run picks one")
+	faultsFlag = flag.Int("faults", 0, "makes the run a long one, of at least this many faults")
+	ordersFlag = flag.Int64("orders", 0, "a long run goes on until it has had this many orders accepted")
+	rateFlag   = flag.Int("rate", 150, "buyers a second in a long run")
+)
+
+const (
+	shortSeed, shortFaults, shortRate = 1, 12, 20
+	// Only a long run is held to this: a short one shares its machine with the other tests.
+	recoveryLimit = 10 * time.Second
+	calm          = 500 * time.Millisecond
+)
+
+// outcome is a round as it went.
+type outcome struct {
+	round    round
+	began    time.Time
+	recovery time.Duration
+}
+
+func (o outcome) String() string {
+	return fmt.Sprintf("%s  %s  → selling after %s", o.began.UTC().Format("15:04:05.0"), o.round, o.recovery.Round(10*time.Millisecond))
+}
+
+func TestFaults(t *testing.T) {
+	long := *faultsFlag > 0
+	seed, faults, rate := cmp.Or(*seedFlag, shortSeed), shortFaults, shortRate
+	if long {
+		seed, faults, rate = cmp.Or(*seedFlag, rand.Uint64N(1e9)+1), *faultsFlag, *rateFlag
+	}
+	t.Log("seed", seed)
+	var outcomes []outcome
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("seed %d; its schedule:\n%s", seed, listOf(outcomes))
+		}
+	})
+
+	r := startRegion(t, seed)
+	buyers := gather(r, seed, rate)
+	_, err := buyers.awaitSelling(t.Context())
+	require.NoError(t, err)
+	schedule := schedule{dice: newDice(seed, scheduleDice), faults: r.faults}
+	histories := []string{r.redisHistory()}
+	for inflicted := 0; inflicted < faults || buyers.accepted.Load() < *ordersFlag; {
+		outcomes = append(outcomes, outcome{round: schedule.next(), began: time.Now()})
+		o := &outcomes[len(outcomes)-1]
+		require.NoError(t, o.round.inflict(t.Context()))
+		o.recovery, err = buyers.awaitSelling(t.Context())
+		r.requireAlive()
+		require.NoError(t, err)
+		sleep(t.Context(), calm)
+
+		inflicted += len(o.round)
+		histories = append(histories, r.redisHistory())
+		buyers.round.Add(1)
+		if long {
+			t.Logf("%4d faults, %6d orders  %s", inflicted, buyers.accepted.Load(), o)
+			assert.LessOrEqual(t, o.recovery, recoveryLimit, "the time until selling")
+		}
+	}
+	e := r.holdCourt(buyers, histories)
+	t.Log(summarise(outcomes), "\n", e.summary())
+	t.Run("the judge sees through altered evidence", func(t *testing.T) { testJudge(t, e) })
+}
+
+func (r *region) requireAlive() {
+	for _, p := range r.replicas {
+		require.NoError(r.t, p.Died())
+	}
+}
+
+// holdCourt sends the buyers home, lets work settle and fails the test if a promise is broken.
+func (r *region) holdCourt(buyers *crowd, histories []string) (e evidence) {
+	buyers.leave()
+	var broken error
+	err := retry(r.t.Context(), func(ctx context.Context) (err error) {
+		if err := r.unfinished(ctx); err != nil {
+			return err
+		}
+		// A late callback or a straggling call can still be on its way, so a breach must last.
+		if e, err = r.collect(r.t.Context(), buyers, append(histories, r.redisHistory())); err != nil {
+			return err
+		}
+		if broken = judge(e).err(); broken != nil {
+			sleep(ctx, 5*time.Second)
+		}
+		return broken
+	})
+	if err != nil && broken == nil {
+		assert.Fail(r.t, "work has not settled", err.Error())
+		e, err = r.collect(r.t.Context(), buyers, append(histories, r.redisHistory()))
+		require.NoError(r.t, err)
+		broken = judge(e).err()
+	}
+	r.requireAlive()
+	assert.NoError(r.t, broken, "the judge")
+	assert.NoError(r.t, r.audit(r.t.Context()))
+	var findings []struct{ Line string }
+	require.NoError(r.t, read(r.t.Context(), r, &findings, `SELECT count(*) || ' ' || rule || ' ' || state || ', such as: ' || min(detail)
+		FROM reconcile.findings GROUP BY rule, state ORDER BY rule, state`))
+	for _, f := range findings {
+		r.t.Log("findings:", f.Line)
+	}
+	return e
+}
+
+func listOf(outcomes []outcome) string {
+	var list strings.Builder
+	for i, o := range outcomes {
+		fmt.Fprintf(&list, "%4d  %s\n", i, o)
+	}
+	return list.String()
+}
+
+func summarise(outcomes []outcome) string {
+	byPart, faults := map[string]int{}, 0
+	for _, o := range outcomes {
+		for _, b := range o.round {
+			byPart[b.part]++
+			faults++
+		}
+	}
+	sorted := slices.SortedFunc(slices.Values(outcomes), func(a, b outcome) int { return cmp.Compare(a.recovery, b.recovery) })
+	return fmt.Sprintf("%d faults in %d rounds: %s\nselling again after: median %s, p95 %s; the slowest was\n%s", faults, len(outcomes), counted(byPart),
+		sorted[len(sorted)/2].recovery.Round(10*time.Millisecond), sorted[len(sorted)*95/100].recovery.Round(10*time.Millisecond), sorted[len(sorted)-1])
+}
+
+func (e evidence) summary() string {
+	states, fates, stored := map[string]int{}, map[string]int{}, map[string]bool{}
+	for _, o := range e.orders {
+		states[o.State]++
+		stored[o.ID] = true
+	}
+	for _, u := range e.units {
+		fates[u.Fate]++
+	}
+	var lost int
+	for _, v := range e.visits {
+		if v.Order != "" && !stored[v.Order] {
+			lost++
+		}
+	}
+	var paid, refunded int64
+	for _, p := range e.payments {
+		paid, refunded = paid+p.Amount, refunded+p.Refunded
+	}
+	return fmt.Sprintf("%d buyers, %d orders stored: %s\n%d accepted orders lost with Redis, unpaid\nunits: %s\npaid %d, refunded %d",
+		len(e.visits), len(e.orders), counted(states), lost, counted(fates), paid, refunded)
+}
+
+func counted(counts map[string]int) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprint(counts[name], " ", name))
+	}
+	return strings.Join(parts, ", ")
+}

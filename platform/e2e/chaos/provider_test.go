@@ -1,0 +1,100 @@
+package chaos
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"path"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"vendloop/payment/sandbox"
+)
+
+const (
+	longestDisorder = 2 * time.Second
+	// Past the 8 s after which vendloop gives a call up.
+	straggle = 9 * time.Second
+)
+
+// provider is the sandbox with bad habits that can be turned on.
+type provider struct {
+	url                       string
+	sandbox                   *sandbox.Server
+	repeats, reorders, silent atomic.Bool
+}
+
+func startProvider(t *testing.T) *provider {
+	books, err := sandbox.NewServer(sandboxSecret)
+	require.NoError(t, err)
+	p := &provider{sandbox: books}
+	server := httptest.NewServer(p)
+	var callbacks sync.WaitGroup
+	callbacks.Go(func() { books.Run(t.Context()) })
+	t.Cleanup(func() { server.Close(); callbacks.Wait() })
+	p.url = server.URL
+	return p
+}
+
+// ServeHTTP takes vendloop's calls.
+func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return
+	}
+	kept := r.Clone(context.Background())
+	carryOut := func(w http.ResponseWriter) {
+		call := kept.Clone(context.Background())
+		call.Body = io.NopCloser(bytes.NewReader(body))
+		p.sandbox.ServeHTTP(w, call)
+	}
+	later := func(span time.Duration) { time.AfterFunc(span, func() { carryOut(httptest.NewRecorder()) }) }
+
+	if p.silent.Load() {
+		for p.silent.Load() && sleep(r.Context(), 50*time.Millisecond) {
+		}
+		panic(http.ErrAbortHandler)
+	}
+	if p.repeats.Load() {
+		later(rand.N(longestDisorder))
+	}
+	if p.reorders.Load() {
+		if rand.N(4) == 0 {
+			// The worst order: vendloop is told of a failure, and the call takes effect long after.
+			later(rand.N(straggle))
+			w.WriteHeader(http.StatusGatewayTimeout)
+			return
+		}
+		time.Sleep(rand.N(longestDisorder))
+	}
+	carryOut(w)
+}
+
+// pay is the buyer paying, which needs none of vendloop's links. It reports whether money was taken.
+func (p *provider) pay(payURL string, dice *rand.Rand, how url.Values) bool {
+	switch {
+	// Only a statement shows money that is forced into a closed payment and never announced.
+	case (p.silent.Load() || dice.IntN(100) == 0) && !how.Has("force"):
+		how.Set("callbacks", "0")
+	case p.repeats.Load() || dice.IntN(20) == 0:
+		how.Set("callbacks", "3")
+	}
+	if p.reorders.Load() {
+		how.Set("delay", fmt.Sprint(dice.Int64N(straggle.Milliseconds()), "ms"))
+	}
+	if dice.IntN(5) == 0 {
+		how.Set("refunds", "lose")
+	}
+	answer := httptest.NewRecorder()
+	p.sandbox.ServeHTTP(answer, httptest.NewRequestWithContext(context.Background(), http.MethodPost, "/pay/"+path.Base(payURL)+"?"+how.Encode(), nil))
+	return answer.Code == http.StatusOK
+}

@@ -1,0 +1,114 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+)
+
+// blow is a fault with its place in a round.
+type blow struct {
+	fault
+	replica     int
+	after, span time.Duration
+}
+
+func (b blow) String() string {
+	name := b.fault.String()
+	if b.part == "replica" || strings.Contains(b.harm, "one replica") {
+		name += fmt.Sprintf(" (replica %d)", b.replica+1)
+	}
+	return fmt.Sprintf("%s, at %s for %s", name, b.after, b.span)
+}
+
+// round is one to three faults of different parts, which overlap.
+type round []blow
+
+// schedule deals rounds from a shuffled deck, so that every fault comes up about equally often.
+type schedule struct {
+	dice   *rand.Rand
+	faults func(replica int) []fault
+	deck   []int
+}
+
+// Killed and paused servers are in the deck more often, since links have many more faults.
+const serverCopies = 2
+
+func (s *schedule) next() (r round) {
+	for range 1 + s.dice.IntN(3) {
+		if len(s.deck) == 0 {
+			s.shuffle()
+		}
+		replica := s.dice.IntN(replicaCount)
+		f := s.faults(replica)[s.deck[0]]
+		if slices.ContainsFunc(r, func(b blow) bool { return b.part == f.part }) {
+			break
+		}
+		s.deck = s.deck[1:]
+		span := s.between(200*time.Millisecond, 2500*time.Millisecond)
+		if s.dice.IntN(16) == 0 {
+			span = s.between(6*time.Second, 13*time.Second) // past the deadlines
+		}
+		r = append(r, blow{f, replica, s.between(0, 500*time.Millisecond), span})
+	}
+	return r
+}
+
+func (s *schedule) shuffle() {
+	for i, f := range s.faults(0) {
+		if s.deck = append(s.deck, i); !strings.Contains(f.harm, "link") {
+			s.deck = append(s.deck, slices.Repeat([]int{i}, serverCopies-1)...)
+		}
+	}
+	s.dice.Shuffle(len(s.deck), func(i, j int) { s.deck[i], s.deck[j] = s.deck[j], s.deck[i] })
+}
+
+func (s *schedule) between(least, most time.Duration) time.Duration {
+	return (least + time.Duration(s.dice.Int64N(int64(most-least)))).Round(10 * time.Millisecond)
+}
+
+// inflict returns once every part is back.
+func (r round) inflict(ctx context.Context) error {
+	var blows errgroup.Group
+	for _, b := range r {
+		blows.Go(func() error {
+			sleep(ctx, b.after)
+			if err := b.inflict(ctx, func() { sleep(ctx, b.span) }); err != nil {
+				return fmt.Errorf("%s: %w", b, err)
+			}
+			return nil
+		})
+	}
+	return blows.Wait()
+}
+
+func (r round) String() string {
+	names := make([]string, len(r))
+	for i, b := range r {
+		names[i] = b.String()
+	}
+	return strings.Join(names, " + ")
+}
+
+func TestASeedFixesTheScheduleAndEveryFaultComesUp(t *testing.T) {
+	idle := &region{provider: &provider{}, replicas: [replicaCount]*replica{{}, {}, {}}}
+	deal := func(seed uint64) (rounds []string) {
+		s := schedule{dice: newDice(seed, scheduleDice), faults: idle.faults}
+		for range 60 {
+			rounds = append(rounds, s.next().String())
+		}
+		return rounds
+	}
+	require.Equal(t, deal(7), deal(7))
+	require.NotEqual(t, deal(7), deal(8))
+	for _, f := range idle.faults(0) {
+		require.Contains(t, strings.Join(deal(7), "\n"), f.String())
+	}
+}
