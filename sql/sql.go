@@ -1,4 +1,5 @@
-// Package sql holds the schema's migrations and applies them. A released migration is never edited.
+// Package sql holds the schema's migrations and applies them beside replicas that are selling.
+// A released migration is never edited; docs/upgrades.md says what a new one may do.
 package sql
 
 import (
@@ -7,9 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
+	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
 )
@@ -17,38 +19,67 @@ import (
 //go:embed migrations/*.sql reconcile/*.sql
 var files embed.FS
 
-// A replica waits this long, asking once a second, for another one's migration.
-const lockWaitSeconds = 600
+const (
+	// A migration that a busy table turns away is tried again for about ten minutes.
+	lockTries  = 270
+	retryPause = 2 * time.Second
+	// A replica waits this long, asking once a second, for another one's migration.
+	turnWaitSeconds = 600
+)
 
-// Migrate brings a database up to date. Replicas that start together take turns.
+// Migrate brings a database up to date, and leaves a newer one as it is. Replicas that start
+// together take turns.
 func Migrate(ctx context.Context, config *pgx.ConnConfig) error {
-	return migrate(ctx, config, "migrations", goose.DefaultTablename)
+	return migrate(ctx, config, slog.Default(), "migrations", goose.DefaultTablename)
 }
 
 // MigrateReconcile is Migrate for the reconcile schema, which may be in another database.
 func MigrateReconcile(ctx context.Context, config *pgx.ConnConfig) error {
-	return migrate(ctx, config, "reconcile", "goose_reconcile_version")
+	return migrate(ctx, config, slog.Default(), "reconcile", "goose_reconcile_version")
 }
 
-func migrate(ctx context.Context, config *pgx.ConnConfig, folder, versionTable string) (err error) {
+func migrate(ctx context.Context, config *pgx.ConnConfig, log *slog.Logger, folder, versionTable string) error {
 	migrations, err := fs.Sub(files, folder)
 	if err != nil {
 		return err
 	}
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, lockWaitSeconds))
-	if err != nil {
-		return err
-	}
-	// Its own connection, free of the pool's statement timeout.
-	db := stdlib.OpenDB(*config)
-	defer func() { err = errors.Join(err, db.Close()) }()
+	return runner{migrations, versionTable, lockTries, retryPause, log}.run(ctx, config)
+}
 
-	provider, err := goose.NewProvider(goose.DialectPostgres, db, migrations, goose.WithSessionLocker(locker), goose.WithTableName(versionTable))
+type runner struct {
+	migrations   fs.FS
+	versionTable string
+	tries        int
+	pause        time.Duration
+	log          *slog.Logger
+}
+
+func (r runner) run(ctx context.Context, config *pgx.ConnConfig) (err error) {
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, turnWaitSeconds))
 	if err != nil {
 		return err
 	}
-	if _, err := provider.Up(ctx); err != nil {
-		return fmt.Errorf("migrate: %w", err)
+	db := open(config)
+	defer func() { err = errors.Join(err, db.Close()) }()
+	provider, err := goose.NewProvider(goose.DialectPostgres, db, r.migrations, goose.WithSessionLocker(locker), goose.WithTableName(r.versionTable))
+	if err != nil {
+		return err
 	}
-	return nil
+	for try := 1; ; try++ {
+		_, err := provider.Up(ctx)
+		switch {
+		case err == nil:
+			return nil
+		case !gaveWay(err):
+			return fmt.Errorf("migrate: %w", err)
+		case try == r.tries:
+			return fmt.Errorf("migrate: a table was busy at each of %d tries; look in pg_stat_activity for a long transaction, backup or vacuum: %w", try, err)
+		}
+		r.log.WarnContext(ctx, "a migration gave way to a busy table, and will try again", "try", try, "error", err)
+		select {
+		case <-time.After(r.pause):
+		case <-ctx.Done():
+			return fmt.Errorf("migrate: %w", ctx.Err())
+		}
+	}
 }
