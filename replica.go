@@ -193,9 +193,10 @@ func (r *replica) openDatabase(ctx context.Context, c *serveCommand) (err error)
 	return r.Postgres.SyncClock(ctx)
 }
 
-// run serves until ctx ends. It then stops taking requests, stores every order that it has
-// accepted, and only after that stops its workers.
-func (r *replica) run(ctx context.Context, listener net.Listener) error {
+// run serves until ctx ends, and for drainDelay more as a replica that is not ready. It then stops
+// taking requests, stores every order that it has accepted, and only after that stops its workers.
+func (r *replica) run(ctx context.Context, listener net.Listener, drainDelay time.Duration) error {
+	r.Leaving = func() bool { return ctx.Err() != nil }
 	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
@@ -212,7 +213,13 @@ func (r *replica) run(ctx context.Context, listener net.Listener) error {
 
 	r.Orders.AwaitMode(ctx)
 	r.Log.Info("serving", "address", listener.Addr().String(), "currency", r.Deployment.Currency)
-	err := httpserve.Run(ctx, listener, r.routes(pages.Router()), r.Log)
+	serving, stopServing := context.WithCancel(background)
+	defer stopServing()
+	defer context.AfterFunc(ctx, func() {
+		r.Log.Info("draining", "delay", drainDelay.String())
+		time.AfterFunc(drainDelay, stopServing)
+	})()
+	err := httpserve.Run(serving, listener, r.shedConnections(r.routes(pages.Router())), r.Log)
 
 	draining, cancel := context.WithTimeout(background, drainTimeout)
 	defer cancel()
@@ -232,6 +239,17 @@ func (r *replica) routes(pages http.Handler) http.Handler {
 	router.Mount(web.AdminPath, pages)
 	router.Get("/", http.RedirectHandler(web.AdminPath+"/", http.StatusFound).ServeHTTP)
 	return router
+}
+
+// shedConnections has the clients of a leaving replica connect anew, through the balancer. Closing
+// their idle connections instead, as the stop does, could cross a request on its way.
+func (r *replica) shedConnections(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if r.Leaving() {
+			w.Header().Set("Connection", "close")
+		}
+		next.ServeHTTP(w, request)
+	})
 }
 
 func (r *replica) refresh(ctx context.Context) error {

@@ -32,6 +32,7 @@ type serveCommand struct {
 	CredentialsKey string `placeholder:"SECRET" help:"Turns on machines' own credentials on Mosquitto, and is what their passwords derive from."`
 
 	TrustedProxies []netip.Prefix `placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed, with commas between."`
+	DrainDelay     time.Duration  `default:"0s" help:"How long to go on serving after SIGTERM, with /readyz failing, so that a balancer notices; at most 5m."`
 
 	ReconcileDatabaseURL string   `name:"reconcile-database-url" placeholder:"URL" help:"Keeps findings, tasks and rules in another database."`
 	ReconcileLog         string   `placeholder:"FILE" help:"Appends reconciliation's JSON log here instead of to stderr."`
@@ -76,6 +77,7 @@ const (
 	// A century stands for ever, and fits in a time.Duration.
 	minKeepDays, maxKeepDays = 30, 36_500
 	maxSlotsPerPass          = 1_000_000
+	maxDrainDelay            = 5 * time.Minute
 )
 
 func (t tuning) check() (err error) {
@@ -148,6 +150,9 @@ func (c *serveCommand) serve(ctx context.Context, listener net.Listener, log *sl
 	if u, err := url.Parse(c.PublicURL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return errors.New("--public-url must start with http:// or https://")
 	}
+	if c.DrainDelay < 0 || c.DrainDelay > maxDrainDelay {
+		return fmt.Errorf("--drain-delay must be from 0s to %s, not %s", maxDrainDelay, c.DrainDelay)
+	}
 	if err := c.check(); err != nil {
 		return err
 	}
@@ -156,7 +161,7 @@ func (c *serveCommand) serve(ctx context.Context, listener net.Listener, log *sl
 	if err := r.wire(ctx, c, log); err != nil {
 		return err
 	}
-	return r.run(ctx, listener)
+	return r.run(ctx, listener, c.DrainDelay)
 }
 
 func listen(ctx context.Context, address string) (net.Listener, error) {

@@ -48,6 +48,8 @@ type Modules struct {
 	Breakers   *breaker.Panel
 	Log        *slog.Logger
 
+	// Leaving reports whether this replica has been told to stop.
+	Leaving func() bool
 	// PublicURL is where browsers and providers reach this deployment.
 	PublicURL string
 	// TrustedProxies may say, in X-Forwarded-For, whom a request comes from.

@@ -23,7 +23,10 @@ func (s *server) healthRoutes() {
 	}
 	probe("live", "/healthz", "Is the process running?", func(context.Context) error { return nil })
 	// Without Redis or the broker a replica still does its part, and no other would do better.
-	probe("ready", "/readyz", "Does this replica reach Postgres?", func(ctx context.Context) error {
+	probe("ready", "/readyz", "Does this replica reach Postgres, and is it staying?", func(ctx context.Context) error {
+		if s.Leaving() {
+			return newProblem(http.StatusServiceUnavailable, "this replica is stopping")
+		}
 		ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 		defer cancel()
 		if err := s.Postgres.Ping(ctx); err != nil {

@@ -1,0 +1,136 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// balancer takes its ready backends in turn, and never tries a request again.
+type balancer struct {
+	mu    sync.Mutex
+	ready []*url.URL
+	turn  int
+}
+
+func (b *balancer) route(r *httputil.ProxyRequest) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.turn++; len(b.ready) > 0 {
+		r.SetURL(b.ready[b.turn%len(b.ready)])
+	}
+}
+
+// probe learns of its backends only from /readyz, and returns how many are ready.
+func (b *balancer) probe(w *world, backends []*replica) int {
+	var ready []*url.URL
+	for _, r := range backends {
+		if address, err := url.Parse(r.url); err == nil && w.send("GET", r.url+"/readyz", "", nil).Status == http.StatusOK {
+			ready = append(ready, address)
+		}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.ready = ready
+	return len(ready)
+}
+
+// buyOnce orders and pays without a retry, and says what failed.
+func (c client) buyOnce(slot string) (failure string) {
+	placed := c.try(wish{slot: slot})
+	if placed.Status != http.StatusAccepted {
+		return fmt.Sprint("order: ", placed.Status, " ", placed.Body)
+	}
+	opened := c.tryPayment(placed.fields().ID)
+	if opened.Status/100 != 2 {
+		return fmt.Sprint("payment: ", opened.Status, " ", opened.Body)
+	}
+	if paid := c.w.send("POST", decode[checkout](c.w, opened).PayURL, "", nil); paid.Status/100 != 2 {
+		return fmt.Sprint("paying: ", paid.Status, " ", paid.Body)
+	}
+	return ""
+}
+
+func TestARollingRestartFailsNoOrder(t *testing.T) {
+	var b balancer
+	front := httptest.NewServer(&httputil.ReverseProxy{Rewrite: b.route, Transport: &http.Transport{MaxIdleConnsPerHost: 16}})
+	t.Cleanup(front.Close)
+	w := start(t, env("VENDLOOP_PUBLIC_URL="+front.URL))
+	for _, machine := range machines {
+		w.stock(machine+"/A1", 100_000)
+	}
+	// Only the replicas that stop under load take their time.
+	w.stop()
+	old := []*replica{w.addReplica("--drain-delay=3s"), w.addReplica("--drain-delay=3s")}
+	var backends atomic.Pointer[[]*replica]
+	backends.Store(&old)
+	require.Equal(t, 2, b.probe(w, old))
+	probes, arrivals := time.Tick(200*time.Millisecond), time.Tick(25*time.Millisecond)
+	w.meanwhile(1, func() { <-probes; b.probe(w, *backends.Load()) })
+
+	buyer := client{w: w, url: front.URL, key: adminKey}
+	var orders atomic.Int64
+	stopBuying := w.meanwhile(8, func() {
+		<-arrivals
+		if failure := buyer.buyOnce(machines[orders.Add(1)%3] + "/A1"); failure != "" {
+			t.Error(failure)
+		}
+	})
+	sellOn := func() {
+		before := orders.Load()
+		eventually(w, true, func() bool { return orders.Load() >= before+20 }, "more orders")
+	}
+	for _, leaving := range old {
+		sellOn()
+		leaving.stop()
+		w.replica = w.addReplica()
+		now := []*replica{(*backends.Load())[1], w.replica}
+		backends.Store(&now)
+		eventually(w, 2, func() int { return b.probe(w, now) }, "ready replicas")
+	}
+	sellOn()
+	stopBuying()
+	require.False(t, t.Failed())
+
+	w.waitCount(int(orders.Load()), "orders WHERE state = 'completed' AND refunded_amount = 0")
+	t.Log(orders.Load(), "orders")
+	w.finish()
+}
+
+func TestALeavingReplicaIsUnreadyYetSells(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 1)
+	leaving := w.addReplica("--drain-delay=5m")
+	closes := func() bool {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, leaving.url+"/healthz", nil)
+		require.NoError(t, err)
+		response, err := httpClient.Do(request)
+		require.NoError(t, err)
+		defer response.Body.Close()
+		require.Equal(t, http.StatusOK, response.StatusCode)
+		return response.Close
+	}
+	require.False(t, closes())
+	require.NoError(t, leaving.process.Process.Signal(syscall.SIGTERM))
+	eventually(w, http.StatusServiceUnavailable, func() int { return leaving.call("GET", "/readyz", "").Status }, "/readyz")
+	require.True(t, closes(), "clients must be sent back to the balancer")
+	leaving.reaches(leaving.buy("m1/A1"), "completed", 0)
+	eventually(w, "", w.disagreement, "the books")
+	leaving.kill()
+
+	for _, delay := range []string{"-1s", "6m"} {
+		said, err := w.command("serve", "--listen=127.0.0.1:0", "--drain-delay="+delay).CombinedOutput()
+		require.Error(t, err)
+		require.Contains(t, string(said), "--drain-delay must be from 0s to 5m")
+	}
+	w.finish()
+}
