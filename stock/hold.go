@@ -92,7 +92,7 @@ func (c *Cache) hold(ctx context.Context, attempts []*Attempt, streamCap int64) 
 
 func (c *Cache) holdArguments(attempts []*Attempt, streamCap int64) (keys []string, args []any) {
 	in, now := c.settings.Now(), attempts[0].PricedAt
-	keys = append(make([]string, 0, 2+4*len(attempts)), c.keys.ready(), c.keys.stream())
+	keys = append(make([]string, 0, 2+4*len(attempts)), c.filled, c.keys.stream())
 	args = append(make([]any, 0, 8+6*len(attempts)), 0, in.Limit(in.HoldsPerBuyer), streamCap, c.retryWindow.Milliseconds(),
 		now.UnixMilli(), c.holdTTL.Milliseconds(), now.Add(c.holdTTL).UnixMilli(), quietTime.Milliseconds())
 	indexOf := map[Ref]int{}

@@ -1,6 +1,6 @@
 -- Holds stock for a batch of orders, each on every line or none, and appends them to the stream.
 --
--- KEYS: ready, stream; slot and holds for each distinct slot; each order's key; each order's holder.
+-- KEYS: filled, stream; slot and holds for each distinct slot; each order's key; each order's holder.
 -- ARGV: slots, holds per buyer, stream cap (0: append nothing), and in ms: retry window, now,
 --       hold time, the holds' end, quiet time; then for each order: id, fingerprint, note, lines
 --       (negative if only a retry may pass), and for each line its slot's index and its quantity.
@@ -8,7 +8,7 @@
 -- (accepted), the earlier fingerprint (known), the wait in ms (early) or the index of the line at fault,
 -- which a promotion's cap follows.
 local call, keys, args, tonumber = redis.call, KEYS, ARGV, tonumber
-if call('GET', keys[1]) ~= run_id then
+if call('GET', keys[1]) ~= reign then
   return false
 end
 

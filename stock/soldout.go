@@ -129,7 +129,7 @@ func (c *Cache) renewEmptySlots(ctx context.Context) error {
 	if len(slots) == 0 {
 		return nil
 	}
-	keys, args := []string{c.keys.ready()}, []any{quietTime.Milliseconds(), c.pg.Now().UnixMilli(), maxWinners}
+	keys, args := []string{c.filled}, []any{quietTime.Milliseconds(), c.pg.Now().UnixMilli(), maxWinners}
 	for _, slot := range slots {
 		keys, args = append(keys, c.keys.ofSlot(slot.ref)...), append(args, slot.stamp)
 	}

@@ -1,11 +1,11 @@
 -- Lets a replica answer for empty slots from memory. Each that is empty takes no order until its
 -- quiet time ends, whatever comes free meanwhile, so the list of its winners stays complete.
 --
--- KEYS: ready; then slot, holds and ended for each slot.
+-- KEYS: filled; then slot, holds and ended for each slot.
 -- ARGV: quiet time and now (ms), how many winners to list in all; then each slot's last known stamp.
 -- Answers false if Redis is cold. Otherwise for each slot: '' if memory may not answer; its stamp if
 -- that is unchanged; or its stamp, a space and its winners' ids.
-if redis.call('GET', KEYS[1]) ~= run_id then
+if redis.call('GET', KEYS[1]) ~= reign then
   return false
 end
 

@@ -36,17 +36,20 @@ func (c *Cache) Pending(ctx context.Context) (int64, error) {
 	return c.redis.XLen(ctx, c.keys.stream()).Result()
 }
 
+// A script, since in a Cluster TIME alone could go to any node.
+var backlogScript = redis.NewScript(preludeSource + `
+	local oldest = redis.call('XRANGE', KEYS[1], '-', '+', 'COUNT', 1)[1]
+	return {redis.call('XLEN', KEYS[1]), oldest and clock - string.match(oldest[1], '%d+') or 0}`)
+
 // Backlog is the stream's length, and the age of its oldest entry by Redis's own clock.
 func (c *Cache) Backlog(ctx context.Context) (length int64, age time.Duration, err error) {
 	ctx, cancel := context.WithTimeout(ctx, quickCall)
 	defer cancel()
-	pipe := c.redis.Pipeline()
-	count, oldest, now := pipe.XLen(ctx, c.keys.stream()), pipe.XRangeN(ctx, c.keys.stream(), "-", "+", 1), pipe.Time(ctx)
-	if _, err := pipe.Exec(ctx); err != nil || len(oldest.Val()) == 0 {
+	figures, err := backlogScript.Run(ctx, c.redis, []string{c.keys.stream()}).Int64Slice()
+	if err != nil {
 		return 0, 0, err
 	}
-	ms, _ := splitEntry(oldest.Val()[0].ID)
-	return count.Val(), now.Val().Sub(time.UnixMilli(ms)), nil
+	return figures[0], time.Duration(figures[1]) * time.Millisecond, nil
 }
 
 // splitEntry reads a stream id, which is MILLISECONDS-SEQUENCE. What is no id reads as the oldest.

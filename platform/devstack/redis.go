@@ -1,6 +1,7 @@
 package devstack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,5 +56,16 @@ func tell(ctx context.Context, s *Server, commands ...[]any) error {
 			}
 		}
 		return nil
+	})
+}
+
+// hasRole checks that a server is a primary, or else a replica that has its primary's data.
+func hasRole(ctx context.Context, s *Server, primary bool) error {
+	return withRedis(s, func(client *redis.Client) error {
+		info := client.InfoMap(ctx, "replication")
+		if primary && info.Item("Replication", "role") == "master" || !primary && info.Item("Replication", "master_link_status") == "up" {
+			return nil
+		}
+		return cmp.Or(info.Err(), fmt.Errorf("%s is not in its role yet: %v", s.URL(), info.Val()))
 	})
 }

@@ -141,6 +141,21 @@ func (s *Sentinel) Primary(ctx context.Context) (*Server, error) {
 	return nil, fmt.Errorf("the sentinel names a stranger, %v", named)
 }
 
+// Failover has the sentinel promote the replica, however the primary is, and returns once it names the new one.
+func (s *Sentinel) Failover(ctx context.Context) error {
+	old, err := s.Primary(ctx)
+	if err != nil {
+		return err
+	}
+	return await(ctx, func(ctx context.Context) error {
+		if now, err := s.Primary(ctx); err != nil || now != old {
+			return err
+		}
+		// It is refused while one is under way, and one that runs out of time is given up.
+		return cmp.Or(tell(ctx, s.watcher, []any{"SENTINEL", "FAILOVER", sentinelName}), errors.New("the failover has not ended"))
+	})
+}
+
 // Settle waits until one server is the primary, the other replicates from it, and the sentinel could fail over.
 func (s *Sentinel) Settle(ctx context.Context) error { return await(ctx, s.settled) }
 
@@ -150,14 +165,7 @@ func (s *Sentinel) settled(ctx context.Context) error {
 		return err
 	}
 	for _, server := range s.servers {
-		if err := withRedis(server, func(client *redis.Client) error {
-			info := client.InfoMap(ctx, "replication")
-			isPrimary, linked := info.Item("Replication", "role") == "master", info.Item("Replication", "master_link_status") == "up"
-			if server == primary && !isPrimary || server != primary && !linked {
-				return cmp.Or(info.Err(), fmt.Errorf("%s is not in its role yet: %v", server.URL(), info.Val()))
-			}
-			return nil
-		}); err != nil {
+		if err := hasRole(ctx, server, server == primary); err != nil {
 			return err
 		}
 	}

@@ -45,6 +45,13 @@ func Print(w io.Writer, subject string, results []Result) {
 	}
 }
 
+func versionOf(server, version string, major, oldest int) Result {
+	if major < oldest {
+		return Fail(fmt.Sprintf("%s %s is older than vendloop supports", server, version), fmt.Sprintf("upgrade to version %d or later", oldest))
+	}
+	return OK("%s %s answers", server, version)
+}
+
 const renewAhead = 30 * 24 * time.Hour
 
 // Expiry judges when a certificate ends.

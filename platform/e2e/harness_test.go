@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"crypto/rand"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
@@ -36,21 +34,25 @@ const (
 // turns them on, so that they cannot hide a fault of the main path.
 type world struct {
 	*replica
-	t                          *testing.T
-	env                        []string
-	postgres, redis, mqtt      *devstack.Server
-	secure                     *secureBroker // nil for an open one
-	db                         *pgxpool.Pool
-	cache                      *redis.Client
-	fleet                      *sim.Fleet
-	sandboxURL                 string
-	providerDown, providerSlow atomic.Bool
-	script                     atomic.Pointer[func(sim.Vend) sim.Result]
-	gateways                   []*fake.Gateway
-	secrets                    []string
-	replicas                   []*replica
-	ownPostgres, durable       bool
-	mayReject, mayLogError     bool
+	t                                *testing.T
+	env                              []string
+	postgres, redis, mqtt            *devstack.Server
+	standby                          *devstack.Server // these three are nil unless an option asks for them
+	sentinel                         *devstack.Sentinel
+	cluster                          *devstack.Cluster
+	secure                           *secureBroker // nil for an open one
+	db                               *pgxpool.Pool
+	cache                            redis.UniversalClient
+	fleet                            *sim.Fleet
+	sandboxURL                       string
+	providerDown, providerSlow       atomic.Bool
+	script                           atomic.Pointer[func(sim.Vend) sim.Result]
+	gateways                         []*fake.Gateway
+	secrets                          []string
+	replicas                         []*replica
+	ownPostgres, durable, replicated bool
+	startRedis                       func() (url string)
+	mayReject, mayLogError           bool
 }
 
 type option func(*world)
@@ -108,42 +110,6 @@ func start(t *testing.T, options ...option) *world {
 	}
 	w.waitDeciding("async")
 	return w
-}
-
-func (w *world) startServers() {
-	t := w.t
-	run := func(start func(context.Context, devstack.Options) (*devstack.Server, error)) *devstack.Server {
-		server, err := start(t.Context(), devstack.Options{Durable: w.durable})
-		require.NoError(t, err)
-		t.Cleanup(server.Close)
-		return server
-	}
-	w.postgres, w.redis = sharedPostgres, run(devstack.StartRedis)
-	if w.secure != nil {
-		w.startSecureBroker()
-	} else {
-		w.mqtt = run(devstack.StartMosquitto)
-		w.env = append(w.env, "VENDLOOP_MQTT_URL="+w.mqtt.URL())
-	}
-	if w.ownPostgres {
-		w.postgres = run(devstack.StartPostgres)
-	}
-	admin, err := pgx.Connect(t.Context(), w.postgres.URL())
-	require.NoError(t, err)
-	name := "test_" + strings.ToLower(rand.Text())
-	_, err = admin.Exec(t.Context(), "CREATE DATABASE "+name)
-	require.NoError(t, err)
-	require.NoError(t, admin.Close(t.Context()))
-
-	databaseURL := strings.Replace(w.postgres.URL(), "/postgres?", "/"+name+"?", 1)
-	w.db, err = pgxpool.New(context.Background(), databaseURL)
-	require.NoError(t, err)
-	t.Cleanup(w.db.Close)
-	options, err := redis.ParseURL(w.redis.URL())
-	require.NoError(t, err)
-	w.cache = redis.NewClient(options)
-	t.Cleanup(func() { _ = w.cache.Close() })
-	w.env = append(w.env, "VENDLOOP_DATABASE_URL="+databaseURL, "VENDLOOP_REDIS_URL="+w.redis.URL())
 }
 
 func (w *world) startSandbox() {
@@ -260,6 +226,9 @@ func (w *world) pauseWriter() (resume func()) {
 func (w *world) key(name string) string {
 	return "{vendloop:" + query[string](w, "SELECT left(id::text, 8) FROM deployment") + "}:" + name
 }
+
+// fills returns the keys by which replicas vouch for what Redis has.
+func (w *world) fills() []string { return w.cache.Keys(w.t.Context(), w.key("filled:*")).Val() }
 
 func (w *world) wipeRedis() { require.NoError(w.t, w.cache.FlushAll(w.t.Context()).Err()) }
 

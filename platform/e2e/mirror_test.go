@@ -59,7 +59,7 @@ func TestNoHoldIsTakenFromDataThatAnotherRunOfRedisLeft(t *testing.T) {
 	eventually(w, "", w.disagreement, "the mirror")
 	// The order most likely comes before the replica's own next look, so the script must notice.
 	w.cache.HSet(t.Context(), w.key("slot:m1/A1"), "on_hand", 5)
-	w.cache.Set(t.Context(), w.key("ready"), "the id of an earlier run", 0)
+	w.cache.Set(t.Context(), w.fills()[0], "an earlier reign", 0)
 	require.Equal(t, "409 sold_out", w.insist(wish{slot: "m1/A1"}).verdict())
 	w.finish()
 }

@@ -227,7 +227,7 @@ func TestACapHoldsAcrossSlotsReplicasModesAndAWipe(t *testing.T) {
 	w.waitCount(3*len(held)+1, "orders WHERE state = 'held'")
 	w.wipeRedis()
 	rush("b", 0)
-	eventually(w, int64(1), func() int64 { return w.cache.Exists(t.Context(), w.key("ready")).Val() }, "the refill")
+	eventually(w, true, func() bool { return len(w.fills()) > 0 }, "the refill")
 	settled("async")
 	rush("b", 0)
 	w.finish()

@@ -59,7 +59,7 @@ func TestP6EveryWinnerGetsItsOrderWhileTheCrowdIsAnsweredFromMemory(t *testing.T
 	}
 	retryAll()
 	w.wipeRedis()
-	eventually(w, 1, func() int { return int(w.cache.Exists(t.Context(), w.key("ready")).Val()) }, "the refill")
+	eventually(w, true, func() bool { return len(w.fills()) > 0 }, "the refill")
 	retryAll()
 	leave()
 	w.finish()

@@ -2,9 +2,12 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,52 +17,63 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-const connectTimeout = 5 * time.Second
-
-// Every query on this pool has an index. Without enable_seqscan off, a plan prepared while a table
-// is nearly empty scans it whole until the next analyze, which in a rush comes too late.
-// The idle timeout frees the locks of a replica that froze inside a transaction.
-const sessionSettings = `SET enable_seqscan = off; SET jit = off;
-	SET statement_timeout = '30s'; SET idle_in_transaction_session_timeout = '15s'`
+const (
+	connectTimeout = 5 * time.Second
+	// For a connection that has been idle, before it is used again.
+	pingTimeout = 2 * time.Second
+)
 
 // DB is a pool. It satisfies the DBTX interface of the generated queries.
 type DB struct {
-	pool *pgxpool.Pool
-	skew atomic.Int64 // the database's clock minus ours
+	pool         *pgxpool.Pool
+	skew         atomic.Int64 // the database's clock minus ours
+	primary      primary
+	stopWatching func()
 }
 
-// Open connects with at most size connections.
+// Open connects with at most size connections, and one more at a time while none of them moves.
+// Of several hosts in the URL, it uses the one that takes writes.
 func Open(ctx context.Context, url string, size int32) (*DB, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		// The parser's own message can quote the password.
 		return nil, errors.New("the database URL is not valid: expected postgres://USER:PASSWORD@HOST:PORT/DATABASE")
 	}
-	config.MaxConns = size
-	if config.ConnConfig.ConnectTimeout == 0 {
-		config.ConnConfig.ConnectTimeout = connectTimeout
+	db, each := &DB{}, config.ConnConfig
+	each.ConnectTimeout = cmp.Or(each.ConnectTimeout, connectTimeout)
+	each.RuntimeParams["application_name"] = cmp.Or(each.RuntimeParams["application_name"], "vendloop")
+	if each.ValidateConnect == nil && slices.ContainsFunc(each.Fallbacks, func(other *pgconn.FallbackConfig) bool {
+		return other.Host != each.Host || other.Port != each.Port
+	}) {
+		each.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	}
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+	config.MaxConns, config.PingTimeout = size, cmp.Or(config.PingTimeout, pingTimeout)
+	config.BeforeConnect, config.BeforeClose = db.primary.link, unlink
+	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
 		conn.TypeMap().RegisterType(&pgtype.Type{
 			Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC},
 		})
-		_, err := conn.Exec(ctx, sessionSettings)
-		return err
+		return nil
 	}
-	pool, err := pgxpool.NewWithConfig(ctx, config)
-	if err != nil {
+	if db.pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 		return nil, err
 	}
-	db := &DB{pool: pool}
-	if err := pool.Ping(ctx); err != nil {
-		pool.Close()
+	if err := db.pool.Ping(ctx); err != nil {
+		db.pool.Close()
 		return nil, fmt.Errorf("connect to Postgres: %w", err)
 	}
+	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var watcher sync.WaitGroup
+	watcher.Go(func() { db.watch(watching) })
+	db.stopWatching = func() { stop(); watcher.Wait() }
 	return db, nil
 }
 
 // Close waits for connections in use.
-func (db *DB) Close() { db.pool.Close() }
+func (db *DB) Close() {
+	db.pool.Close()
+	db.stopWatching()
+}
 
 // Ping reports whether the database answers.
 func (db *DB) Ping(ctx context.Context) error { return db.pool.Ping(ctx) }

@@ -56,27 +56,6 @@ func (db *DB) begin(ctx context.Context, options pgx.TxOptions, fn func(pgx.Tx) 
 	return pgx.BeginTxFunc(ctx, db.pool, options, fn)
 }
 
-// Exclusively runs fn unless another process is running the job of that name. The lock lives on
-// a connection and in no transaction, so fn may call out, and a crash frees it.
-func (db *DB) Exclusively(ctx context.Context, job string, fn func(context.Context) error) error {
-	conn, err := db.pool.Acquire(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Release()
-	var locked bool
-	err = conn.QueryRow(ctx, `SELECT pg_try_advisory_lock(hashtextextended($1, 0))`, job).Scan(&locked)
-	if err != nil || !locked {
-		return err
-	}
-	defer func() {
-		if _, err := conn.Exec(ctx, `SELECT pg_advisory_unlock_all()`); err != nil {
-			_ = conn.Conn().Close(ctx) // closing frees the lock, whatever it returns
-		}
-	}()
-	return fn(ctx)
-}
-
 // Copy runs a generated bulk insert, unless there is nothing to insert. D is the generated DBTX.
 func Copy[D, Row any](ctx context.Context, tx *Tx, insert func(context.Context, D, []Row) (int64, error), rows []Row) error {
 	if len(rows) == 0 {

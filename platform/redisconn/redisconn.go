@@ -32,7 +32,7 @@ var (
 )
 
 // Open does not connect: vendloop starts, and sells, while Redis is away. No client repeats a
-// failed call for long, because falling back to Postgres is quicker.
+// failed call: falling back to Postgres is quicker, and the caller must know that it may have run.
 func Open(url string) (redis.UniversalClient, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
 	scheme, topology, _ := strings.Cut(strings.ToLower(scheme), "+")
@@ -66,9 +66,12 @@ func openSentinel(url string) (redis.UniversalClient, error) {
 	if options.ReplicaOnly || options.RouteByLatency || options.RouteRandomly {
 		return nil, errReplicas
 	}
-	options.ContextTimeoutEnabled, options.DialTimeout, options.ReadTimeout = true, dialTimeout, longestCall
+	// This read timeout is left to the sentinels.
+	options.ContextTimeoutEnabled, options.DialTimeout, options.ReadTimeout = true, dialTimeout, dialTimeout
 	options.PoolSize, options.MaxRetries, options.DialerRetries = poolSize, -1, 1
-	return redis.NewFailoverClient(options), nil
+	client := redis.NewFailoverClient(options)
+	client.AddHook(patientDial{})
+	return client.WithTimeout(longestCall), nil
 }
 
 func openCluster(url string) (redis.UniversalClient, error) {
@@ -82,7 +85,9 @@ func openCluster(url string) (redis.UniversalClient, error) {
 	options.ContextTimeoutEnabled, options.DialTimeout, options.ReadTimeout = true, dialTimeout, longestCall
 	options.PoolSize, options.MaxRetries, options.DialerRetries = poolSize, -1, 1
 	options.ClusterStateReloadInterval = clusterMapAge
-	return redis.NewClusterClient(options), nil
+	client := redis.NewClusterClient(options)
+	client.AddHook(atMostOnce{})
+	return client, nil
 }
 
 // LogTo sends the library's own messages, which it keeps per process, to log.

@@ -17,11 +17,10 @@ func Throttle(client redis.UniversalClient, perSecond func() float64) {
 }
 
 type throttle struct {
+	noHook
 	pacer     pace.Pacer
 	perSecond func() float64
 }
-
-func (*throttle) DialHook(next redis.DialHook) redis.DialHook { return next }
 
 func (t *throttle) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return paced(t, next) }
 

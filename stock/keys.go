@@ -1,0 +1,44 @@
+package stock
+
+import "vendloop/platform/ident"
+
+// keys is the prefix of every key. It is one hash tag, so that a script can touch them all under
+// Cluster too, and names the deployment, so that a new database never trusts an old one's Redis.
+type keys string
+
+// filled is the reign (see prelude.lua) in which one process last filled Redis.
+func (k keys) filled(process ident.ID) string { return string(k) + "filled:" + process.String() }
+
+// filling is the reign in which a refill began.
+func (k keys) filling(id ident.ID) string { return string(k) + "filling:" + id.String() }
+
+// mark is there until Redis loses its data.
+func (k keys) mark() string { return string(k) + "mark" }
+
+func (k keys) stream() string { return string(k) + "intake" }
+func (k keys) writer() string { return string(k) + "writer" }
+
+// slot is a hash: version, on_hand, product, price, status, offers; held, the sum of its holds; won, a
+// stamp of its latest winner; and quiet, until when it takes no order.
+func (k keys) slot(r Ref) string { return string(k) + "slot:" + r.Machine + "/" + r.Code }
+
+// holds maps an order's id to "QUANTITY ENTRY", where ENTRY is its id in the stream.
+func (k keys) holds(r Ref) string { return string(k) + "holds:" + r.Machine + "/" + r.Code }
+
+// ended is a sorted set of the slot's winners that may hold nothing, by when their retry windows end.
+func (k keys) ended(r Ref) string { return string(k) + "ended:" + r.Machine + "/" + r.Code }
+
+func (k keys) ofSlot(r Ref) []string { return []string{k.slot(r), k.holds(r), k.ended(r)} }
+
+// order is "ENTRY FINGERPRINT", for the retry window.
+func (k keys) order(id ident.ID) string { return string(k) + "order:" + id.String() }
+
+// holder is a sorted set of a buyer's orders, by when their holds end.
+func (k keys) holder(id ident.ID) string { return string(k) + "holder:" + id.String() }
+
+// ration maps each of a buyer's orders under a capped promotion to its units, and "used" to their
+// sum. hold.lua makes this name too, since only there is it known which promotion applies.
+func (k keys) ration(r ration) string { return k.holder(r.Holder) + ":" + r.Promotion.String() }
+
+// noEntry stands for the stream entry of an order that came from Postgres.
+const noEntry = "0-0"
