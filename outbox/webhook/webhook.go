@@ -18,6 +18,7 @@ import (
 	"unicode"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
 
 	"vendloop/outbox"
 	"vendloop/outbox/webhook/internal/db"
@@ -66,7 +67,8 @@ type Hooks struct {
 	outbox     *outbox.Outbox
 	log        *slog.Logger
 	deliveries *prometheus.CounterVec
-	courier    courier
+	courier    *courier
+	complaints rate.Sometimes
 
 	// A copy, so that an event that nobody wants costs no query.
 	endpoints atomic.Pointer[[]db.Webhook]
@@ -76,7 +78,7 @@ type Hooks struct {
 // Load reads the endpoints and registers the outbox handler.
 func Load(ctx context.Context, pg *postgres.DB, box *outbox.Outbox, registry *metrics.Registry, log *slog.Logger) (*Hooks, error) {
 	h := &Hooks{
-		pg: pg, q: db.New(), outbox: box, log: log, courier: newCourier(),
+		pg: pg, q: db.New(), outbox: box, log: log, courier: newCourier(), complaints: rate.Sometimes{Interval: 10 * time.Second},
 		deliveries: registry.Counter("webhook_deliveries_total", "Calls to webhook endpoints.", "outcome"),
 	}
 	topicDeliver.HandleLeased(box, outbox.Pace{Workers: 8, Batch: 1}, h.deliver)

@@ -198,20 +198,3 @@ func rankSheet(book *excelize.File, name string, known func(string) bool) []int 
 	}
 	return best
 }
-
-// hasSwallowedRow reports whether a cell of several lines has as many separators as a row.
-func (s *Sheet) hasSwallowedRow(cell string) bool {
-	return s.named > 1 && strings.Contains(cell, "\n") && strings.Count(cell, s.separator) >= s.named-1
-}
-
-// Cells are those of the current row, which at first is the header. A row lacks the blanks at its end.
-func (s *Sheet) Cells() []string { return s.cells }
-
-// Width is the number of cells in the current row, blank or not.
-func (s *Sheet) Width() int { return s.width }
-
-// Line is the number of the current row, from 1.
-func (s *Sheet) Line() int { return s.line }
-
-// Separator is what parts a text file's cells. A hand-made workbook has none.
-func (s *Sheet) Separator() string { return s.separator }

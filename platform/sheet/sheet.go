@@ -3,7 +3,6 @@
 package sheet
 
 import (
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -168,54 +167,17 @@ func (s *Sheet) Next() bool {
 	}
 }
 
-func (s *Sheet) split(text string) []string {
-	// WeChat escapes nothing, and puts a back-tick before each value.
-	if !s.handMade && strings.HasPrefix(text, "`") {
-		if cells := strings.Split(strings.TrimRight(text, s.separator), s.separator+"`"); len(cells) == s.named {
-			return cells
-		}
-	}
-	first := s.line
-	defer func() { s.line = first }()
-	for {
-		cells, open := splitQuoted(text, s.separator)
-		if !open {
-			if s.read > first && s.handMade && slices.ContainsFunc(cells, s.hasSwallowedRow) {
-				s.Fail("a quote is opened, and closed only in a later row")
-			}
-			return cells
-		}
-		// Each further line is looked at once, until one can close the quote.
-		var whole strings.Builder
-		whole.WriteString(text)
-		for closes := false; !closes; {
-			more, _, ok := s.nextLine()
-			if s.line = first; !ok || whole.Len() > maxRowBytes || s.read-first > maxPreamble {
-				s.Fail("a quote is opened and never closed")
-				return nil
-			}
-			whole.WriteString("\n" + more)
-			closes = strings.Contains(more, `"`)
-		}
-		text = whole.String()
-	}
-}
+// Cells are those of the current row, which at first is the header. A row lacks the blanks at its end.
+func (s *Sheet) Cells() []string { return s.cells }
 
-// splitQuoted also reports whether the text ends inside a quoted cell.
-func splitQuoted(text, separator string) (cells []string, open bool) {
-	if !strings.Contains(text, `"`) {
-		return strings.Split(text, separator), false
-	}
-	// A cell after the last shows whether a quote has swallowed the rest.
-	const end = "end"
-	reader := csv.NewReader(strings.NewReader(strings.TrimRight(text, " ") + separator + end))
-	reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = rune(separator[0]), true, separator != "\t"
-	cells, err := reader.Read()
-	if err != nil || cells[len(cells)-1] != end {
-		return nil, true
-	}
-	return cells[:len(cells)-1], false
-}
+// Width is the number of cells in the current row, blank or not.
+func (s *Sheet) Width() int { return s.width }
+
+// Line is the number of the current row, from 1.
+func (s *Sheet) Line() int { return s.line }
+
+// Separator is what parts a text file's cells. A hand-made workbook has none.
+func (s *Sheet) Separator() string { return s.separator }
 
 // Note returns the text of a row that has one cell, and is no row of the table.
 func (s *Sheet) Note() (text string, is bool) {

@@ -123,7 +123,7 @@ func (v *visit) pick() error {
 	case err != nil:
 		return err
 	}
-	return v.redirect(pathOf(o))
+	return v.redirect(pathOf(o.ID))
 }
 
 func (v *visit) place(machine device.Machine) (order.Order, error) {

@@ -2,10 +2,8 @@ package shop
 
 import (
 	"fmt"
-	"html/template"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/go-chi/chi/v5"
 
@@ -15,10 +13,7 @@ import (
 	"vendloop/platform/refusal"
 )
 
-// The providers whose pay URL is for their app to scan. Any other's is a page to go to.
-var scanned = []string{"wechat", "alipay"}
-
-func pathOf(o order.Order) string { return ordersPath + "/" + o.ID.String() }
+func pathOf(id ident.ID) string { return ordersPath + "/" + id.String() }
 
 func hasEnded(state order.State) bool {
 	return slices.Contains([]order.State{order.Completed, order.Refunded, order.Cancelled, order.Expired, order.Rejected}, state)
@@ -46,7 +41,7 @@ func (v *visit) rowsOf(orders []order.Order) ([]orderRow, error) {
 			}
 			badges[id] = badgeOf(product)
 		}
-		rows[i] = orderRow{o, pathOf(o), badges[id]}
+		rows[i] = orderRow{o, pathOf(o.ID), badges[id]}
 	}
 	return rows, nil
 }
@@ -82,15 +77,7 @@ func (v *visit) showLatest() error {
 	if id.IsZero() {
 		return v.redirect(ordersPath)
 	}
-	return v.redirect(ordersPath + "/" + id.String())
-}
-
-// checkout is a payment that waits for the buyer.
-type checkout struct {
-	Provider string
-	// Link is empty where the pay URL opens nothing, as WeChat's does not.
-	Link string
-	QR   template.HTML
+	return v.redirect(pathOf(id))
 }
 
 type orderPage struct {
@@ -140,7 +127,7 @@ func (v *visit) renderOrder(paying *checkout, refused error) error {
 		return err
 	}
 	page := orderPage{
-		frame: v.frame(pathOf(o), refused), Order: rows[0], MachinePath: URL("", o.Machine),
+		frame: v.frame(pathOf(o.ID), refused), Order: rows[0], MachinePath: URL("", o.Machine),
 		News: newsOf(o), Ended: hasEnded(o.State), Checkout: paying,
 	}
 	if page.Machine, err = v.Fleet.Machine(v.ctx, o.Machine); err != nil {
@@ -183,25 +170,10 @@ func (v *visit) changeOrder() error {
 	case err != nil && !isRefusal(err):
 		return err
 	case err == nil && paying == nil && !v.fromHtmx():
-		return v.redirect(ordersPath + "/" + id.String())
+		return v.redirect(pathOf(id))
 	case paying != nil && paying.QR == "" && v.fromHtmx():
 		// Without scripts the page shows a link instead: its policy lets no form lead to another site.
 		v.w.Header().Set("HX-Redirect", paying.Link)
 	}
 	return v.renderOrder(paying, err)
-}
-
-func (v *visit) pay(id ident.ID, provider string) (*checkout, error) {
-	payURL, err := v.counter.Pay(v.ctx, v.visitor, id, provider)
-	if err != nil {
-		return nil, err
-	}
-	paying := &checkout{Provider: provider}
-	if strings.HasPrefix(payURL, "https://") || strings.HasPrefix(payURL, "http://") {
-		paying.Link = payURL
-	}
-	if slices.Contains(scanned, provider) || paying.Link == "" {
-		paying.QR, err = QR(payURL)
-	}
-	return paying, err
 }

@@ -1,0 +1,69 @@
+package sheet
+
+import (
+	"bytes"
+	"encoding/csv"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	// A spreadsheet that splits at semicolons or tabs starts a cell after each, whatever the quotes say.
+	cellStart    = `((?:^|[;\t\r\n])[\s\p{Z}'"]*)`
+	formulaSigns = "-=+@＝＋－＠"
+)
+
+var (
+	unguarded = regexp.MustCompile(cellStart + `([` + formulaSigns + `])`)
+	guarded   = regexp.MustCompile(cellStart + `'([` + formulaSigns + `])`)
+)
+
+func guard(text string) string {
+	if !strings.ContainsAny(text, formulaSigns) {
+		return text
+	}
+	return unguarded.ReplaceAllString(text, "$1'$2")
+}
+
+// Unguard takes away the apostrophes that WriteCSV adds.
+func Unguard(text string) string {
+	if !strings.Contains(text, "'") {
+		return text
+	}
+	return guarded.ReplaceAllString(text, "$1$2")
+}
+
+// WriteCSV writes UTF-8, with an apostrophe before text that a spreadsheet would run. Unless all is
+// ASCII it starts with a byte order mark, without which Excel takes it for the local code page.
+func (t Table) WriteCSV(w io.Writer) error {
+	var text bytes.Buffer
+	out := csv.NewWriter(&text)
+	var record []string
+	for _, heading := range t.Columns {
+		record = append(record, guard(heading.Name))
+	}
+	_ = out.Write(record) // Error reports it
+	for row := range t.Rows {
+		record = record[:0]
+		for _, cell := range row {
+			if cell.format == textFormat {
+				cell.text = guard(cell.text)
+			}
+			record = append(record, cell.text)
+		}
+		_ = out.Write(record)
+	}
+	if out.Flush(); out.Error() != nil {
+		return out.Error()
+	}
+	if slices.ContainsFunc(text.Bytes(), func(b byte) bool { return b >= utf8.RuneSelf }) {
+		if _, err := io.WriteString(w, "\ufeff"); err != nil {
+			return err
+		}
+	}
+	_, err := text.WriteTo(w)
+	return err
+}

@@ -1,0 +1,61 @@
+package sheet
+
+import (
+	"encoding/csv"
+	"slices"
+	"strings"
+)
+
+func (s *Sheet) split(text string) []string {
+	// WeChat escapes nothing, and puts a back-tick before each value.
+	if !s.handMade && strings.HasPrefix(text, "`") {
+		if cells := strings.Split(strings.TrimRight(text, s.separator), s.separator+"`"); len(cells) == s.named {
+			return cells
+		}
+	}
+	first := s.line
+	defer func() { s.line = first }()
+	for {
+		cells, open := splitQuoted(text, s.separator)
+		if !open {
+			if s.read > first && s.handMade && slices.ContainsFunc(cells, s.hasSwallowedRow) {
+				s.Fail("a quote is opened, and closed only in a later row")
+			}
+			return cells
+		}
+		// Each further line is looked at once, until one can close the quote.
+		var whole strings.Builder
+		whole.WriteString(text)
+		for closes := false; !closes; {
+			more, _, ok := s.nextLine()
+			if s.line = first; !ok || whole.Len() > maxRowBytes || s.read-first > maxPreamble {
+				s.Fail("a quote is opened and never closed")
+				return nil
+			}
+			whole.WriteString("\n" + more)
+			closes = strings.Contains(more, `"`)
+		}
+		text = whole.String()
+	}
+}
+
+// splitQuoted also reports whether the text ends inside a quoted cell.
+func splitQuoted(text, separator string) (cells []string, open bool) {
+	if !strings.Contains(text, `"`) {
+		return strings.Split(text, separator), false
+	}
+	// A cell after the last shows whether a quote has swallowed the rest.
+	const end = "end"
+	reader := csv.NewReader(strings.NewReader(strings.TrimRight(text, " ") + separator + end))
+	reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = rune(separator[0]), true, separator != "\t"
+	cells, err := reader.Read()
+	if err != nil || cells[len(cells)-1] != end {
+		return nil, true
+	}
+	return cells[:len(cells)-1], false
+}
+
+// hasSwallowedRow reports whether a cell of several lines has as many separators as a row.
+func (s *Sheet) hasSwallowedRow(cell string) bool {
+	return s.named > 1 && strings.Contains(cell, "\n") && strings.Count(cell, s.separator) >= s.named-1
+}
