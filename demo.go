@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -34,10 +35,7 @@ func (c *demoCommand) run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("--time-zone: %w", err)
 	}
-	if c.Listen == "" {
-		c.Listen = freePort
-	}
-	apiListener, err := listen(ctx, c.Listen)
+	apiListener, err := listen(ctx, cmp.Or(c.Listen, freePort))
 	if err != nil {
 		return err
 	}

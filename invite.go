@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -9,7 +8,6 @@ import (
 
 	"vendloop/platform/access"
 	"vendloop/platform/postgres"
-	"vendloop/platform/refusal"
 	"vendloop/sql"
 	"vendloop/web"
 )
@@ -33,7 +31,7 @@ func (c *inviteCommand) Run(ctx context.Context, log *slog.Logger) error {
 	var invitation access.Invitation
 	change := access.Change{Actor: "command:invite", Action: "invite-user", Target: "/users", Detail: fmt.Sprintf(`{"name":%q,"role":%q}`, c.Name, c.Role)}
 	if err := access.NewChanges(pg, log).Record(ctx, change, func() (err error) {
-		invitation, err = c.invite(ctx, access.NewStaff(pg))
+		invitation, err = access.NewStaff(pg).Readmit(ctx, c.Name, c.Role)
 		return err
 	}); err != nil {
 		return err
@@ -41,19 +39,4 @@ func (c *inviteCommand) Run(ctx context.Context, log *slog.Logger) error {
 	fmt.Printf("With this link, %s (%s) chooses a password. It works once, until %s.\n%s\n", invitation.User.Name, invitation.User.Role,
 		invitation.ExpiresAt.Format(time.RFC1123), web.InvitationLink(c.PublicURL, invitation))
 	return nil
-}
-
-// invite also enables a user who was disabled, since this is the way back in when no admin is left.
-func (c *inviteCommand) invite(ctx context.Context, staff *access.Staff) (access.Invitation, error) {
-	user, err := staff.Named(ctx, c.Name)
-	if refusal.Is(err, refusal.NotFound) {
-		return staff.Add(ctx, c.Name, cmp.Or(c.Role, access.Admin))
-	}
-	if err == nil {
-		_, err = staff.Change(ctx, access.Caller{}, user.ID, access.UserPatch{Role: new(cmp.Or(c.Role, user.Role)), Disabled: new(false)})
-	}
-	if err != nil {
-		return access.Invitation{}, err
-	}
-	return staff.Invite(ctx, user.ID)
 }

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -38,6 +39,22 @@ func (s *Staff) Invite(ctx context.Context, user ident.ID) (invitation Invitatio
 		return err
 	})
 	return invitation, err
+}
+
+// Readmit invites a user by name, and makes or enables them if need be. It is the way in when no
+// admin is left. With no role, a new user is an admin and another keeps theirs.
+func (s *Staff) Readmit(ctx context.Context, name string, role Role) (Invitation, error) {
+	user, err := s.named(ctx, name)
+	if err != nil {
+		return Invitation{}, err
+	}
+	if user.ID.IsZero() {
+		return s.Add(ctx, name, cmp.Or(role, Admin))
+	}
+	if _, err := s.Change(ctx, Caller{}, user.ID, UserPatch{Role: new(cmp.Or(role, Role(user.Role))), Disabled: new(false)}); err != nil {
+		return Invitation{}, err
+	}
+	return s.Invite(ctx, user.ID)
 }
 
 func (s *Staff) invite(ctx context.Context, tx *postgres.Tx, user db.User) (Invitation, error) {

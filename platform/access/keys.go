@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"vendloop/platform/access/internal/db"
+	"vendloop/platform/each"
 	"vendloop/platform/ident"
 	"vendloop/platform/postgres"
 	"vendloop/platform/refusal"
@@ -118,9 +119,5 @@ func (k *Keys) Revoke(ctx context.Context, id ident.ID) error {
 // List returns the keys that have not been revoked.
 func (k *Keys) List(ctx context.Context) ([]Key, error) {
 	rows, err := db.New().ListKeys(ctx, k.pg)
-	keys := make([]Key, len(rows))
-	for i, row := range rows {
-		keys[i] = Key{ID: row.ID, Client: row.Client, Role: Role(row.Role), CreatedAt: row.CreatedAt}
-	}
-	return keys, err
+	return each.Map(rows, func(row db.ListKeysRow) Key { return Key{row.ID, row.Client, Role(row.Role), row.CreatedAt} }), err
 }

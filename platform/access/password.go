@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// MinPasswordLength is in characters.
-	MinPasswordLength = 12
+	// In characters.
+	minPasswordLength = 12
 	maxPasswordLength = 200
 	minDistinct       = 5
 	// A hash takes a core and 19 MiB, which a flood of logins must not take from sales.
@@ -28,8 +28,8 @@ const (
 var hashCost = &argon2id.Params{Memory: 19 << 10, Iterations: 2, Parallelism: 1, SaltLength: 16, KeyLength: 32}
 
 func checkPassword(name, password string) error {
-	if length := utf8.RuneCountInString(password); length < MinPasswordLength || length > maxPasswordLength {
-		return refusal.Of("password", refusal.Invalid, "must have %d to %d characters", MinPasswordLength, maxPasswordLength)
+	if length := utf8.RuneCountInString(password); length < minPasswordLength || length > maxPasswordLength {
+		return refusal.Of("password", refusal.Invalid, "must have %d to %d characters", minPasswordLength, maxPasswordLength)
 	}
 	distinct := map[rune]bool{}
 	for _, r := range strings.ReplaceAll(strings.ToLower(password), name, "") {

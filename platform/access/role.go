@@ -9,11 +9,11 @@ type Role string
 const (
 	Admin    Role = "admin"
 	Operator Role = "operator"
-	Driver   Role = "driver"
-	Finance  Role = "finance"
-	Viewer   Role = "viewer"
+	driver   Role = "driver"
+	finance  Role = "finance"
+	viewer   Role = "viewer"
 	App      Role = "app"
-	Scraper  Role = "monitor"
+	scraper  Role = "monitor"
 )
 
 // Right is leave to do one kind of thing.
@@ -42,11 +42,11 @@ const (
 var rights = map[Role][]Right{
 	Admin:    {Browse, Buy, Inspect, Monitor, Refill, Manage, Refund, Administer},
 	Operator: {Browse, Buy, Inspect, Monitor, Refill, Manage, Refund},
-	Driver:   {Browse, Refill},
-	Finance:  {Browse, Inspect, Refund},
-	Viewer:   {Browse, Inspect, Monitor},
+	driver:   {Browse, Refill},
+	finance:  {Browse, Inspect, Refund},
+	viewer:   {Browse, Inspect, Monitor},
 	App:      {Browse, Buy},
-	Scraper:  {Monitor},
+	scraper:  {Monitor},
 }
 
 // Caller is who a request comes from.

@@ -51,7 +51,7 @@ func userOf(row db.User) User {
 func (u User) Caller() Caller { return Caller{Client: userPrefix + u.Name, Role: u.Role} }
 
 // StaffRoles are the roles that a user can have.
-func StaffRoles() []Role { return []Role{Admin, Operator, Driver, Finance, Viewer} }
+func StaffRoles() []Role { return []Role{Admin, Operator, driver, finance, viewer} }
 
 func checkStaffRole(role Role) error {
 	if !slices.Contains(StaffRoles(), role) {
@@ -94,15 +94,6 @@ func (s *Staff) Add(ctx context.Context, name string, role Role) (invitation Inv
 func (s *Staff) Users(ctx context.Context) ([]User, error) {
 	rows, err := s.q.ListUsers(ctx, s.pg)
 	return each.Map(rows, userOf), err
-}
-
-// Named returns one user.
-func (s *Staff) Named(ctx context.Context, name string) (User, error) {
-	row, err := s.named(ctx, name)
-	if err == nil && row.ID.IsZero() {
-		err = refusal.New(refusal.NotFound, "there is no user %s", ident.Printable(name))
-	}
-	return userOf(row), err
 }
 
 // named returns the zero row for a name that nobody has.

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sony/gobreaker/v2"
 
+	"vendloop/platform/each"
 	"vendloop/platform/metrics"
 	"vendloop/platform/refusal"
 )
@@ -62,11 +63,7 @@ type Status struct {
 
 // Statuses covers every breaker.
 func (p *Panel) Statuses() []Status {
-	statuses := make([]Status, len(p.breakers))
-	for i, b := range p.breakers {
-		statuses[i] = Status{b.circuit.Name(), b.circuit.State().String()}
-	}
-	return statuses
+	return each.Map(p.breakers, func(b *Breaker) Status { return Status{b.circuit.Name(), b.circuit.State().String()} })
 }
 
 // Breaker guards the calls to one server.

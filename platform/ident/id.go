@@ -37,11 +37,13 @@ func Random() ID {
 	return id
 }
 
-// Parse reads what String writes.
+// Parse reads what String writes. With an error it returns the zero ID, which names nothing.
 func Parse(text string) (ID, error) {
 	var id ID
-	err := id.UnmarshalText([]byte(text))
-	return id, err
+	if err := id.UnmarshalText([]byte(text)); err != nil {
+		return ID{}, err
+	}
+	return id, nil
 }
 
 // Compare orders ids as Postgres does.

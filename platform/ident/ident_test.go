@@ -38,9 +38,10 @@ func TestAnIDSurvivesTextAndPostgresAndSortsAsItsText(t *testing.T) {
 }
 
 func TestOnlyThirtyTwoHexDigitsAreAnID(t *testing.T) {
-	for _, text := range []string{"", strings.Repeat("a", 30), strings.Repeat("a", 34), strings.Repeat("g", 32)} {
-		_, err := ident.Parse(text)
+	for _, text := range []string{"", strings.Repeat("a", 30), strings.Repeat("a", 34), strings.Repeat("g", 32), strings.Repeat("a", 31) + "g"} {
+		id, err := ident.Parse(text)
 		require.Error(t, err, text)
+		require.Zero(t, id, text)
 	}
 }
 

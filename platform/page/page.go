@@ -2,6 +2,7 @@
 package page
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"strings"
@@ -44,10 +45,7 @@ func Newest() Moment {
 func Fetch[T any, P string | int64 | Moment](
 	request Request, start P, positionOf func(T) P, read func(after P, limit int64) ([]T, error),
 ) (Of[T], error) {
-	limit := request.Limit
-	if limit == 0 {
-		limit = defaultLimit
-	}
+	limit := cmp.Or(request.Limit, defaultLimit)
 	if err := refusal.Outside("limit", limit, 1, maxLimit); err != nil {
 		return Of[T]{}, err
 	}

@@ -71,10 +71,7 @@ func (c *call) param(name string) string { return chi.URLParam(c.r, name) }
 
 // id is the path's. What is no id is zero, which names nothing.
 func (c *call) id() ident.ID {
-	id, err := ident.Parse(c.param("id"))
-	if err != nil {
-		return ident.ID{}
-	}
+	id, _ := ident.Parse(c.param("id"))
 	return id
 }
 
