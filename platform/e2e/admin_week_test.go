@@ -257,7 +257,9 @@ func TestAShortageIsApprovedAndTheReportsAreRead(t *testing.T) {
 	require.Contains(t, b.cells("#loss tbody tr")[0], "2 ¥7.00")
 	require.Equal(t, "2", b.value("[name=at_most]"))
 	shortage := w.waitFinding("shortage", "m1/A1", "person").ID
-	require.Equal(t, 409, w.hire("hasty", "finance").post("/findings/"+shortage+"/approve", "at_most", "1").Status)
+	hasty := w.hire("hasty", "finance")
+	require.Equal(t, 409, hasty.post("/findings/"+shortage+"/approve", "at_most", "1").Status)
+	require.Equal(t, 422, hasty.post("/findings/"+shortage+"/approve", "at_most", "one").Status, "a bound that cannot be read is not lifted")
 	require.Equal(t, 2, w.count("reconcile.tasks WHERE state = 'review'"))
 	b.clickText("Compensate 2 orders")
 	for _, order := range orders {

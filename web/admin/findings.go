@@ -50,7 +50,12 @@ func (p *Pages) findingRoutes() {
 	})
 
 	p.act("/findings/{id}/approve", access.Refund, "approve-finding", func(c *call) (string, error) {
-		_, err := c.Reconcile.Approve(c.ctx, c.id(), c.caller.Client, c.form().number("at_most"))
+		f := c.form()
+		atMost := f.number("at_most")
+		if f.err != nil {
+			return "", f.err
+		}
+		_, err := c.Reconcile.Approve(c.ctx, c.id(), c.caller.Client, atMost)
 		return "", err
 	})
 
