@@ -18,8 +18,6 @@ const subscriberBits = 64
 type Guard struct {
 	PublicURL      string
 	TrustedProxies []netip.Prefix
-	// FormTargets are the CSP sources, besides the site itself, that a form's answer may redirect to.
-	FormTargets []string
 }
 
 // Middleware sets the security headers, refuses changes that another site asks for, finds the
@@ -31,7 +29,7 @@ func (g Guard) Middleware() chi.Middlewares {
 	}
 	return chi.Middlewares{
 		middleware.SetHeader("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "+
-			"connect-src 'self'; base-uri 'none'; frame-ancestors 'none'; "+strings.Join(append([]string{"form-action 'self'"}, g.FormTargets...), " ")),
+			"connect-src 'self'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'"),
 		middleware.SetHeader("X-Content-Type-Options", "nosniff"),
 		middleware.SetHeader("Referrer-Policy", "same-origin"),
 		middleware.SetHeader("Cache-Control", "no-store"),

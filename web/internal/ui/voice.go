@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html/template"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -81,16 +82,12 @@ func (v *Voice) Number(n int64) string { return v.printer.Sprint(n) }
 
 // Money writes minor units for reading: "¥1,234.50".
 func (v *Voice) Money(amount int64) string {
-	if amount < 0 {
-		return "−" + v.Money(-amount)
-	}
-	major := amount
-	for range v.decimals {
-		major /= 10
-	}
-	text := v.symbol + v.Number(major)
-	if _, fraction, has := strings.Cut(v.Decimal(amount), "."); has {
-		text += "." + fraction
+	digits, negative := strings.CutPrefix(v.Decimal(amount), "-")
+	whole, _, _ := strings.Cut(digits, ".")
+	major, _ := strconv.ParseUint(whole, 10, 64) // Decimal wrote it
+	text := v.symbol + v.printer.Sprint(major) + digits[len(whole):]
+	if negative {
+		return "−" + text
 	}
 	return text
 }
