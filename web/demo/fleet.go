@@ -21,24 +21,14 @@ import (
 // History leaves every slot at least this many units.
 const strandedOrders = 3
 
-type named struct {
-	Name  string `json:"name"`
-	Site  string `json:"site,omitempty"`
-	Route string `json:"route,omitempty"`
-}
-
-type units struct {
-	Quantity int64 `json:"quantity"`
-}
-
 // openFleet puts the other machines round the lobby's, with their history and their troubles.
 func (s *story) openFleet(ctx context.Context) (err error) {
 	fleet := madeUpFleet(cmp.Or(s.TimeZone, time.UTC))
 	if err := errors.Join(
 		fleet.Store(ctx, s.pg),
-		s.api.Send(ctx, http.MethodPut, "/v1/machines/"+cola.Machine, named{"Head office lobby", "Lakeside Tech Park", "East"}),
-		s.api.Send(ctx, http.MethodPut, "/v1/products/cola", named{Name: "Cola 500 ml"}),
-		s.api.Send(ctx, http.MethodPut, "/v1/products/tea", named{Name: "Jasmine tea 500 ml"}),
+		s.api.PutMachine(ctx, cola.Machine, device.Profile{Name: "Head office lobby", Site: "Lakeside Tech Park", Route: "East"}),
+		s.api.PutProduct(ctx, "cola", "Cola 500 ml"),
+		s.api.PutProduct(ctx, "tea", "Jasmine tea 500 ml"),
 	); err != nil {
 		return err
 	}
@@ -75,7 +65,7 @@ func (s *story) openFleet(ctx context.Context) (err error) {
 
 func (s *story) awaitOnline(ctx context.Context, id string) error {
 	return client.Until(ctx, func() (bool, error) {
-		machine, err := client.Call[device.Machine](ctx, s.api, http.MethodGet, "/v1/machines/"+id, "", nil)
+		machine, err := client.Read[device.Machine](ctx, s.api, "/v1/machines/"+id)
 		return machine.Online, err
 	})
 }
@@ -86,11 +76,11 @@ func (s *story) jam(ctx context.Context) error {
 	defer s.jamming.Store(false)
 	ref := stock.Ref{Machine: jammedMachine, Code: jammedSlot}
 	return client.Until(ctx, func() (bool, error) {
-		slot, err := client.Call[stock.Slot](ctx, s.api, http.MethodGet, client.SlotPath(ref), "", nil)
+		slot, err := s.api.Slot(ctx, ref)
 		if err != nil || slot.Status != stock.Active {
 			return true, err
 		}
-		placed, err := s.api.Place(ctx, rand.Text(), fmt.Sprint("student-", slot.FaultsInARow+1), ref)
+		placed, err := s.api.Place(ctx, rand.Text(), client.OneUnit(fmt.Sprint("student-", slot.FaultsInARow+1), ref))
 		if err == nil {
 			_, err = s.buy(ctx, placed)
 		}
@@ -105,9 +95,9 @@ func (s *story) strand(ctx context.Context) error {
 		return err
 	}
 	for n := range strandedOrders {
-		placed, err := client.Call[order.Order](ctx, s.api, http.MethodPost, "/v1/orders", rand.Text(), order.Request{
-			Machine: ref.Machine, Buyer: fmt.Sprint("engineer-", n+1), Lines: []order.RequestLine{{Slot: ref.Code, Quantity: 1}}, Fulfilment: "pickup",
-		})
+		request := client.OneUnit(fmt.Sprint("engineer-", n+1), ref)
+		request.Fulfilment = "pickup"
+		placed, err := s.api.Place(ctx, rand.Text(), request)
 		if err != nil {
 			return err
 		}
@@ -121,5 +111,5 @@ func (s *story) strand(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.api.Send(ctx, http.MethodPost, client.SlotPath(ref)+"/counts", units{0})
+	return s.api.Count(ctx, ref, 0)
 }

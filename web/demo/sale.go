@@ -3,7 +3,6 @@ package demo
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"vendloop/order"
+	"vendloop/platform/pace"
 	"vendloop/platform/refusal"
 	"vendloop/web/internal/client"
 )
@@ -38,7 +38,7 @@ func (s *story) sell(ctx context.Context) error {
 		return err
 	}
 
-	again, err := s.api.Place(ctx, "once-more", ended[jammed].Buyer, cola)
+	again, err := s.api.Place(ctx, "once-more", client.OneUnit(ended[jammed].Buyer, cola))
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (s *story) rush(ctx context.Context) (winners []order.Order, retries int64,
 		crowd.Go(func() (err error) {
 			name := fmt.Sprint("buyer-", i+1)
 			for {
-				answers[i], err = s.api.Place(ctx, name, name, cola)
+				answers[i], err = s.api.Place(ctx, name, client.OneUnit(name, cola))
 				if refusal.Is(err, refusal.SoldOut) {
 					return nil
 				}
@@ -66,10 +66,8 @@ func (s *story) rush(ctx context.Context) (winners []order.Order, retries int64,
 					return err
 				}
 				waits.Add(1)
-				select {
-				case <-time.After(time.Second): // as Retry-After says
-				case <-ctx.Done():
-					return ctx.Err()
+				if err := pace.Sleep(ctx, time.Second); err != nil { // as Retry-After says
+					return err
 				}
 			}
 		})
@@ -100,7 +98,7 @@ func (s *story) buy(ctx context.Context, orders ...order.Order) ([]order.Order, 
 }
 
 func (s *story) showTimeline(ctx context.Context, o order.Order) error {
-	timeline, err := client.Call[struct{ Items []order.Event }](ctx, s.api, http.MethodGet, "/v1/orders/"+o.ID.String()+"/timeline", "", nil)
+	timeline, err := client.Read[struct{ Items []order.Event }](ctx, s.api, "/v1/orders/"+o.ID.String()+"/timeline")
 	for _, event := range timeline.Items {
 		s.say("   %6.2f s  %-17s %s", event.At.Sub(o.CreatedAt).Seconds(), event.Type, event.Detail)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"net/url"
 	"slices"
 	"time"
@@ -52,7 +51,7 @@ func (s *story) passBy(ctx context.Context, slot stock.Ref) error {
 	if rand.N(oneInCash) == 0 {
 		return s.payCash(ctx, slot)
 	}
-	placed, err := s.api.Place(ctx, ident.Random().String(), fmt.Sprint("buyer-", 1000+rand.N(9000)), slot)
+	placed, err := s.api.Place(ctx, ident.Random().String(), client.OneUnit(fmt.Sprint("buyer-", 1000+rand.N(9000)), slot))
 	if err != nil {
 		return err
 	}
@@ -60,7 +59,7 @@ func (s *story) passBy(ctx context.Context, slot stock.Ref) error {
 }
 
 func (s *story) payCash(ctx context.Context, ref stock.Ref) error {
-	slot, err := client.Call[stock.Slot](ctx, s.api, http.MethodGet, client.SlotPath(ref), "", nil)
+	slot, err := s.api.Slot(ctx, ref)
 	if err == nil && slot.Status == stock.Active && slot.Available > 0 {
 		_, err = s.others.SellForCash(ref.Machine, sim.CashSale{Slot: ref.Code, Amount: slot.Price})
 	}
@@ -69,12 +68,11 @@ func (s *story) payCash(ctx context.Context, ref stock.Ref) error {
 
 // refill loads what the pick list asks for one machine, and leaves the shortage for the visitor.
 func (s *story) refill(ctx context.Context, machine past.Machine) error {
-	list, err := client.Call[report.PickList](ctx, s.api, http.MethodGet, "/v1/reports/pick-list?route="+url.QueryEscape(machine.Route), "", nil)
+	list, err := client.Read[report.PickList](ctx, s.api, "/v1/reports/pick-list?route="+url.QueryEscape(machine.Route))
 	for _, stop := range list.Machines {
 		for _, slot := range stop.Slots {
 			if stop.Machine == machine.ID && slot.Backorders == 0 {
-				path := client.SlotPath(stock.Ref{Machine: machine.ID, Code: slot.Slot}) + "/restocks"
-				err = errors.Join(err, s.api.Send(ctx, http.MethodPost, path, units{slot.Units}))
+				err = errors.Join(err, s.api.Restock(ctx, stock.Ref{Machine: machine.ID, Code: slot.Slot}, slot.Units))
 			}
 		}
 	}

@@ -6,17 +6,12 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"time"
 
-	"vendloop/order"
-	"vendloop/platform/ident"
 	"vendloop/platform/refusal"
-	"vendloop/reconcile/report"
-	"vendloop/stock"
 )
 
 const (
@@ -62,6 +57,11 @@ func Call[Out any](ctx context.Context, c *Client, method, path, key string, bod
 	return out, err
 }
 
+// Read decodes what is at a path.
+func Read[Out any](ctx context.Context, c *Client, path string) (Out, error) {
+	return Call[Out](ctx, c, http.MethodGet, path, "", nil)
+}
+
 // Get returns the body at a path, whatever its type.
 func (c *Client) Get(ctx context.Context, path string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.baseURL+path, nil)
@@ -96,62 +96,6 @@ func (c *Client) do(request *http.Request) ([]byte, error) {
 func (c *Client) Send(ctx context.Context, method, path string, body any) error {
 	_, err := Call[struct{}](ctx, c, method, path, rand.Text(), body)
 	return err
-}
-
-// Stock creates a slot, with its product and machine, and fills it.
-func (c *Client) Stock(ctx context.Context, slot stock.Ref, layout stock.Layout, quantity int64) error {
-	type named struct {
-		Name string `json:"name"`
-	}
-	type units struct {
-		Quantity int64 `json:"quantity"`
-	}
-	return errors.Join(
-		c.Send(ctx, http.MethodPut, "/v1/products/"+layout.Product, named{layout.Product}),
-		c.Send(ctx, http.MethodPut, "/v1/machines/"+slot.Machine, named{slot.Machine}),
-		c.Send(ctx, http.MethodPut, SlotPath(slot), layout),
-		c.Send(ctx, http.MethodPost, SlotPath(slot)+"/restocks", units{quantity}),
-	)
-}
-
-// SlotPath is a slot's place in the API.
-func SlotPath(slot stock.Ref) string { return "/v1/machines/" + slot.Machine + "/slots/" + slot.Code }
-
-// Place orders one unit.
-func (c *Client) Place(ctx context.Context, key, buyer string, slot stock.Ref) (order.Order, error) {
-	return Call[order.Order](ctx, c, http.MethodPost, "/v1/orders", key, order.Request{
-		Machine: slot.Machine, Buyer: buyer, Lines: []order.RequestLine{{Slot: slot.Code, Quantity: 1}},
-	})
-}
-
-// Order reads an order.
-func (c *Client) Order(ctx context.Context, id ident.ID) (order.Order, error) {
-	return Call[order.Order](ctx, c, http.MethodGet, "/v1/orders/"+id.String(), "", nil)
-}
-
-// Pay opens a sandbox payment and pays it.
-func (c *Client) Pay(ctx context.Context, id ident.ID) error {
-	opened, err := Call[order.OpenedPayment](ctx, c, http.MethodPost, "/v1/orders/"+id.String()+"/payments", "", struct {
-		Provider string `json:"provider"`
-	}{"sandbox"})
-	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, opened.PayURL, nil)
-	if err != nil {
-		return err
-	}
-	_, err = c.do(request)
-	return err
-}
-
-// AwaitReports returns once the reports have counted all that has happened so far.
-func (c *Client) AwaitReports(ctx context.Context) error {
-	now := time.Now()
-	return Until(ctx, func() (bool, error) {
-		sales, err := Call[report.Sales](ctx, c, http.MethodGet, "/v1/reports/sales?from=2000-01-01&to=2000-01-01", "", nil)
-		return sales.AsOf.After(now), err
-	})
 }
 
 // Until asks every few milliseconds until done says so, it fails, or ctx ends.

@@ -16,13 +16,11 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"vendloop/order"
 	"vendloop/platform/httpserve"
 	"vendloop/platform/ident"
+	"vendloop/platform/metrics"
 	"vendloop/platform/refusal"
 )
 
@@ -127,12 +125,9 @@ func answer[Body placed | problem](w http.ResponseWriter, status int, body Body)
 
 // metrics uses vendloop's names, so that one scraper reads both.
 func (s *server) metrics() http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		collectors.NewGoCollector(),
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "vendloop_postgres_connections", Help: "Open connections."},
-			func() float64 { return float64(s.pool.Stat().TotalConns()) }),
-	)
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	registry, connections := metrics.New(), metrics.NewGauge("postgres_connections", "Open connections.")
+	registry.OnScrape(func(_ context.Context, scrape metrics.Scrape) {
+		scrape.Set(connections, float64(s.pool.Stat().TotalConns()))
+	})
+	return registry.Handler()
 }

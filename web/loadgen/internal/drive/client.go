@@ -125,11 +125,6 @@ func (c *Client) Do(r Request) Answer {
 	return Answer{Status: response.StatusCode(), Body: bytes.Clone(response.Body())}
 }
 
-// Job makes one call a turn.
-func (c *Client) Job(build func(n int64) Request) Job {
-	return func(_ context.Context, turn *Turn) Outcome { return c.Do(build(turn.N)).Outcome() }
-}
-
 // Outcome is OK for any 2xx, and otherwise the problem document's code, or failing that the status.
 func (a Answer) Outcome() Outcome {
 	switch {

@@ -8,6 +8,8 @@ package drive
 import (
 	"context"
 	"time"
+
+	"vendloop/platform/pace"
 )
 
 // Outcome is how a turn ended: one of the constants, or the server's word for its refusal.
@@ -38,11 +40,5 @@ type Job func(context.Context, *Turn) Outcome
 
 // Sleep reports whether ctx is still live afterwards.
 func Sleep(ctx context.Context, span time.Duration) bool {
-	if span > 0 {
-		select {
-		case <-time.After(span):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
+	return pace.Sleep(ctx, span) == nil && ctx.Err() == nil
 }

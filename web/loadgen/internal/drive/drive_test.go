@@ -118,7 +118,9 @@ func TestLatencyAgainstAServerThatBlocksRunsFromTheSchedule(t *testing.T) {
 			released = time.Now()
 			close(release)
 		}
-	}}.Run(t.Context(), client.Job(func(int64) Request { return Request{Method: http.MethodGet, Path: "/"} }))
+	}}.Run(t.Context(), func(context.Context, *Turn) Outcome {
+		return client.Do(Request{Method: http.MethodGet, Path: "/"}).Outcome()
+	})
 
 	require.EqualValues(t, 15, result.Turns)
 	require.GreaterOrEqual(t, len(answered), perSecond)

@@ -28,9 +28,9 @@ func Example() {
 	}
 	defer client.Close()
 
-	result := drive.Open{PerSecond: 100, Length: 200 * time.Millisecond, Workers: connections}.Run(ctx, client.Job(func(n int64) drive.Request {
-		return drive.Request{Method: http.MethodPost, Path: "/buy", Key: rand.Text(), Body: fmt.Appendf(nil, `{"slot":%d}`, n%200)}
-	}))
+	result := drive.Open{PerSecond: 100, Length: 200 * time.Millisecond, Workers: connections}.Run(ctx, func(_ context.Context, turn *drive.Turn) drive.Outcome {
+		return client.Do(drive.Request{Method: http.MethodPost, Path: "/buy", Key: rand.Text(), Body: fmt.Appendf(nil, `{"slot":%d}`, turn.N%200)}).Outcome()
+	})
 	fmt.Println(result.Outcomes)
 	// Output: map[ok:20]
 }

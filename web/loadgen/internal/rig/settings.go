@@ -22,7 +22,7 @@ type Settings struct {
 
 // Tune changes the server's settings until Close.
 func (r *Rig) Tune(ctx context.Context, change func(*Settings)) error {
-	before, err := client.Call[Settings](ctx, r.Admin, http.MethodGet, settingsPath, "", nil)
+	before, err := client.Read[Settings](ctx, r.Admin, settingsPath)
 	if err != nil {
 		return fmt.Errorf("read the settings: %w", err)
 	}

@@ -3,7 +3,6 @@ package scenario
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -12,26 +11,8 @@ import (
 	"vendloop/web/internal/client"
 )
 
-// until waits for a condition, for as long as patience lasts.
-func until(ctx context.Context, what string, done func() (bool, error)) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if err := client.Until(ctx, done); err != nil {
-		return fmt.Errorf("wait for %s: %w", what, err)
-	}
-	return nil
-}
-
-// untilTrue is until for a query.
-func (t *trial) untilTrue(ctx context.Context, what, query string, args ...any) error {
-	return until(ctx, what, func() (done bool, err error) {
-		err = t.rig.Postgres.QueryRow(ctx, query, args...).Scan(&done)
-		return done, err
-	})
-}
-
 func list[T any](ctx context.Context, t *trial, path string) ([]T, error) {
-	found, err := client.Call[page.Of[T]](ctx, t.rig.Admin, http.MethodGet, path, "", nil)
+	found, err := client.Read[page.Of[T]](ctx, t.rig.Admin, path)
 	return found.Items, err
 }
 

@@ -36,7 +36,7 @@ func history(ctx context.Context, t *trial) error {
 		stored = size
 		// The new rows went round the server. Any change brings Redis up to date with them.
 		for _, slot := range t.slots {
-			if err := t.restock(ctx, slot, 1); err != nil {
+			if err := t.rig.Admin.Restock(ctx, slot, 1); err != nil {
 				return err
 			}
 		}

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"vendloop/device"
-	"vendloop/order"
 	"vendloop/platform/ident"
 	"vendloop/reconcile"
 	"vendloop/web/internal/client"
@@ -32,7 +31,7 @@ func incident(ctx context.Context, t *trial) error {
 
 	t.Stage("the count", 0)
 	counted := time.Now()
-	if err := t.rig.Admin.Send(ctx, http.MethodPost, client.SlotPath(t.slots[0])+"/counts", quantity{int64(paid + unpaid - short)}); err != nil {
+	if err := t.rig.Admin.Count(ctx, t.slots[0], int64(paid+unpaid-short)); err != nil {
 		return err
 	}
 	var finding reconcile.Finding
@@ -72,11 +71,11 @@ func incident(ctx context.Context, t *trial) error {
 // oversell fills the first slot and sells all of it.
 func (t *trial) oversell(ctx context.Context, paid, unpaid int) error {
 	t.Stage("the sale", 0)
-	if err := t.restock(ctx, t.slots[0], int64(paid+unpaid)-t.units); err != nil {
+	if err := t.rig.Admin.Restock(ctx, t.slots[0], int64(paid+unpaid)-t.units); err != nil {
 		return err
 	}
 	for _, machine := range t.machines {
-		if err := t.rig.Admin.Send(ctx, http.MethodPut, "/v1/machines/"+machine, device.Profile{Name: machine, Site: t.rig.Name}); err != nil {
+		if err := t.rig.Admin.PutMachine(ctx, machine, device.Profile{Name: machine, Site: t.rig.Name}); err != nil {
 			return err
 		}
 	}
@@ -84,13 +83,12 @@ func (t *trial) oversell(ctx context.Context, paid, unpaid int) error {
 	buyers.SetLimit(setupCalls)
 	for n := range paid + unpaid {
 		buyers.Go(func() error {
-			request := order.Request{
-				Machine: t.slots[0].Machine, Buyer: fmt.Sprint("buyer-", n), Lines: []order.RequestLine{{Slot: t.slots[0].Code, Quantity: 1}}, Fulfilment: "pickup",
-			}
+			request := client.OneUnit(fmt.Sprint("buyer-", n), t.slots[0])
+			request.Fulfilment = "pickup"
 			if n%waitsEvery == waitsEvery-1 {
 				request.OnShortage = "wait"
 			}
-			placed, err := client.Call[order.Order](ctx, t.rig.Admin, http.MethodPost, "/v1/orders", request.Buyer, request)
+			placed, err := t.rig.Admin.Place(ctx, request.Buyer, request)
 			if t.product.accepted.add(placed.ID); err != nil || n >= paid {
 				return err
 			}
@@ -120,7 +118,7 @@ func (t *trial) reportRemedies(ctx context.Context) error {
 // collectAll restocks for the backorders and types every code, so that the books can be closed.
 func (t *trial) collectAll(ctx context.Context, units int) error {
 	t.Stage("the buyers collect", 0)
-	if err := t.restock(ctx, t.slots[0], int64(units)); err != nil {
+	if err := t.rig.Admin.Restock(ctx, t.slots[0], int64(units)); err != nil {
 		return err
 	}
 	if err := t.untilTrue(ctx, "the backorders", "SELECT count(*) = 0 FROM orders WHERE state = 'backordered'"); err != nil {

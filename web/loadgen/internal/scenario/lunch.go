@@ -133,7 +133,7 @@ func (c *canteen) refill(ctx context.Context, stop <-chan struct{}) {
 			return
 		}
 		for i, slot := range c.slots {
-			if units := c.dropped[i].Load(); units >= refillAfter && c.restock(ctx, slot, units) == nil {
+			if units := c.dropped[i].Load(); units >= refillAfter && c.rig.Admin.Restock(ctx, slot, units) == nil {
 				c.dropped[i].Add(-units)
 				c.refills.Add(1)
 			}

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -100,7 +99,7 @@ func pages(ctx context.Context, t *trial) error {
 func (t *trial) verifyReports(ctx context.Context) error {
 	total := func(query string) (report.Figures, error) {
 		from := time.Now().AddDate(0, 0, -300).Format(time.DateOnly)
-		sales, err := client.Call[report.Sales](ctx, t.rig.Admin, http.MethodGet, "/v1/reports/sales?from="+from+query, "", nil)
+		sales, err := client.Read[report.Sales](ctx, t.rig.Admin, "/v1/reports/sales?from="+from+query)
 		return sales.Total, err
 	}
 	// Days that are over in every zone, since a given server may be selling.

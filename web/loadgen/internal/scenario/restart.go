@@ -15,10 +15,8 @@ import (
 
 	"vendloop/device"
 	"vendloop/device/sim"
-	"vendloop/stock"
 	"vendloop/web/internal/client"
 	"vendloop/web/loadgen/internal/drive"
-	"vendloop/web/loadgen/internal/rig"
 )
 
 const (
@@ -95,14 +93,9 @@ func restart(ctx context.Context, t *trial) error {
 
 // installFleet opens a shop whose machines have credentials, and returns how long the broker took to get them.
 func (t *trial) installFleet(ctx context.Context, machines int, vendTime time.Duration) (issuing time.Duration, err error) {
-	t.Stage("stocking the machines", 0)
-	t.units = endless
-	for i := range machines {
-		id := fmt.Sprintf("%s-%04d", t.rig.Name, i+1)
-		t.machines, t.slots = append(t.machines, id), append(t.slots, stock.Ref{Machine: id, Code: "A1"})
-	}
-	if err := t.stock(ctx); err != nil {
-		return 0, fmt.Errorf("stock the machines: %w", err)
+	s := shop{machines: machines, slotsEach: 1, units: endless, settings: limitsOn, vendTime: vendTime}
+	if err := t.stock(ctx, s); err != nil {
+		return 0, err
 	}
 
 	t.Stage("issuing credentials", 0)
@@ -116,20 +109,8 @@ func (t *trial) installFleet(ctx context.Context, machines int, vendTime time.Du
 	t.Stage("connecting the machines", 0)
 	ctx, cancel := context.WithTimeout(ctx, 3*patience)
 	defer cancel()
-	if t.fleet, err = sim.Start(ctx, sim.Config{
-		BrokerURL: t.rig.MQTTURL, TLS: t.rig.Broker.TLS, Password: func(machine string) string { return passwords[machine] },
-		Machines: t.machines, Seed: t.Seed, VendTime: vendTime, HeartbeatEvery: time.Minute,
-	}); err != nil {
-		return 0, err
-	}
-	t.rig.OnClose(t.fleet.Close)
-	if err := t.awaitOnline(ctx); err != nil {
-		return 0, err
-	}
-	t.product = &checkout{name: "vendloop", url: t.rig.ServerURL, key: t.rig.AppKey, metricsKey: t.rig.Key, table: "orders"}
-	return issuing, t.rig.Tune(ctx, func(settings *rig.Settings) {
-		settings.StockMode = t.Mode
-		limitsOn(settings)
+	return issuing, t.startSelling(ctx, s, sim.Config{
+		TLS: t.rig.Broker.TLS, Password: func(machine string) string { return passwords[machine] }, HeartbeatEvery: time.Minute,
 	})
 }
 
@@ -151,7 +132,7 @@ func (t *trial) issueCredentials(ctx context.Context) (map[string]string, error)
 	defer cancel()
 	return passwords, client.Until(ctx, func() (bool, error) {
 		drive.Sleep(ctx, time.Second/2) // counting reads the whole fleet
-		counts, err := client.Call[struct{ Items []device.CredentialCount }](ctx, t.rig.Admin, http.MethodGet, "/v1/credentials/counts", "", nil)
+		counts, err := client.Read[struct{ Items []device.CredentialCount }](ctx, t.rig.Admin, "/v1/credentials/counts")
 		return slices.Contains(counts.Items, device.CredentialCount{State: device.CredentialsActive, Machines: int64(len(t.machines))}), err
 	})
 }

@@ -26,6 +26,24 @@ const (
 	idsPerQuery   = 20_000
 )
 
+// until waits for a condition, for as long as patience lasts.
+func until(ctx context.Context, what string, done func() (bool, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := client.Until(ctx, done); err != nil {
+		return fmt.Errorf("wait for %s: %w", what, err)
+	}
+	return nil
+}
+
+// untilTrue is until for a query.
+func (t *trial) untilTrue(ctx context.Context, what, query string, args ...any) error {
+	return until(ctx, what, func() (done bool, err error) {
+		err = t.rig.Postgres.QueryRow(ctx, query, args...).Scan(&done)
+		return done, err
+	})
+}
+
 // settle waits for the work that a run has left behind, and notes when it was done.
 func (t *trial) settle(ctx context.Context, c *checkout, accepted []ident.ID, run *report.Run) error {
 	run.Settled = run.Seconds

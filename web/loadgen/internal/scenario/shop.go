@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -56,34 +55,43 @@ func (t *trial) pickHot(dice *rand.Rand) int {
 }
 
 // open stocks the shop, brings its machines online and changes the settings.
-func (t *trial) open(ctx context.Context, s shop) (err error) {
-	t.Stage("stocking the machines", 0)
+func (t *trial) open(ctx context.Context, s shop) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	if err := t.stock(ctx, s); err != nil {
+		return err
+	}
+	return t.startSelling(ctx, s, sim.Config{})
+}
+
+func (t *trial) stock(ctx context.Context, s shop) error {
+	t.Stage("stocking the machines", 0)
 	t.units = s.units
 	for i := range s.machines {
 		t.machines = append(t.machines, fmt.Sprintf("%s-%03d", t.rig.Name, i+1))
 	}
-	places := map[stock.Ref]int{}
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(setupCalls)
 	for i := range s.machines * s.slotsEach {
 		slot := stock.Ref{Machine: t.machines[i%s.machines], Code: fmt.Sprint("A", i/s.machines+1)}
-		t.slots, places[slot] = append(t.slots, slot), i
+		t.slots = append(t.slots, slot)
+		calls.Go(func() error {
+			return t.rig.Admin.Stock(ctx, slot, stock.Layout{Product: t.rig.Name, Price: price, Capacity: endless}, t.units)
+		})
 	}
-	if err := t.stock(ctx); err != nil {
+	if err := calls.Wait(); err != nil {
 		return fmt.Errorf("stock the machines: %w", err)
 	}
+	return nil
+}
 
-	config := sim.Config{BrokerURL: t.rig.MQTTURL, Machines: t.machines, Seed: t.Seed, VendTime: s.vendTime}
+// startSelling is the rest of open. link has what the machines need to connect, beyond the broker's URL.
+func (t *trial) startSelling(ctx context.Context, s shop, link sim.Config) (err error) {
+	link.BrokerURL, link.Machines, link.Seed, link.VendTime = t.rig.MQTTURL, t.machines, t.Seed, s.vendTime
 	if s.onVend != nil {
-		config.Script = func(v sim.Vend) sim.Result {
-			slot := places[stock.Ref{Machine: v.Machine, Code: v.Slot}]
-			if s.onVend(slot); t.jams != nil && t.jams(slot) {
-				return sim.Result{Outcome: "failure", Fault: "jam"}
-			}
-			return sim.Result{}
-		}
+		link.Script = t.script(s.onVend)
 	}
-	if t.fleet, err = sim.Start(ctx, config); err != nil {
+	if t.fleet, err = sim.Start(ctx, link); err != nil {
 		return err
 	}
 	t.rig.OnClose(t.fleet.Close)
@@ -97,23 +105,18 @@ func (t *trial) open(ctx context.Context, s shop) (err error) {
 	})
 }
 
-func (t *trial) stock(ctx context.Context) error {
-	calls, ctx := errgroup.WithContext(ctx)
-	calls.SetLimit(setupCalls)
-	for _, slot := range t.slots {
-		calls.Go(func() error {
-			return t.rig.Admin.Stock(ctx, slot, stock.Layout{Product: t.rig.Name, Price: price, Capacity: endless}, t.units)
-		})
+func (t *trial) script(onVend func(slot int)) func(sim.Vend) sim.Result {
+	places := map[stock.Ref]int{}
+	for i, slot := range t.slots {
+		places[slot] = i
 	}
-	return calls.Wait()
-}
-
-func (t *trial) restock(ctx context.Context, slot stock.Ref, units int64) error {
-	return t.rig.Admin.Send(ctx, http.MethodPost, client.SlotPath(slot)+"/restocks", quantity{units})
-}
-
-type quantity struct {
-	Quantity int64 `json:"quantity"`
+	return func(v sim.Vend) sim.Result {
+		slot := places[stock.Ref{Machine: v.Machine, Code: v.Slot}]
+		if onVend(slot); t.jams != nil && t.jams(slot) {
+			return sim.Result{Outcome: "failure", Fault: "jam"}
+		}
+		return sim.Result{}
+	}
 }
 
 func (t *trial) awaitOnline(ctx context.Context) error {
