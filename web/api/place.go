@@ -47,10 +47,24 @@ func readPlainOrder(r *http.Request) (request order.Request, plain bool) {
 	body := make([]byte, r.ContentLength)
 	n, err := io.ReadFull(r.Body, body)
 	if err == nil {
-		if rest, err := json.Parse(body, &request, json.DisallowUnknownFields); err == nil && len(rest) == 0 {
+		if rest, err := json.Parse(body, &request, json.DisallowUnknownFields); err == nil && len(rest) == 0 && namesFieldsOnce(body, request) {
 			return request, true
 		}
 	}
 	r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body[:n]), r.Body))
 	return request, false
+}
+
+// namesFieldsOnce reports whether the body has just the strings that spell the request. The decoder
+// merges a field that comes twice, where huma judges only the last.
+func namesFieldsOnce(body []byte, request order.Request) bool {
+	texts := 5 + 3*len(request.Lines) // the names and values of machine, buyer and lines
+	for _, optional := range [...]struct{ name, value string }{{`"fulfilment":`, request.Fulfilment}, {`"on_shortage":`, request.OnShortage}} {
+		if optional.value != "" {
+			texts += 2
+		} else if bytes.Contains(body, []byte(optional.name)) {
+			texts++
+		}
+	}
+	return bytes.Count(body, []byte(`"`)) == 2*texts
 }
