@@ -15,6 +15,7 @@ import (
 	"vendloop/platform/access"
 	"vendloop/platform/deployment"
 	"vendloop/platform/doctor"
+	"vendloop/platform/postgres"
 	"vendloop/reconcile"
 )
 
@@ -49,7 +50,7 @@ func (d *doctorCommand) Run(ctx context.Context) error {
 		return examineSettings(errors.Join(c.check(), access.CheckBootstrap(c.BootstrapKey), device.CheckCredentialsKey(c.CredentialsKey), stored, faults), providers)
 	})
 	examine("postgres", func(ctx context.Context) []doctor.Result {
-		return doctor.Postgres(ctx, "--database-url", c.DatabaseURL, c.Connections+reconcile.PoolSize)
+		return doctor.Postgres(ctx, "--database-url", c.DatabaseURL, c.Connections+reconcile.PoolSize+postgres.ExtraConnections)
 	})
 	if c.ReconcileDatabaseURL != "" {
 		examine("reconcile", func(ctx context.Context) []doctor.Result {

@@ -209,7 +209,7 @@ func (r *replica) run(ctx context.Context, listener net.Listener, drainDelay tim
 	tasks.Go(func() { r.Orders.Run(background) })
 	tasks.Go(func() { r.Reconcile.Run(background) })
 	tasks.Go(func() { r.Reports.Run(background) })
-	tasks.Go(func() { r.Postgres.EndStalledWriters(background, r.Log) })
+	tasks.Go(func() { r.Postgres.EndStalledSessions(background, r.Log) })
 	tasks.Go(func() { loop.Loop{Name: "refresh", Every: refreshEvery, Pass: r.refresh}.Run(background, r.Log) })
 
 	r.Orders.AwaitMode(ctx)

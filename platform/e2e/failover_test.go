@@ -283,6 +283,29 @@ func TestSellingInAClusterWhileItsHashSlotMovesAndItsPrimaryFallsSilent(t *testi
 	w.finish()
 }
 
+func TestAPausedReplicaDoesNotKeepASlotFromTheOthers(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 2)
+	paused := w.addReplica()
+	release := w.hold("SELECT FROM slots FOR UPDATE")
+	restock := func() reply { return paused.callWithKey("POST", slotPath("m1/A1")+"/restocks", "once", quantity(1)) }
+	var interrupted sync.WaitGroup
+	interrupted.Go(func() { restock() })
+	w.waitCount(1, "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
+	paused.pause(func() {
+		release()
+		w.waitCount(1, "pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction' AND backend_xid IS NOT NULL")
+		order := w.order("m1/A1")
+		w.waitCount(1, "orders WHERE id = $1", order)
+		w.reaches(w.pay(order), "completed", 0)
+	})
+	interrupted.Wait()
+	require.Contains(t, w.log.String(), "a replica that has stalled", "sooner than Postgres's own timeout")
+	require.Less(t, insist(restock).Status, 300)
+	require.Equal(t, 2, w.slot("m1/A1").OnHand)
+	w.finish()
+}
+
 func TestPromotingASynchronousStandbyLosesNothingThatWasConfirmed(t *testing.T) {
 	w := start(t, withStandby, sweeping)
 	ctx := t.Context()

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +21,10 @@ const (
 	// For a connection that has been idle, before it is used again.
 	pingTimeout = 2 * time.Second
 )
+
+// ExtraConnections is how many a replica can have beyond its pools' sizes: one that watches for stalled
+// sessions, and one for each of two pools while it looks for a new primary.
+const ExtraConnections = 3
 
 // DB is a pool. It satisfies the DBTX interface of the generated queries.
 type DB struct {
@@ -41,10 +44,8 @@ func Open(ctx context.Context, url string, size int32) (*DB, error) {
 	}
 	db, each := &DB{}, config.ConnConfig
 	each.ConnectTimeout = cmp.Or(each.ConnectTimeout, connectTimeout)
-	each.RuntimeParams["application_name"] = cmp.Or(each.RuntimeParams["application_name"], "vendloop")
-	if each.ValidateConnect == nil && slices.ContainsFunc(each.Fallbacks, func(other *pgconn.FallbackConfig) bool {
-		return other.Host != each.Host || other.Port != each.Port
-	}) {
+	each.RuntimeParams["application_name"] = poolName(each.RuntimeParams["application_name"])
+	if each.ValidateConnect == nil && hasSeveralHosts(&each.Config) {
 		each.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	}
 	config.MaxConns, config.PingTimeout = size, cmp.Or(config.PingTimeout, pingTimeout)

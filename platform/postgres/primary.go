@@ -28,16 +28,17 @@ const greeting = `SET enable_seqscan = off; SET jit = off;
 // the connections to the old one are cut: if it has gone silent, each would wait out its deadline.
 type primary struct {
 	mu        sync.Mutex
+	host      string
 	startedAt string
 	reign     context.Context
 	depose    context.CancelFunc
 }
 
 // found returns a context that ends once a different server is found.
-func (p *primary) found(startedAt string) context.Context {
+func (p *primary) found(host, startedAt string) context.Context {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if startedAt != p.startedAt {
+	if p.host = host; startedAt != p.startedAt {
 		if p.depose != nil {
 			p.depose()
 		}
@@ -49,6 +50,9 @@ func (p *primary) found(startedAt string) context.Context {
 
 // link prepares one connection, so that all its sockets can be cut: pgx opens a second to cancel a query.
 func (p *primary) link(_ context.Context, config *pgx.ConnConfig) error {
+	p.mu.Lock()
+	reached := tryFirst(&config.Config, p.host)
+	p.mu.Unlock()
 	linked, cut := context.WithCancel(context.Background())
 	dial := config.DialFunc
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -70,7 +74,7 @@ func (p *primary) link(_ context.Context, config *pgx.ConnConfig) error {
 			cut()
 			return err
 		}
-		forget := context.AfterFunc(p.found(string(results[len(results)-1].Rows[0][0])), cut)
+		forget := context.AfterFunc(p.found(reached(conn), string(results[len(results)-1].Rows[0][0])), cut)
 		conn.CustomData()[hangUpKey] = func() { forget(); cut() }
 		return nil
 	}
