@@ -25,6 +25,7 @@ type commandLine struct {
 	Conform  conformCommand  `cmd:"" help:"Play the server against one machine and judge it by each rule. Drops real goods. Exits 1 if a rule fails, 3 if one was not checked."`
 	Invite   inviteCommand   `cmd:"" help:"Print a one-time link with which a user of the admin pages chooses a password. Makes the first admin."`
 	Audit    auditCommand    `cmd:"" help:"Check that stock, orders and money agree. Exits 0 if so, 1 if not, 2 if it cannot tell."`
+	Restored restoredCommand `cmd:"" help:"Say that the database was restored from a backup. Run it before serve starts again."`
 	Doctor   doctorCommand   `cmd:"" help:"Check serve's servers, clocks, public URL and provider keys, and say what to fix. Exits 1 if a check fails."`
 	Health   healthCommand   `cmd:"" help:"Ask a running serve whether it is ready. Exits 1 if not."`
 	Version  versionCommand  `cmd:"" help:"Print the version and the commit."`

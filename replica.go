@@ -117,6 +117,9 @@ func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) e
 		Stock: r.Stock, Payments: r.Payments, Fleet: r.Fleet, Log: log, Metrics: r.Metrics, Breakers: r.Breakers,
 		Hooks: r.Hooks, HoldTTL: c.HoldTTL, CloseGrace: c.CloseGrace,
 	})
+	if err := r.Orders.NoticeRestore(ctx); err != nil {
+		return err
+	}
 	r.Planograms = planogram.New(planogram.Config{Postgres: r.Postgres, Stock: r.Stock, Machines: r.Fleet, Currency: r.Deployment.Currency})
 	r.Reports = report.New(report.Config{Postgres: r.Postgres, Deployment: r.Deployment, Log: log})
 

@@ -38,6 +38,8 @@ type Command struct {
 	Slot    string
 	// State is given as Waiting for a pickup, and is otherwise left out.
 	State State
+	// Doubted says that it may have been sent before a restore. It then only asks what became of it.
+	Doubted bool
 	// The rest is read, never given. Stranded says that its slot has no unit for it.
 	Stranded  bool
 	Fault     string
@@ -71,7 +73,7 @@ func (f *Fleet) announce(ctx context.Context, tx *postgres.Tx, settled []db.Comm
 func commandOf(row db.Command) Command {
 	c := Command{
 		ID: row.ID, Order: row.OrderID, Machine: row.MachineID, Slot: row.SlotCode,
-		State: State(row.State), Stranded: row.Blocked == byShortage, Fault: row.Fault,
+		State: State(row.State), Doubted: row.Doubted, Stranded: row.Blocked == byShortage, Fault: row.Fault,
 	}
 	if row.SettledAt != nil {
 		c.SettledAt = *row.SettledAt
@@ -106,10 +108,11 @@ func (f *Fleet) Enqueue(ctx context.Context, tx *postgres.Tx, commands []Command
 	if len(commands) == 0 {
 		return nil, nil
 	}
-	insert := db.InsertCommandsParams{Patience: f.timing.queue, PickupTtl: f.timing.pickup}
+	insert := db.InsertCommandsParams{Patience: f.timing.queue, PickupTtl: f.timing.pickup, DoubtPatience: doubtPatience}
 	for _, c := range commands {
 		insert.Ids, insert.Orders = append(insert.Ids, c.ID), append(insert.Orders, c.Order)
 		insert.Machines, insert.Slots = append(insert.Machines, c.Machine), append(insert.Slots, c.Slot)
+		insert.Doubteds = append(insert.Doubteds, c.Doubted)
 	}
 	if err := f.Lock(ctx, tx, insert.Machines); err != nil {
 		return nil, err

@@ -90,9 +90,7 @@ func (f *Fleet) publish(
 	tx.AfterCommit(func(context.Context) {
 		count.Add(float64(len(commands)))
 		for _, c := range commands {
-			send(f.link, c.MachineID, dispenseMessage{
-				Type: "dispense", ID: c.ID, Slot: c.SlotCode, ExpiresAt: c.ExpiresAt.UTC().Truncate(time.Millisecond),
-			})
+			send(f.link, c.MachineID, dispenseMessage{Type: "dispense", ID: c.ID, Slot: c.SlotCode, ExpiresAt: expiryOf(c)})
 		}
 	})
 	return heldBack, nil
@@ -136,6 +134,9 @@ func (f *Fleet) noteTick() {
 
 func (f *Fleet) endOverdue(ctx context.Context, tx *postgres.Tx, machines []string) error {
 	f.noteTick()
+	if err := f.q.AskAgainLater(ctx, tx, doubtPatience, machines); err != nil {
+		return fmt.Errorf("put doubted commands back: %w", err)
+	}
 	ended, err := f.q.WithdrawOverdue(ctx, tx, machines)
 	if err != nil {
 		return fmt.Errorf("withdraw overdue commands: %w", err)

@@ -1,7 +1,9 @@
 package device
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -76,7 +78,7 @@ func (k *keeper) pass(ctx context.Context) (err error) {
 			if err != nil || len(rows) == 0 {
 				return err
 			}
-			if err := k.sync(ctx, rows); err != nil {
+			if err := k.syncEach(ctx, rows); err != nil {
 				return err
 			}
 		}
@@ -111,12 +113,24 @@ func (k *keeper) compare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var wrong []string
+	// After a restore the broker may know better, unless it has lost its users too.
+	inDoubt := len(users) > 0 && slices.ContainsFunc(rows, func(row db.MachineCredential) bool { return row.DoubtedVersion != 0 })
+	wrong, disputed := []string{}, []string{}
 	for _, row := range rows {
-		if row.Synced == row.Version && (row.Trouble != "" || !k.agrees(row, users[row.MachineID])) {
+		switch {
+		case row.Synced != row.Version || row.Trouble == "" && k.agrees(row, users[row.MachineID]):
+		case inDoubt && row.DoubtedVersion == row.Version:
+			disputed = append(disputed, row.MachineID)
+		default:
 			wrong = append(wrong, row.MachineID)
 		}
 		delete(users, row.MachineID)
+	}
+	if inDoubt {
+		clear(users)
+		if err := k.q.MarkDisputed(ctx, k.pg, disputed); err != nil {
+			return err
+		}
 	}
 	if len(wrong) > 0 || len(users) > 0 {
 		k.log.Warn("the broker's credentials differ from the database's", "machines", len(wrong), "unknown_users", len(users))
@@ -134,6 +148,16 @@ func (k *keeper) compare(ctx context.Context) error {
 		k.compareAt = time.Now().Add(compareEvery)
 	}
 	return nil
+}
+
+// syncEach is sync, in which a change that the broker refuses holds no other of its batch back.
+func (k *keeper) syncEach(ctx context.Context, rows []db.MachineCredential) error {
+	var refused error
+	err := postgres.Isolate(rows, func(rows []db.MachineCredential) error { return k.sync(ctx, rows) }, func(row db.MachineCredential, err error) error {
+		refused = fmt.Errorf("machine %s: %w", row.MachineID, err)
+		return nil
+	})
+	return cmp.Or(err, refused)
 }
 
 // sync gives the broker one batch. An old user goes before the new one comes, so that clearing its

@@ -29,11 +29,11 @@ UPDATE machines SET paused_until = statement_timestamp() + @duration::interval W
 UPDATE machines SET paused_until = NULL WHERE id = ANY(@ids::text[]);
 
 -- name: InsertCommands :exec
-INSERT INTO commands (id, order_id, machine_id, slot_code, code, state, deadline)
-SELECT id, order_id, machine_id, slot_code, code, CASE WHEN code = '' THEN 'queued' ELSE 'waiting' END,
-    statement_timestamp() + CASE WHEN code = '' THEN @patience::interval ELSE @pickup_ttl::interval END
+INSERT INTO commands (id, order_id, machine_id, slot_code, code, doubted, state, deadline)
+SELECT id, order_id, machine_id, slot_code, code, doubted, CASE WHEN code = '' THEN 'queued' ELSE 'waiting' END,
+    statement_timestamp() + CASE WHEN doubted THEN @doubt_patience::interval WHEN code = '' THEN @patience::interval ELSE @pickup_ttl::interval END
 FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@orders::uuid[]) AS order_id, unnest(@machines::text[]) AS machine_id,
-    unnest(@slots::text[]) AS slot_code, unnest(@codes::text[]) AS code) new;
+    unnest(@slots::text[]) AS slot_code, unnest(@codes::text[]) AS code, unnest(@doubteds::boolean[]) AS doubted) new;
 
 -- name: SendNext :many
 UPDATE commands SET state = 'sent', sent_at = statement_timestamp(),
@@ -80,26 +80,27 @@ WHERE machine_id = ANY(@machines::text[]) AND state = 'sent' AND deadline + @pat
 RETURNING *;
 
 -- name: WithdrawOverdue :many
-UPDATE commands SET state = 'withdrawn', settled_at = statement_timestamp(),
-    fault = CASE WHEN state = 'queued' THEN 'never_sent' WHEN code = '' THEN 'never_restocked' ELSE 'not_collected' END
+-- Here and below, a doubted command is never withdrawn, since it may have been sent.
+UPDATE commands SET state = CASE WHEN doubted THEN 'unknown' ELSE 'withdrawn' END, settled_at = statement_timestamp(),
+    fault = CASE WHEN doubted THEN 'silence' WHEN state = 'queued' THEN 'never_sent' WHEN code = '' THEN 'never_restocked' ELSE 'not_collected' END
 WHERE machine_id = ANY(@machines::text[]) AND (state = 'queued' OR state = 'waiting') AND deadline <= statement_timestamp()
 RETURNING *;
 
 -- name: WithdrawQueued :many
 UPDATE commands SET state = 'withdrawn', fault = 'slot_unavailable', settled_at = statement_timestamp()
-WHERE machine_id = @machine AND slot_code = @slot AND state = 'queued' AND order_id IS NOT NULL
+WHERE machine_id = @machine AND slot_code = @slot AND state = 'queued' AND order_id IS NOT NULL AND NOT doubted
 RETURNING *;
 
 -- name: WithdrawTestsBeyond :many
 UPDATE commands SET state = 'withdrawn', fault = 'shortage', settled_at = statement_timestamp()
 WHERE commands.machine_id = @machine AND commands.slot_code = @slot AND commands.state = 'queued' AND commands.order_id IS NULL
-  AND (SELECT count(*) FROM commands open WHERE open.machine_id = @machine AND open.slot_code = @slot
+  AND NOT commands.doubted AND (SELECT count(*) FROM commands open WHERE open.machine_id = @machine AND open.slot_code = @slot
        AND (open.state = 'waiting' OR open.state = 'queued' OR open.state = 'sent')) > @allowance::bigint
 RETURNING *;
 
 -- name: Withdraw :many
 UPDATE commands SET state = 'withdrawn', fault = @fault, settled_at = statement_timestamp()
-WHERE id = ANY(@ids::uuid[]) AND state || '' IN ('queued', 'waiting')
+WHERE id = ANY(@ids::uuid[]) AND state || '' IN ('queued', 'waiting') AND NOT doubted
 RETURNING *;
 
 -- name: BlockBeyond :many
@@ -110,13 +111,14 @@ FROM (SELECT open.id, open.state, open.blocked AS was,
     FROM commands open
     WHERE open.machine_id = @machine AND open.slot_code = @slot AND (open.state = 'waiting' OR open.state = 'queued' OR open.state = 'sent')) ranked
 WHERE commands.id = ranked.id AND commands.order_id IS NOT NULL AND ranked.state <> 'sent' AND ranked.was NOT IN ('locked', ranked.blocked)
+  AND NOT commands.doubted
 RETURNING commands.order_id, commands.state, commands.code, commands.blocked;
 
 -- name: SetBlocked :exec
 UPDATE commands SET blocked = @blocked WHERE id = ANY(@ids::uuid[]);
 
 -- name: Unsent :many
-SELECT * FROM commands WHERE machine_id = @machine AND order_id = @order_id AND (state = 'waiting' OR state = 'queued') ORDER BY turn;
+SELECT * FROM commands WHERE machine_id = @machine AND order_id = @order_id AND (state = 'waiting' OR state = 'queued') AND NOT doubted ORDER BY turn;
 
 -- name: Redirect :exec
 UPDATE commands SET machine_id = @machine, slot_code = new.slot_code, blocked = ''

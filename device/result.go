@@ -56,10 +56,22 @@ func (f *Fleet) storeEvents(ctx context.Context) {
 	}
 }
 
-// store commits a batch of events, and only then acknowledges them.
+// store commits events, and only then acknowledges them. One that cannot be stored holds no other back.
 func (f *Fleet) store(ctx context.Context, events []event) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
+	return postgres.Isolate(events, func(events []event) error { return f.storeTogether(ctx, events) }, func(e event, err error) error {
+		f.link.complaints.Do(func() {
+			f.log.Warn("could not store an event; its machine will resend it", "machine", e.machine, "id", ident.Printable(e.ID), "error", err)
+		})
+		if e.Type == "result" {
+			f.link.hearsFrom.Store(new(time.Now())) // its machine was not silent
+		}
+		return nil
+	})
+}
+
+func (f *Fleet) storeTogether(ctx context.Context, events []event) error {
 	machines := each.Distinct(events, func(e event) string { return e.machine })
 	return f.pg.Tx(ctx, func(tx *postgres.Tx) error {
 		if err := f.q.LockMachines(ctx, tx, machines); err != nil {
@@ -70,7 +82,7 @@ func (f *Fleet) store(ctx context.Context, events []event) error {
 			return err
 		}
 		commands := each.Index(rows, func(c db.Command) ident.ID { return c.ID })
-		changed := map[ident.ID]db.Command{}
+		changed, strays := map[ident.ID]db.Command{}, map[string]ident.ID{}
 		var sales []event
 		for _, e := range events {
 			if e.Type == cashSaleType {
@@ -88,7 +100,13 @@ func (f *Fleet) store(ctx context.Context, events []event) error {
 				command.State, command.Fault = string(next), ident.Printable(e.Fault)
 				commands[command.ID], changed[command.ID] = command, command
 			}
+			if refusal == refusedCommand && stateAfter[e.Outcome] == Succeeded && !e.command().IsZero() {
+				strays[e.machine] = e.command()
+			}
 			f.acknowledge(tx, e, refusal)
+		}
+		if err := f.noteStrayVends(ctx, tx, strays); err != nil {
+			return fmt.Errorf("note stray vends: %w", err)
 		}
 		if err := f.storeCashSales(ctx, tx, sales); err != nil {
 			return fmt.Errorf("store cash sales: %w", err)
@@ -122,9 +140,9 @@ func (e event) judge(command db.Command) (next State, refusal string) {
 		return "", refusedType
 	case !valid:
 		return "", refusedOutcome
-	case command.MachineID != e.machine || now == Waiting || now == Queued || now == Withdrawn:
+	case command.MachineID != e.machine || now == Waiting || now == Queued && !command.Doubted || now == Withdrawn:
 		return "", refusedCommand
-	case now == Sent || now == Unknown && next != Unknown:
+	case now == Sent || now == Queued || now == Unknown && next != Unknown:
 		return next, ""
 	case now == next || next == Unknown:
 		return "", ""

@@ -152,7 +152,7 @@ func (b *book) takeCaptures(o *locked) {
 			reason = "paid after the order had ended"
 		}
 		b.note(o, captured)
-		b.refund(o, p, payment.Refund{ID: refundID(payment.Unwanted, p.ID), Amount: p.Paid, Cause: payment.Unwanted, Reason: reason})
+		b.refund(o, p, payment.Refund{ID: payment.WholeRefundID(p.ID), Amount: p.Paid, Cause: payment.Unwanted, Reason: reason})
 	}
 }
 
@@ -166,13 +166,6 @@ func (b *book) paidWith(o *locked) *payment.Payment {
 	return nil
 }
 
-// UnitRefundID is the id of a unit's refund, if it has one.
-func UnitRefundID(unit ident.ID) ident.ID { return refundID(payment.Undelivered, unit) }
-
-func refundID(cause payment.Cause, subject ident.ID) ident.ID {
-	return ident.Derive("refund", string(cause), subject.String())
-}
-
 func (b *book) refund(o *locked, from *payment.Payment, r payment.Refund) payment.Refund {
 	if r = b.till.Refund(from, r); r.Amount > 0 {
 		b.note(o, Event{Type: refundRequested, Subject: r.ID, Amount: r.Amount, Detail: r.Reason, Actor: r.Actor})
@@ -181,10 +174,15 @@ func (b *book) refund(o *locked, from *payment.Payment, r payment.Refund) paymen
 }
 
 // repay refunds what an order paid for and did not get. One with no payment is reconciliation's to report.
-func (b *book) repay(o *locked, cause payment.Cause, subject ident.ID, amount int64, reason string) {
+func (b *book) repay(o *locked, r payment.Refund) {
 	if from := b.paidWith(o); from != nil {
-		b.refund(o, from, payment.Refund{ID: refundID(cause, subject), Amount: amount, Cause: cause, Reason: reason})
+		b.refund(o, from, r)
 	}
+}
+
+// repayWhole is repay for an order that ends before its deduction.
+func (b *book) repayWhole(o *locked, reason string) {
+	b.repay(o, payment.Refund{ID: payment.WholeRefundID(o.PaymentID), Amount: o.Amount, Cause: payment.Unservable, Reason: reason})
 }
 
 // sumUp brings an order into line with its units and its money.

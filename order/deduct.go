@@ -49,8 +49,8 @@ func (s *Service) deduct(ctx context.Context, tx *postgres.Tx, b *book) error {
 	codes, err := s.fleet.Enqueue(ctx, tx, each.Map(units, func(u stock.Unit) device.Command {
 		o := b.byID[u.Order]
 		o.UnitsOpen++
-		command := device.Command{ID: u.ID, Order: u.Order, Machine: u.Slot.Machine, Slot: u.Slot.Code}
-		if o.Pickup {
+		command := device.Command{ID: u.ID, Order: u.Order, Machine: u.Slot.Machine, Slot: u.Slot.Code, Doubted: b.paidWith(o).Doubted()}
+		if o.Pickup && !command.Doubted {
 			command.State = device.Waiting
 		}
 		return command
@@ -59,8 +59,8 @@ func (s *Service) deduct(ctx context.Context, tx *postgres.Tx, b *book) error {
 		switch {
 		case o.UnitsOpen == 0:
 			b.fire(o, Event{Type: stockFailed})
-			b.repay(o, payment.Unservable, o.ID, o.Amount, "the order held no stock")
-		case o.Pickup:
+			b.repayWhole(o, "the order held no stock")
+		case codes[o.ID] != "":
 			b.note(o, Event{Type: stockDeducted})
 			s.setAside(b, o, codes[o.ID])
 		default:

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"vendloop/payment"
 	"vendloop/platform/ident"
 	"vendloop/platform/postgres"
 )
@@ -13,17 +15,21 @@ import (
 const (
 	expireEvery = 200 * time.Millisecond
 	expiryBatch = 500
+	// How long a paid order that is locked waits for a person before its money goes back.
+	lockPatience = 24 * time.Hour
+	// A hold's grace after a restore, when its payment may have been served and many are asked about at once.
+	doubtGrace = time.Hour
 )
 
 func (s *Service) expireDue(ctx context.Context) error {
-	ids, err := s.q.DueOrders(ctx, s.pg, expiryBatch)
+	ids, err := s.q.DueOrders(ctx, s.pg, expiryBatch, lockPatience)
 	if err != nil || len(ids) == 0 {
 		return err
 	}
 	if err := s.Lapse(ctx, ids); err != nil {
 		return err
 	}
-	if len(ids) == expiryBatch {
+	if len(ids) >= expiryBatch {
 		s.expiryDue.Wake()
 	}
 	return nil
@@ -37,7 +43,11 @@ func (s *Service) Lapse(ctx context.Context, ids []ident.ID) error {
 			if o.is(Held) && !b.now.Before(o.ExpiresAt) {
 				s.expire(b, o)
 			}
-			if State(o.State).endedUnpaid() {
+			gaveUp, err := s.giveUpIfLocked(ctx, tx, b, o)
+			if err != nil {
+				return err
+			}
+			if gaveUp || State(o.State).endedUnpaid() {
 				ended = append(ended, o.ID)
 			}
 		}
@@ -52,6 +62,9 @@ func (s *Service) expire(b *book, o *locked) {
 		if o.DueAt.Equal(o.ExpiresAt) {
 			// From now and not from the deadline: after a stop of ours, the provider is still asked.
 			o.DueAt, o.changed = b.now.Add(s.closeGrace), true
+			if slices.ContainsFunc(b.till.Of(o.ID), (*payment.Payment).Doubted) {
+				o.DueAt = o.DueAt.Add(doubtGrace)
+			}
 		}
 		if b.now.Before(o.DueAt) {
 			return
@@ -59,6 +72,21 @@ func (s *Service) expire(b *book, o *locked) {
 		event.Detail = "the provider did not answer in time"
 	}
 	b.fire(o, event)
+}
+
+// giveUpIfLocked refunds a paid order that has been locked for too long. It stays locked.
+func (s *Service) giveUpIfLocked(ctx context.Context, tx *postgres.Tx, b *book, o *locked) (bool, error) {
+	if !o.is(Paid) || o.LockedReason == "" || b.now.Sub(o.DueAt) < lockPatience {
+		return false, nil
+	}
+	o.DueAt, o.changed = b.now, true
+	// If it has units after all, they have deadlines and refunds of their own.
+	if sold, err := s.stock.HasUnits(ctx, tx, o.ID); err != nil || sold || b.paidWith(o) == nil {
+		return false, err
+	}
+	b.fire(o, Event{Type: aborted, Detail: "it was locked for a day"})
+	b.repayWhole(o, "aborted")
+	return true, nil
 }
 
 // changeEach is changeInTx for background work: an order that fails holds no other back.

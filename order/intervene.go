@@ -5,7 +5,6 @@ import (
 
 	"vendloop/device"
 	"vendloop/order/internal/db"
-	"vendloop/payment"
 	"vendloop/platform/access"
 	"vendloop/platform/ident"
 	"vendloop/platform/postgres"
@@ -29,7 +28,7 @@ func (s *Service) Abort(ctx context.Context, caller access.Caller, id ident.ID, 
 		ended := b.fire(o, event)
 		if ended {
 			if wasPaid {
-				b.repay(o, payment.Unservable, o.ID, o.Amount, "aborted")
+				b.repayWhole(o, "aborted")
 			}
 			if err := s.stock.Release(ctx, tx, []ident.ID{id}); err != nil {
 				return err

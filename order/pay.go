@@ -1,8 +1,10 @@
 package order
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"vendloop/payment"
 	"vendloop/platform/access"
@@ -12,7 +14,13 @@ import (
 	"vendloop/platform/refusal"
 )
 
-const maxPayments = 10
+const (
+	maxPayments = 10
+	// For this long after a restore, a payment's key may be a repeat that only its provider remembers.
+	recallFor = 24 * time.Hour
+)
+
+var errPaidBefore = refusal.New(refusal.WrongState, "the payment with this key was made before the database was restored; the order will show what became of it")
 
 // OpenedPayment is a payment and where to pay it.
 type OpenedPayment struct {
@@ -25,6 +33,8 @@ type opening struct {
 	order    ident.ID
 	id       ident.ID
 	provider string
+	// What its provider has of it already.
+	recalled payment.Status
 
 	payment payment.Payment
 	refusal error
@@ -43,11 +53,20 @@ func (s *Service) Pay(ctx context.Context, caller access.Caller, id ident.ID, me
 	if err := s.payments.Await(ctx, method); err != nil {
 		return OpenedPayment{}, err
 	}
+	if key != "" && s.pulse.restoredWithin(recallFor, s.pg.Now()) {
+		var err error
+		if p.recalled, err = s.payments.Recall(ctx, p.provider, p.id); err != nil {
+			return OpenedPayment{}, err
+		}
+	}
 	if err := s.openings.Do(ctx, p); err != nil {
 		return OpenedPayment{}, err
 	}
 	if p.refusal != nil {
 		return OpenedPayment{}, p.refusal
+	}
+	if p.recalled.State == payment.Captured {
+		return OpenedPayment{}, cmp.Or(s.payments.Adopt(ctx, p.payment, p.recalled), error(errPaidBefore))
 	}
 	checkout, err := s.payments.Checkout(ctx, p.payment, method.Payer)
 	return OpenedPayment{p.payment, checkout}, err
@@ -104,5 +123,5 @@ func (b *book) open(o *locked, p *opening) (payment.Payment, error) {
 		return payment.Payment{}, refusal.New(refusal.TooManyPayments, "the order already has %d payments; place a new one", maxPayments)
 	}
 	b.note(o, Event{Type: paymentOpened, Subject: p.id, Amount: o.Amount, Detail: p.provider, Actor: p.caller.Client})
-	return *b.till.Open(p.id, o.ID, p.provider, o.Amount, o.ExpiresAt), nil
+	return *b.till.Open(p.id, o.ID, p.provider, o.Amount, o.ExpiresAt, p.recalled.State == payment.Captured), nil
 }

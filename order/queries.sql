@@ -29,7 +29,9 @@ UPDATE orders SET machine_id = @machine_id, lines = @lines,
 WHERE id = @id;
 
 -- name: DueOrders :many
-SELECT id FROM orders WHERE state = 'held' AND due_at <= now() ORDER BY due_at LIMIT @page::bigint;
+(SELECT held.id FROM orders held WHERE held.state = 'held' AND held.due_at <= now() ORDER BY held.due_at LIMIT @page::bigint)
+UNION ALL
+(SELECT paid.id FROM orders paid WHERE paid.state = 'paid' AND paid.locked_reason <> '' AND paid.due_at + @lock_patience::interval <= now() LIMIT @page::bigint);
 
 -- name: LockBuyers :exec
 -- One lock for all buyers: it is taken once a batch, and only where Postgres applies the cap.

@@ -3,7 +3,9 @@ package order
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
+	"time"
 
 	"vendloop/payment"
 	"vendloop/platform/access"
@@ -23,8 +25,10 @@ type RefundRequest struct {
 // ErrRefundedMeanwhile refuses a request whose IfLeft is out of date.
 var ErrRefundedMeanwhile = refusal.New(refusal.WrongState, "another refund has been made meanwhile; look at the order again")
 
+var errMayRepeat = refusal.New(refusal.WrongState, "the database was restored, and may lack a refund of this order; look at the provider's statements, and dismiss the restore's finding first")
+
 // Refund sends back some or all of what an order paid, once per key.
-func (s *Service) Refund(ctx context.Context, caller access.Caller, id ident.ID, key string, r RefundRequest) (refund payment.Refund, err error) {
+func (s *Service) Refund(ctx context.Context, caller access.Caller, id ident.ID, key string, r RefundRequest) (payment.Refund, error) {
 	if err := cmp.Or(ident.CheckKey(key), refusal.Outside("amount", r.Amount, 1, math.MaxInt64), ident.CheckText("reason", r.Reason)); err != nil {
 		return payment.Refund{}, err
 	}
@@ -32,23 +36,44 @@ func (s *Service) Refund(ctx context.Context, caller access.Caller, id ident.ID,
 		ID: s.deployment.RequestID("refund", caller.Client, key), Amount: r.Amount,
 		Cause: payment.Manual, Reason: r.Reason, Actor: caller.Client,
 	}
+	unreviewed, err := s.q.UnreviewedRestores(ctx, s.pg)
+	if err != nil {
+		return payment.Refund{}, err
+	}
+	refund, doubted, err := s.refundOnce(ctx, caller, id, wanted, r.IfLeft, unreviewed)
+	if !errors.Is(err, errMayRepeat) {
+		return refund, err
+	}
+	// A repeat under its old key only brings the books up to date.
+	if made, err := s.payments.RecallRefund(ctx, doubted, wanted); !made {
+		return payment.Refund{}, cmp.Or(err, error(errMayRepeat))
+	}
+	refund, _, err = s.refundOnce(ctx, caller, id, wanted, r.IfLeft, nil)
+	return refund, err
+}
+
+// refundOnce refuses with errMayRepeat, and returns the payment, if that is from before a restore that nobody has reviewed.
+func (s *Service) refundOnce(
+	ctx context.Context, caller access.Caller, id ident.ID, wanted payment.Refund, ifLeft int64, unreviewed []time.Time,
+) (refund payment.Refund, doubted payment.Payment, err error) {
 	err = s.changeOne(ctx, caller, access.Refund, id, func(_ *postgres.Tx, b *book, o *locked) error {
 		if refund, err = b.till.FindRefund(ctx, wanted.ID); err != nil {
 			return err
 		}
-		if refund.ID.IsZero() {
-			refund, err = b.refundByHand(o, wanted, r.IfLeft)
-			return err
+		switch from := b.paidWith(o); {
+		case refund.ID.IsZero() && from != nil && mayLackRefunds(from, unreviewed):
+			doubted, err = *from, errMayRepeat
+		case refund.ID.IsZero():
+			refund, err = b.refundByHand(o, wanted, ifLeft)
+		case refund.Order != id || refund.Amount != wanted.Amount || refund.Reason != wanted.Reason:
+			err = ident.ErrKeyReused
 		}
-		if refund.Order != id || refund.Amount != r.Amount || refund.Reason != r.Reason {
-			return ident.ErrKeyReused
-		}
-		return nil
+		return err
 	})
 	if payment.IsDuplicateRefund(err) {
 		err = ident.ErrKeyReused
 	}
-	return refund, err
+	return refund, doubted, err
 }
 
 func (b *book) refundByHand(o *locked, r payment.Refund, ifLeft int64) (payment.Refund, error) {

@@ -61,6 +61,7 @@ type Service struct {
 	closeGrace time.Duration
 
 	limits     limits
+	pulse      pulse
 	route      route
 	writer     writer
 	placements *batch.Coalescer[*placement]
@@ -110,6 +111,7 @@ func (s *Service) Run(ctx context.Context) {
 		{Name: "intake stream", Every: writerPollEvery, Wake: s.writer.wake, Pass: s.writeStream},
 		{Name: "Redis refill", Every: routeCheckEvery, Wake: s.route.changed, Timeout: longestRefill, Pass: s.keepWarm},
 		{Name: "Postgres probe", Every: time.Second, Timeout: time.Second, Pass: s.probePostgres},
+		{Name: "pulse", Every: beatEvery, Timeout: longestBeat, Pass: s.NoticeRestore},
 		{Name: "expiry", Every: expireEvery, Wake: s.expiryDue, Pass: s.expireDue},
 		{Name: "ended promotions", Every: retirePromotionsEvery, Pass: s.stock.RetirePromotions},
 	} {

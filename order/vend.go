@@ -81,7 +81,9 @@ func (b *book) settle(unit stock.Settlement, command device.Command) {
 		o.UnitsDelivered++
 		return
 	}
-	b.repay(o, payment.Undelivered, unit.ID, unit.Price, cmp.Or(command.Fault, string(command.State)))
+	b.repay(o, payment.Refund{
+		ID: payment.UnitRefundID(unit.ID), Amount: unit.Price, Cause: payment.Undelivered, Reason: cmp.Or(command.Fault, string(command.State)),
+	})
 }
 
 func (s *Service) revise(ctx context.Context, tx *postgres.Tx, allowances []stock.Allowance, resume []string) error {

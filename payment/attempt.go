@@ -63,11 +63,15 @@ func (s *Service) sendRefund(ctx context.Context, provider *line, a attempt) err
 	if err != nil || RefundState(refund.State) != RefundPending || refund.Attempt != a.Number {
 		return err
 	}
-	credit, err := s.creditOf(ctx, refund)
+	from, err := s.q.GetPayment(ctx, s.pg, refund.PaymentID)
 	if err != nil {
 		return err
 	}
+	credit := s.creditOf(paymentOf(from), a.atProvider(), refund.Amount)
 	status, err := ask(ctx, provider, provider.QueryRefund, credit)
+	if err == nil && status.State == RefundAbsent && from.Doubted {
+		status, err = s.weighDoubt(ctx, provider, paymentOf(from), refund)
+	}
 	if err == nil && status.State == RefundAbsent {
 		if err := s.takeRefundTurn(ctx, refund, provider.Traits().RefundGap); err != nil {
 			return err
@@ -83,7 +87,7 @@ func (s *Service) sendRefund(ctx context.Context, provider *line, a attempt) err
 	if err != nil {
 		return fmt.Errorf("ask %s for refund %s: %w", provider.Name(), refund.ID, err)
 	}
-	if err := s.recordRefund(ctx, refund, status); err != nil || status.State == RefundSucceeded || status.State == RefundFailed {
+	if err := s.recordRefund(ctx, refund, status); err != nil || status.State != RefundPending && status.State != RefundAbsent {
 		return err
 	}
 	return askAgain(s.pg.Now().Sub(refund.CreatedAt), status.Wait)
@@ -101,12 +105,11 @@ func (s *Service) takeRefundTurn(ctx context.Context, refund db.Refund, gap time
 	return err
 }
 
-func (s *Service) creditOf(ctx context.Context, refund db.Refund) (Credit, error) {
-	paid, err := s.q.GetPayment(ctx, s.pg, refund.PaymentID)
+func (s *Service) creditOf(from Payment, number ident.ID, amount int64) Credit {
 	return Credit{
-		Number: attempt{refund.ID, refund.Attempt}.atProvider(), Payment: paid.ID, Amount: refund.Amount,
-		Paid: paid.Paid, Currency: paid.PaidCurrency, Reference: paid.Reference, CallbackURL: CallbackURL(s.publicURL, paid.Provider),
-	}, err
+		Number: number, Payment: from.ID, Amount: amount,
+		Paid: from.Paid, Currency: from.paidCurrency, Reference: from.Reference, CallbackURL: CallbackURL(s.publicURL, from.Provider),
+	}
 }
 
 // recordRefund stores a provider's word on a refund's current attempt. If another worker has
@@ -114,6 +117,8 @@ func (s *Service) creditOf(ctx context.Context, refund db.Refund) (Credit, error
 func (s *Service) recordRefund(ctx context.Context, was db.Refund, status RefundStatus) (err error) {
 	trouble := ident.Printable(status.Trouble)
 	switch {
+	case status.State == refundWithheld:
+		_, err = s.moveRefund(ctx, was, RefundFailed, trouble)
 	case status.State == RefundFailed && was.Attempt%attemptsPerRound != 0:
 		_, err = s.moveRefund(ctx, was, RefundPending, "")
 	case status.State == RefundFailed, status.State == RefundSucceeded && RefundState(was.State) == RefundPending:

@@ -88,7 +88,7 @@ func (s *Service) create(ctx context.Context, l *line, p Payment, payer string) 
 		s.failures.Do(func() {
 			s.log.Warn("could not open a payment", "provider", p.Provider, "order", p.Order, "payment", p.ID, "error", err)
 		})
-		return Checkout{}, refusal.New(refusal.Busy, "%s did not answer; try again shortly", p.Provider)
+		return Checkout{}, errNoAnswer(p.Provider)
 	}
 	if (checkout.JSAPI == nil) != (payer == "") {
 		return Checkout{}, ident.ErrKeyReused

@@ -24,8 +24,8 @@ import (
 	"vendloop/platform/settings"
 )
 
-// Per provider and topic, so that one that hangs slows no other. A message takes up to three calls.
-var callPace = outbox.Pace{Workers: 8, Batch: 1, Timeout: 3*(workersPatience+providerTimeout) + 2*time.Second}
+// Per provider and topic, so that one that hangs slows no other. A message takes up to four calls.
+var callPace = outbox.Pace{Workers: 8, Batch: 1, Timeout: 4*(workersPatience+providerTimeout) + 2*time.Second}
 
 // Config is what a Service is built from.
 type Config struct {
@@ -103,6 +103,7 @@ type Payment struct {
 	paidCurrency string
 	promised     int64
 	closing      bool
+	doubted      bool
 	handle       string
 }
 
@@ -111,7 +112,7 @@ func paymentOf(row db.Payment) Payment {
 		ID: row.ID, Order: row.OrderID, Provider: row.Provider, State: State(row.State),
 		Amount: row.Amount, Currency: row.Currency, Paid: row.Paid, Refunded: row.Refunded, Reference: row.Reference,
 		CreatedAt: row.CreatedAt, ExpiresAt: row.ExpiresAt,
-		paidCurrency: row.PaidCurrency, promised: row.Promised, closing: row.Closing, handle: row.Handle,
+		paidCurrency: row.PaidCurrency, promised: row.Promised, closing: row.Closing, doubted: row.Doubted, handle: row.Handle,
 	}
 }
 

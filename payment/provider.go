@@ -149,6 +149,8 @@ const (
 	RefundFailed RefundState = "failed"
 	// RefundAbsent is only ever a provider's answer: it has no such refund.
 	RefundAbsent RefundState = "absent"
+	// refundWithheld is no provider's answer: the refund was not sent, and waits for a person.
+	refundWithheld RefundState = "withheld"
 )
 
 // RefundStatus is a provider's word on a refund.

@@ -1,5 +1,5 @@
 -- name: InsertPayments :copyfrom
-INSERT INTO payments (id, order_id, provider, amount, currency, created_at, expires_at, trial) VALUES ($1, $2, $3, $4, $5, $6, $7, $8);
+INSERT INTO payments (id, order_id, provider, amount, currency, created_at, expires_at, trial, doubted) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9);
 
 -- name: GetPayment :one
 SELECT * FROM payments WHERE id = @id;
@@ -25,6 +25,9 @@ UPDATE payments SET closing = new.closing, promised = new.promised
 FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@closings::boolean[]) AS closing,
     unnest(@promiseds::bigint[]) AS promised) new
 WHERE payments.id = new.id AND payments.id = ANY(@ids::uuid[]);
+
+-- name: DoubtPayments :exec
+UPDATE payments SET doubted = true WHERE order_id = ANY(@order_ids::uuid[]) AND promised = 0;
 
 -- name: BeginOpening :one
 UPDATE payments SET opening_until = now() + @lease::interval
@@ -94,6 +97,10 @@ UPDATE stray_payments SET resolved_at = coalesce(resolved_at, now()),
     resolved_by = CASE WHEN resolved_at IS NULL THEN @actor::text ELSE resolved_by END,
     note = CASE WHEN resolved_at IS NULL THEN @note::text ELSE note END
 WHERE id = @id RETURNING *;
+
+-- name: AdoptStrays :exec
+UPDATE stray_payments SET resolved_at = now(), resolved_by = 'restore', note = 'Its order was placed again, and has it now.'
+WHERE provider = @provider AND payment = @payment AND resolved_at IS NULL;
 
 -- name: CountUnsettledRefunds :one
 SELECT count(*) FILTER (WHERE state = 'pending') AS pending, count(*) FILTER (WHERE state = 'failed') AS failed,

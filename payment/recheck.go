@@ -96,11 +96,11 @@ func (s *Service) followRefund(ctx context.Context, provider *line, news refundN
 	if err != nil || RefundState(refund.State) == RefundFailed || refund.Attempt != news.Number {
 		return err
 	}
-	credit, err := s.creditOf(ctx, refund)
+	from, err := s.q.GetPayment(ctx, s.pg, refund.PaymentID)
 	if err != nil {
 		return err
 	}
-	status, err := ask(ctx, provider, provider.QueryRefund, credit)
+	status, err := ask(ctx, provider, provider.QueryRefund, s.creditOf(paymentOf(from), news.atProvider(), refund.Amount))
 	if err != nil {
 		return fmt.Errorf("ask %s about refund %s: %w", provider.Name(), refund.ID, err)
 	}

@@ -29,7 +29,7 @@ const (
 	Manual   Cause = "manual"
 )
 
-// Refund is money going back. Its id derives from its cause, so even a restored database cannot
+// Refund is money going back. Its id derives from what it repays, so even a restored database cannot
 // issue it twice.
 type Refund struct {
 	ID        ident.ID    `json:"id"`
@@ -44,6 +44,16 @@ type Refund struct {
 	Trouble   string      `json:"trouble,omitempty" doc:"The provider's word on why it failed, or on what a person must do for it to go on."`
 	CreatedAt time.Time   `json:"created_at"`
 	SettledAt *time.Time  `json:"settled_at,omitempty"`
+}
+
+// WholeRefundID is the id under which all of a payment goes back, whether as unwanted or as unservable.
+func WholeRefundID(payment ident.ID) ident.ID {
+	return ident.Derive("refund", string(Unwanted), payment.String())
+}
+
+// UnitRefundID is the id under which an undelivered unit's price goes back.
+func UnitRefundID(unit ident.ID) ident.ID {
+	return ident.Derive("refund", string(Undelivered), unit.String())
 }
 
 func refundOf(row db.Refund) Refund {

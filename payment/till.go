@@ -40,11 +40,12 @@ func (s *Service) Lock(ctx context.Context, tx *postgres.Tx, orders []ident.ID) 
 // Of returns an order's payments, for reading.
 func (t *Till) Of(order ident.ID) []*Payment { return t.of[order] }
 
-// Open records a payment. Once that has committed, Checkout tells its provider.
-func (t *Till) Open(id, order ident.ID, provider string, amount int64, expiresAt time.Time) *Payment {
+// Open records a payment. Once that has committed, Checkout tells its provider. It is doubted if
+// its provider has taken it already.
+func (t *Till) Open(id, order ident.ID, provider string, amount int64, expiresAt time.Time, doubted bool) *Payment {
 	p := &Payment{
 		ID: id, Order: order, Provider: provider, State: Open, Amount: amount,
-		Currency: t.service.currency, CreatedAt: t.service.pg.Now(), ExpiresAt: expiresAt,
+		Currency: t.service.currency, CreatedAt: t.service.pg.Now(), ExpiresAt: expiresAt, doubted: doubted,
 	}
 	t.of[order], t.opened = append(t.of[order], p), append(t.opened, p)
 	return p
@@ -83,7 +84,7 @@ func (t *Till) Save(ctx context.Context) error {
 	if err := postgres.Copy(ctx, t.tx, q.InsertPayments, each.Map(t.opened, func(p *Payment) db.InsertPaymentsParams {
 		return db.InsertPaymentsParams{
 			ID: p.ID, OrderID: p.Order, Provider: p.Provider, Amount: p.Amount, Currency: p.Currency,
-			CreatedAt: p.CreatedAt, ExpiresAt: p.ExpiresAt, Trial: t.service.lines[p.Provider].Traits().Trial,
+			CreatedAt: p.CreatedAt, ExpiresAt: p.ExpiresAt, Trial: t.service.lines[p.Provider].Traits().Trial, Doubted: p.doubted,
 		}
 	})); err != nil {
 		return fmt.Errorf("insert payments: %w", err)

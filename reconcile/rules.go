@@ -28,6 +28,8 @@ const (
 	stuckPayment        = "stuck_payment"
 	stuckRefund         = "stuck_refund"
 	stuckMessage        = "stuck_message"
+	stuckCredentials    = "stuck_credentials"
+	restored            = "restore"
 	statementDifference = "statement"
 	statementLate       = "statement_late"
 	cashShortfall       = "cash_shortfall"
@@ -87,6 +89,8 @@ var ruleKinds = map[string]ruleKind{
 	stuckPayment:        {"seconds of age before a payment that nobody asks about counts", anyAction},
 	stuckRefund:         {"seconds that a refund may be pending", anyAction},
 	stuckMessage:        {"seconds that a message is left parked", anyAction},
+	stuckCredentials:    {"seconds that the broker may take to follow a change", noRepair},
+	restored:            {"orders or machines of one sort that are findings at a time, up to 1000", []string{actReview}},
 	statementDifference: {"differences of one cause that are findings at a time, up to 1000", anyAction},
 	statementLate:       {"seconds after a day's end", noRepair},
 	cashShortfall:       {unitsAllowed, noRepair},

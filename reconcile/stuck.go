@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"vendloop/platform/each"
+	"vendloop/reconcile/internal/db"
+	"vendloop/stock"
 )
 
 const stuckPage = 1000
@@ -32,6 +34,19 @@ func (q *inquiry) checkMessages(ctx context.Context) error {
 		return err
 	}
 	return q.resolveUnseen(ctx, stuckMessage)
+}
+
+func (q *inquiry) checkCredentials(ctx context.Context) error {
+	rows, err := q.read.StuckCredentials(ctx, q.books, q.rules[stuckCredentials].seconds(), stuckPage)
+	if err != nil {
+		return fmt.Errorf("list stuck credentials: %w", err)
+	}
+	if err := q.report(ctx, each.Map(rows, func(row db.StuckCredentialsRow) problem {
+		return slotProblem(stuckCredentials, stock.Ref{Machine: row.MachineID}, "the broker has not followed its credentials, which stand as %s", row.State)
+	})); err != nil {
+		return err
+	}
+	return q.resolveUnseen(ctx, stuckCredentials)
 }
 
 func (q *inquiry) checkStrays(ctx context.Context) error {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"vendloop/order"
+	"vendloop/payment"
 	"vendloop/platform/each"
 	"vendloop/platform/ident"
 	"vendloop/platform/refusal"
@@ -102,7 +102,7 @@ func (d *dossier) trail(names map[int64]stock.Ref) (events []TrailEvent) {
 	for _, u := range d.units {
 		at(u.SlotID, 1, TrailEvent{ID: u.ID, Type: "vend", State: u.Command, At: *cmp.Or(u.SettledAt, u.QueuedAt, &d.now)})
 	}
-	unitOf := each.Index(d.units, func(u db.UnitsRow) ident.ID { return order.UnitRefundID(u.ID) })
+	unitOf := each.Index(d.units, func(u db.UnitsRow) ident.ID { return payment.UnitRefundID(u.ID) })
 	for _, r := range d.refunds {
 		e := TrailEvent{ID: r.ID, Type: "refund", Amount: r.Amount, State: r.State, At: r.CreatedAt}
 		if unit, ofOneUnit := unitOf[r.ID]; ofOneUnit {

@@ -29,3 +29,8 @@ WITH beats AS (
 )
 SELECT rule::text, machine_id::text, name::text, site::text, reading::float8, allowed::float8, at::timestamptz, of_kind::bigint
 FROM ranked WHERE place <= sqlc.arg(per_kind)::bigint ORDER BY rule DESC, place;
+
+-- name: StuckCredentials :many
+SELECT machine_id, state FROM machine_credentials
+WHERE trouble <> '' OR synced <> version AND greatest(issued_at, revoked_at) < now() - @patience::interval
+ORDER BY revoked_at IS NULL, machine_id LIMIT @page::bigint;

@@ -320,3 +320,19 @@ func TestTheDoctorTriesTheBrokersTLSAndItsRules(t *testing.T) {
 	require.NotContains(t, string(users), "doctor")
 	w.finish()
 }
+
+func TestCredentialsThatTheBrokerDoesNotFollowAreAFinding(t *testing.T) {
+	w := start(t, secured, sweeping)
+	w.must("PUT", "/v1/machines/vendloop", `{"name": "Namesake of the broker's admin"}`)
+	w.must("POST", "/v1/credentials", `{"machines": ["vendloop"]}`)
+	require.Contains(t, w.waitFinding("stuck_credentials", "vendloop/", "person").Detail, "name_taken")
+
+	w.mqtt.Kill()
+	w.must("POST", "/v1/machines/m1/credentials/rotate", "")
+	w.must("POST", "/v1/machines/m2/credentials/rotate", "")
+	w.exec("UPDATE machine_credentials SET issued_at = issued_at - interval '11 min' WHERE machine_id = 'm1'")
+	require.Contains(t, w.waitFinding("stuck_credentials", "m1/", "person").Detail, "pending")
+	require.Zero(t, w.count("reconcile.findings WHERE machine = 'm2'"))
+	require.NoError(t, w.mqtt.Restart(t.Context()))
+	w.waitFinding("stuck_credentials", "m1/", "resolved")
+}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -169,6 +170,36 @@ func TestALockedOrderTakesNoPaymentAndAPaidOneIsNotDeducted(t *testing.T) {
 	w.must("POST", "/v1/orders/"+paid+"/unlock", "")
 	w.reaches(paid, "completed", 0)
 	w.finish()
+}
+
+func TestAPaidOrderThatStaysLockedIsRefundedAfterADay(t *testing.T) {
+	w := start(t)
+	w.stock("m1/A1", 3)
+	sold := w.ready(wish{slot: "m1/A1"})
+	resume := w.delayTopic("payment.settled")
+	overdue, patient := w.buy("m1/A1"), w.buy("m1/A1")
+	w.waitCount(3, "payments WHERE paid > 0")
+	w.exec("UPDATE orders o SET state = 'paid', payment_id = p.id, locked_reason = 'test' FROM payments p WHERE p.order_id = o.id")
+	resume()
+	w.waitCount(0, "outbox")
+
+	// Expiry picks all three, and one's deadline moves while it waits for their locks.
+	w.stop()
+	w.exec("UPDATE orders SET due_at = now() - interval '25h'")
+	tx, err := w.db.Begin(t.Context())
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = tx.Rollback(context.Background()) })
+	_, err = tx.Exec(t.Context(), "UPDATE orders SET due_at = now() WHERE id = $1", patient)
+	require.NoError(t, err)
+	w.replica = w.addReplica()
+	w.waitCount(1, "pg_stat_activity WHERE $1 = ANY(pg_blocking_pids(pid))", int(tx.Conn().PgConn().PID()))
+	require.NoError(t, tx.Commit(t.Context()))
+
+	w.reaches(overdue, "refunding", price)
+	w.reaches(patient, "paid", 0)
+	w.reaches(sold.ID, "paid", 0)
+	require.Equal(t, 1, w.count("refunds"))
+	require.Equal(t, 1, w.slot("m1/A1").Available)
 }
 
 func TestAWrongFigureOfASlotCostsNoBuyerAnOrder(t *testing.T) {

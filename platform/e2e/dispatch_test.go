@@ -82,3 +82,35 @@ func TestAResultThatAnOutageOfPostgresDroppedIsAwaitedBeforeItsRefund(t *testing
 	require.Equal(t, 1, w.count("commands WHERE settled_at >= $1", back.Add(3*time.Second)))
 	w.finish()
 }
+
+func TestAResultThatCannotBeStoredHoldsNoOtherBack(t *testing.T) {
+	w := start(t)
+	m := w.bareMachine("b1")
+	w.stock("b1/A1", 1)
+	order := w.buy("b1/A1")
+	command := m.next("dispense").ID
+	other := w.bareMachine("b2")
+	w.stock("b2/A1", 1)
+	otherOrder := w.buy("b2/A1")
+	otherCommand := other.next("dispense").ID
+	w.exec("ALTER TABLE commands ADD CONSTRAINT refuse CHECK (machine_id <> 'b1' OR state <> 'succeeded')")
+
+	// While the first waits for its lock, the next two gather in one batch. One link keeps them in order.
+	release := w.hold("SELECT FROM machines WHERE id = 'b1' FOR UPDATE")
+	const result = `{"type": "result", "id": %q, "outcome": "success"}`
+	m.say(fmt.Sprintf(result, command))
+	eventually(w, true, func() bool {
+		return w.count("pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'") > 0
+	}, "the first result")
+	m.say(fmt.Sprintf(result, command))
+	m.await(m.client.Publish("vend/v1/b2/event", 1, false, fmt.Sprintf(result, otherCommand)))
+	m.await(m.client.Publish("vend/v1/m3/status", 1, true, `{"online": false}`))
+	w.waitOnline("m3", false)
+	release()
+	w.reaches(otherOrder, "completed", 0)
+
+	w.exec("ALTER TABLE commands DROP CONSTRAINT refuse")
+	require.Empty(t, m.report(command, "success"))
+	w.reaches(order, "completed", 0)
+	w.finish()
+}

@@ -42,12 +42,12 @@ func (w *world) requireStatedRetention() {
 	}
 }
 
-// age moves every time in the database back, but for how far the reports have counted.
+// age moves every time in the database back, but for how far the reports have counted and the pulse, which would look restored.
 func (w *world) age(span string) {
 	w.unguarded("%s", query[string](w, `SELECT string_agg(format('UPDATE %I.%I SET %s', table_schema, table_name, moves), ';') FROM (
 		SELECT table_schema, table_name, string_agg(format('%1$I = CASE %1$I WHEN ''epoch'' THEN %1$I ELSE %1$I - %2$L::interval END', column_name, $1::text), ',') AS moves
 		FROM information_schema.columns JOIN information_schema.tables USING (table_schema, table_name)
-		WHERE data_type = 'timestamp with time zone' AND table_type = 'BASE TABLE' AND table_schema IN ('public', 'reconcile') AND table_name <> 'sales_progress'
+		WHERE data_type = 'timestamp with time zone' AND table_type = 'BASE TABLE' AND table_schema IN ('public', 'reconcile') AND table_name NOT IN ('sales_progress', 'pulse')
 		GROUP BY 1, 2) timed`, span))
 }
 

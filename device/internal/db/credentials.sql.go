@@ -9,7 +9,7 @@ import (
 )
 
 const allCredentials = `-- name: AllCredentials :many
-SELECT machine_id, nonce, fingerprint, issued_at, revoked_at, version, synced, trouble, state FROM machine_credentials
+SELECT machine_id, nonce, fingerprint, issued_at, revoked_at, version, synced, trouble, state, doubted_version, disputed FROM machine_credentials
 `
 
 func (q *Queries) AllCredentials(ctx context.Context, db DBTX) ([]MachineCredential, error) {
@@ -31,6 +31,8 @@ func (q *Queries) AllCredentials(ctx context.Context, db DBTX) ([]MachineCredent
 			&i.Synced,
 			&i.Trouble,
 			&i.State,
+			&i.DoubtedVersion,
+			&i.Disputed,
 		); err != nil {
 			return nil, err
 		}
@@ -74,7 +76,7 @@ func (q *Queries) CountCredentials(ctx context.Context, db DBTX) ([]CountCredent
 }
 
 const credentialsOf = `-- name: CredentialsOf :many
-SELECT machine_id, nonce, fingerprint, issued_at, revoked_at, version, synced, trouble, state FROM machine_credentials WHERE machine_id = ANY($1::text[])
+SELECT machine_id, nonce, fingerprint, issued_at, revoked_at, version, synced, trouble, state, doubted_version, disputed FROM machine_credentials WHERE machine_id = ANY($1::text[])
 `
 
 func (q *Queries) CredentialsOf(ctx context.Context, db DBTX, machines []string) ([]MachineCredential, error) {
@@ -96,6 +98,8 @@ func (q *Queries) CredentialsOf(ctx context.Context, db DBTX, machines []string)
 			&i.Synced,
 			&i.Trouble,
 			&i.State,
+			&i.DoubtedVersion,
+			&i.Disputed,
 		); err != nil {
 			return nil, err
 		}
@@ -169,7 +173,7 @@ INSERT INTO machine_credentials (machine_id, nonce, fingerprint)
 SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[])
 ON CONFLICT (machine_id) DO UPDATE SET nonce = excluded.nonce, fingerprint = excluded.fingerprint, issued_at = excluded.issued_at,
     revoked_at = NULL, trouble = '', version = machine_credentials.version + 1
-RETURNING machine_id, nonce, fingerprint, issued_at, revoked_at, version, synced, trouble, state
+RETURNING machine_id, nonce, fingerprint, issued_at, revoked_at, version, synced, trouble, state, doubted_version, disputed
 `
 
 func (q *Queries) PutCredentials(ctx context.Context, db DBTX, machines []string, nonces []string, fingerprints []string) ([]MachineCredential, error) {
@@ -191,6 +195,8 @@ func (q *Queries) PutCredentials(ctx context.Context, db DBTX, machines []string
 			&i.Synced,
 			&i.Trouble,
 			&i.State,
+			&i.DoubtedVersion,
+			&i.Disputed,
 		); err != nil {
 			return nil, err
 		}
@@ -216,7 +222,7 @@ func (q *Queries) RevokeCredentials(ctx context.Context, db DBTX, machine string
 }
 
 const unsyncedCredentials = `-- name: UnsyncedCredentials :many
-SELECT machine_id, nonce, fingerprint, issued_at, revoked_at, version, synced, trouble, state FROM machine_credentials WHERE synced <> version ORDER BY revoked_at IS NULL, issued_at DESC LIMIT $1::bigint
+SELECT machine_id, nonce, fingerprint, issued_at, revoked_at, version, synced, trouble, state, doubted_version, disputed FROM machine_credentials WHERE synced <> version ORDER BY revoked_at IS NULL, issued_at DESC LIMIT $1::bigint
 `
 
 // Revocations first and then the newest, so that neither waits behind a whole fleet's.
@@ -239,6 +245,8 @@ func (q *Queries) UnsyncedCredentials(ctx context.Context, db DBTX, page int64) 
 			&i.Synced,
 			&i.Trouble,
 			&i.State,
+			&i.DoubtedVersion,
+			&i.Disputed,
 		); err != nil {
 			return nil, err
 		}

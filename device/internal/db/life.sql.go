@@ -53,7 +53,7 @@ func (q *Queries) ChronicleMoves(ctx context.Context, db DBTX, arg ChronicleMove
 const giveUpSent = `-- name: GiveUpSent :many
 UPDATE commands SET state = 'unknown', fault = 'board_swapped', settled_at = statement_timestamp()
 WHERE machine_id = $1 AND state = 'sent'
-RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked, doubted
 `
 
 func (q *Queries) GiveUpSent(ctx context.Context, db DBTX, machine string) ([]Command, error) {
@@ -81,6 +81,7 @@ func (q *Queries) GiveUpSent(ctx context.Context, db DBTX, machine string) ([]Co
 			&i.SettledAt,
 			&i.Code,
 			&i.Blocked,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}
@@ -274,7 +275,7 @@ const withdrawFromRetired = `-- name: WithdrawFromRetired :many
 UPDATE commands SET state = 'withdrawn', fault = 'retired', settled_at = statement_timestamp()
 WHERE machine_id = ANY(ARRAY(SELECT m.id FROM machines m WHERE m.id = ANY($1::text[]) AND m.retired_at IS NOT NULL))
   AND (state = 'queued' OR state = 'waiting')
-RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked, doubted
 `
 
 func (q *Queries) WithdrawFromRetired(ctx context.Context, db DBTX, machines []string) ([]Command, error) {
@@ -302,6 +303,7 @@ func (q *Queries) WithdrawFromRetired(ctx context.Context, db DBTX, machines []s
 			&i.SettledAt,
 			&i.Code,
 			&i.Blocked,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}

@@ -85,6 +85,7 @@ type Command struct {
 	SettledAt *time.Time
 	Code      string
 	Blocked   string
+	Doubted   bool
 }
 
 type Heartbeat struct {
@@ -118,15 +119,17 @@ type Machine struct {
 }
 
 type MachineCredential struct {
-	MachineID   string
-	Nonce       string
-	Fingerprint string
-	IssuedAt    time.Time
-	RevokedAt   *time.Time
-	Version     int64
-	Synced      int64
-	Trouble     string
-	State       string
+	MachineID      string
+	Nonce          string
+	Fingerprint    string
+	IssuedAt       time.Time
+	RevokedAt      *time.Time
+	Version        int64
+	Synced         int64
+	Trouble        string
+	State          string
+	DoubtedVersion int64
+	Disputed       bool
 }
 
 type MachineHistory struct {

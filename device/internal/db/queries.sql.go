@@ -17,6 +17,7 @@ FROM (SELECT open.id, open.state, open.blocked AS was,
     FROM commands open
     WHERE open.machine_id = $2 AND open.slot_code = $3 AND (open.state = 'waiting' OR open.state = 'queued' OR open.state = 'sent')) ranked
 WHERE commands.id = ranked.id AND commands.order_id IS NOT NULL AND ranked.state <> 'sent' AND ranked.was NOT IN ('locked', ranked.blocked)
+  AND NOT commands.doubted
 RETURNING commands.order_id, commands.state, commands.code, commands.blocked
 `
 
@@ -97,7 +98,7 @@ func (q *Queries) Collect(ctx context.Context, db DBTX, patience time.Duration, 
 }
 
 const commandsByID = `-- name: CommandsByID :many
-SELECT id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked FROM commands WHERE id = ANY($1::uuid[])
+SELECT id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked, doubted FROM commands WHERE id = ANY($1::uuid[])
 `
 
 func (q *Queries) CommandsByID(ctx context.Context, db DBTX, ids []ident.ID) ([]Command, error) {
@@ -125,6 +126,7 @@ func (q *Queries) CommandsByID(ctx context.Context, db DBTX, ids []ident.ID) ([]
 			&i.SettledAt,
 			&i.Code,
 			&i.Blocked,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}
@@ -179,25 +181,28 @@ func (q *Queries) GetMachine(ctx context.Context, db DBTX, id string) (Machine, 
 }
 
 const insertCommands = `-- name: InsertCommands :exec
-INSERT INTO commands (id, order_id, machine_id, slot_code, code, state, deadline)
-SELECT id, order_id, machine_id, slot_code, code, CASE WHEN code = '' THEN 'queued' ELSE 'waiting' END,
-    statement_timestamp() + CASE WHEN code = '' THEN $1::interval ELSE $2::interval END
-FROM (SELECT unnest($3::uuid[]) AS id, unnest($4::uuid[]) AS order_id, unnest($5::text[]) AS machine_id,
-    unnest($6::text[]) AS slot_code, unnest($7::text[]) AS code) new
+INSERT INTO commands (id, order_id, machine_id, slot_code, code, doubted, state, deadline)
+SELECT id, order_id, machine_id, slot_code, code, doubted, CASE WHEN code = '' THEN 'queued' ELSE 'waiting' END,
+    statement_timestamp() + CASE WHEN doubted THEN $1::interval WHEN code = '' THEN $2::interval ELSE $3::interval END
+FROM (SELECT unnest($4::uuid[]) AS id, unnest($5::uuid[]) AS order_id, unnest($6::text[]) AS machine_id,
+    unnest($7::text[]) AS slot_code, unnest($8::text[]) AS code, unnest($9::boolean[]) AS doubted) new
 `
 
 type InsertCommandsParams struct {
-	Patience  time.Duration
-	PickupTtl time.Duration
-	Ids       []ident.ID
-	Orders    []ident.ID
-	Machines  []string
-	Slots     []string
-	Codes     []string
+	DoubtPatience time.Duration
+	Patience      time.Duration
+	PickupTtl     time.Duration
+	Ids           []ident.ID
+	Orders        []ident.ID
+	Machines      []string
+	Slots         []string
+	Codes         []string
+	Doubteds      []bool
 }
 
 func (q *Queries) InsertCommands(ctx context.Context, db DBTX, arg InsertCommandsParams) error {
 	_, err := db.Exec(ctx, insertCommands,
+		arg.DoubtPatience,
 		arg.Patience,
 		arg.PickupTtl,
 		arg.Ids,
@@ -205,6 +210,7 @@ func (q *Queries) InsertCommands(ctx context.Context, db DBTX, arg InsertCommand
 		arg.Machines,
 		arg.Slots,
 		arg.Codes,
+		arg.Doubteds,
 	)
 	return err
 }
@@ -463,7 +469,7 @@ WHERE id = ANY(ARRAY(
     SELECT due.id FROM commands due
     WHERE due.machine_id = ANY($2::text[]) AND due.state = 'sent' AND (due.resend_at <= statement_timestamp() OR $3::boolean)
     ORDER BY due.resend_at LIMIT $4::bigint))
-RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked, doubted
 `
 
 func (q *Queries) Resend(ctx context.Context, db DBTX, resendAfter time.Duration, machines []string, atOnce bool, allowance int64) ([]Command, error) {
@@ -496,6 +502,7 @@ func (q *Queries) Resend(ctx context.Context, db DBTX, resendAfter time.Duration
 			&i.SettledAt,
 			&i.Code,
 			&i.Blocked,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}
@@ -520,7 +527,7 @@ WHERE id = ANY(ARRAY(
     WHERE m.id = ANY($4::text[]) AND m.online AND (m.paused_until IS NULL OR m.paused_until <= statement_timestamp())
       AND NOT EXISTS (SELECT FROM commands sent WHERE sent.machine_id = m.id AND sent.state = 'sent')
     ORDER BY next.turn LIMIT $5::bigint))
-RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked, doubted
 `
 
 type SendNextParams struct {
@@ -562,6 +569,7 @@ func (q *Queries) SendNext(ctx context.Context, db DBTX, arg SendNextParams) ([]
 			&i.SettledAt,
 			&i.Code,
 			&i.Blocked,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}
@@ -676,7 +684,7 @@ func (q *Queries) TestMachines(ctx context.Context, db DBTX, ids []string) ([]st
 const timeOut = `-- name: TimeOut :many
 UPDATE commands SET state = 'unknown', fault = 'silence', settled_at = statement_timestamp()
 WHERE machine_id = ANY($1::text[]) AND state = 'sent' AND deadline + $2::interval <= statement_timestamp()
-RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked, doubted
 `
 
 func (q *Queries) TimeOut(ctx context.Context, db DBTX, machines []string, patience time.Duration) ([]Command, error) {
@@ -704,6 +712,7 @@ func (q *Queries) TimeOut(ctx context.Context, db DBTX, machines []string, patie
 			&i.SettledAt,
 			&i.Code,
 			&i.Blocked,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}
@@ -725,7 +734,7 @@ func (q *Queries) Unpause(ctx context.Context, db DBTX, ids []string) error {
 }
 
 const unsent = `-- name: Unsent :many
-SELECT id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked FROM commands WHERE machine_id = $1 AND order_id = $2 AND (state = 'waiting' OR state = 'queued') ORDER BY turn
+SELECT id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked, doubted FROM commands WHERE machine_id = $1 AND order_id = $2 AND (state = 'waiting' OR state = 'queued') AND NOT doubted ORDER BY turn
 `
 
 func (q *Queries) Unsent(ctx context.Context, db DBTX, machine string, orderID ident.ID) ([]Command, error) {
@@ -753,6 +762,7 @@ func (q *Queries) Unsent(ctx context.Context, db DBTX, machine string, orderID i
 			&i.SettledAt,
 			&i.Code,
 			&i.Blocked,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}
@@ -765,7 +775,7 @@ func (q *Queries) Unsent(ctx context.Context, db DBTX, machine string, orderID i
 }
 
 const waitingForCode = `-- name: WaitingForCode :many
-SELECT id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked FROM commands
+SELECT id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked, doubted FROM commands
 WHERE machine_id = $1 AND code = $2 AND code <> '' AND state = 'waiting' AND deadline > statement_timestamp()
 `
 
@@ -794,6 +804,7 @@ func (q *Queries) WaitingForCode(ctx context.Context, db DBTX, machine string, c
 			&i.SettledAt,
 			&i.Code,
 			&i.Blocked,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}
@@ -807,8 +818,8 @@ func (q *Queries) WaitingForCode(ctx context.Context, db DBTX, machine string, c
 
 const withdraw = `-- name: Withdraw :many
 UPDATE commands SET state = 'withdrawn', fault = $1, settled_at = statement_timestamp()
-WHERE id = ANY($2::uuid[]) AND state || '' IN ('queued', 'waiting')
-RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
+WHERE id = ANY($2::uuid[]) AND state || '' IN ('queued', 'waiting') AND NOT doubted
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked, doubted
 `
 
 func (q *Queries) Withdraw(ctx context.Context, db DBTX, fault string, ids []ident.ID) ([]Command, error) {
@@ -836,6 +847,7 @@ func (q *Queries) Withdraw(ctx context.Context, db DBTX, fault string, ids []ide
 			&i.SettledAt,
 			&i.Code,
 			&i.Blocked,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}
@@ -848,12 +860,13 @@ func (q *Queries) Withdraw(ctx context.Context, db DBTX, fault string, ids []ide
 }
 
 const withdrawOverdue = `-- name: WithdrawOverdue :many
-UPDATE commands SET state = 'withdrawn', settled_at = statement_timestamp(),
-    fault = CASE WHEN state = 'queued' THEN 'never_sent' WHEN code = '' THEN 'never_restocked' ELSE 'not_collected' END
+UPDATE commands SET state = CASE WHEN doubted THEN 'unknown' ELSE 'withdrawn' END, settled_at = statement_timestamp(),
+    fault = CASE WHEN doubted THEN 'silence' WHEN state = 'queued' THEN 'never_sent' WHEN code = '' THEN 'never_restocked' ELSE 'not_collected' END
 WHERE machine_id = ANY($1::text[]) AND (state = 'queued' OR state = 'waiting') AND deadline <= statement_timestamp()
-RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked, doubted
 `
 
+// Here and below, a doubted command is never withdrawn, since it may have been sent.
 func (q *Queries) WithdrawOverdue(ctx context.Context, db DBTX, machines []string) ([]Command, error) {
 	rows, err := db.Query(ctx, withdrawOverdue, machines)
 	if err != nil {
@@ -879,6 +892,7 @@ func (q *Queries) WithdrawOverdue(ctx context.Context, db DBTX, machines []strin
 			&i.SettledAt,
 			&i.Code,
 			&i.Blocked,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}
@@ -892,8 +906,8 @@ func (q *Queries) WithdrawOverdue(ctx context.Context, db DBTX, machines []strin
 
 const withdrawQueued = `-- name: WithdrawQueued :many
 UPDATE commands SET state = 'withdrawn', fault = 'slot_unavailable', settled_at = statement_timestamp()
-WHERE machine_id = $1 AND slot_code = $2 AND state = 'queued' AND order_id IS NOT NULL
-RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
+WHERE machine_id = $1 AND slot_code = $2 AND state = 'queued' AND order_id IS NOT NULL AND NOT doubted
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked, doubted
 `
 
 func (q *Queries) WithdrawQueued(ctx context.Context, db DBTX, machine string, slot string) ([]Command, error) {
@@ -921,6 +935,7 @@ func (q *Queries) WithdrawQueued(ctx context.Context, db DBTX, machine string, s
 			&i.SettledAt,
 			&i.Code,
 			&i.Blocked,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}
@@ -935,9 +950,9 @@ func (q *Queries) WithdrawQueued(ctx context.Context, db DBTX, machine string, s
 const withdrawTestsBeyond = `-- name: WithdrawTestsBeyond :many
 UPDATE commands SET state = 'withdrawn', fault = 'shortage', settled_at = statement_timestamp()
 WHERE commands.machine_id = $1 AND commands.slot_code = $2 AND commands.state = 'queued' AND commands.order_id IS NULL
-  AND (SELECT count(*) FROM commands open WHERE open.machine_id = $1 AND open.slot_code = $2
+  AND NOT commands.doubted AND (SELECT count(*) FROM commands open WHERE open.machine_id = $1 AND open.slot_code = $2
        AND (open.state = 'waiting' OR open.state = 'queued' OR open.state = 'sent')) > $3::bigint
-RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked
+RETURNING id, turn, order_id, machine_id, slot_code, state, fault, queued_at, deadline, sent_at, expires_at, resend_at, settled_at, code, blocked, doubted
 `
 
 func (q *Queries) WithdrawTestsBeyond(ctx context.Context, db DBTX, machine string, slot string, allowance int64) ([]Command, error) {
@@ -965,6 +980,7 @@ func (q *Queries) WithdrawTestsBeyond(ctx context.Context, db DBTX, machine stri
 			&i.SettledAt,
 			&i.Code,
 			&i.Blocked,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}

@@ -11,11 +11,13 @@ import (
 )
 
 const dueOrders = `-- name: DueOrders :many
-SELECT id FROM orders WHERE state = 'held' AND due_at <= now() ORDER BY due_at LIMIT $1::bigint
+(SELECT held.id FROM orders held WHERE held.state = 'held' AND held.due_at <= now() ORDER BY held.due_at LIMIT $1::bigint)
+UNION ALL
+(SELECT paid.id FROM orders paid WHERE paid.state = 'paid' AND paid.locked_reason <> '' AND paid.due_at + $2::interval <= now() LIMIT $1::bigint)
 `
 
-func (q *Queries) DueOrders(ctx context.Context, db DBTX, page int64) ([]ident.ID, error) {
-	rows, err := db.Query(ctx, dueOrders, page)
+func (q *Queries) DueOrders(ctx context.Context, db DBTX, page int64, lockPatience time.Duration) ([]ident.ID, error) {
+	rows, err := db.Query(ctx, dueOrders, page, lockPatience)
 	if err != nil {
 		return nil, err
 	}

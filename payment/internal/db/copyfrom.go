@@ -35,6 +35,7 @@ func (r iteratorForInsertPayments) Values() ([]interface{}, error) {
 		r.rows[0].CreatedAt,
 		r.rows[0].ExpiresAt,
 		r.rows[0].Trial,
+		r.rows[0].Doubted,
 	}, nil
 }
 
@@ -43,7 +44,7 @@ func (r iteratorForInsertPayments) Err() error {
 }
 
 func (q *Queries) InsertPayments(ctx context.Context, db DBTX, arg []InsertPaymentsParams) (int64, error) {
-	return db.CopyFrom(ctx, []string{"payments"}, []string{"id", "order_id", "provider", "amount", "currency", "created_at", "expires_at", "trial"}, &iteratorForInsertPayments{rows: arg})
+	return db.CopyFrom(ctx, []string{"payments"}, []string{"id", "order_id", "provider", "amount", "currency", "created_at", "expires_at", "trial", "doubted"}, &iteratorForInsertPayments{rows: arg})
 }
 
 // iteratorForInsertRefunds implements pgx.CopyFromSource.

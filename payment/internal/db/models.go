@@ -27,6 +27,7 @@ type Payment struct {
 	Handle       string
 	OpeningUntil *time.Time
 	Trial        bool
+	Doubted      bool
 }
 
 type Refund struct {

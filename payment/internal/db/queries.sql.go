@@ -19,6 +19,16 @@ func (q *Queries) AddRefunded(ctx context.Context, db DBTX, amount int64, iD ide
 	return err
 }
 
+const adoptStrays = `-- name: AdoptStrays :exec
+UPDATE stray_payments SET resolved_at = now(), resolved_by = 'restore', note = 'Its order was placed again, and has it now.'
+WHERE provider = $1 AND payment = $2 AND resolved_at IS NULL
+`
+
+func (q *Queries) AdoptStrays(ctx context.Context, db DBTX, provider string, payment string) error {
+	_, err := db.Exec(ctx, adoptStrays, provider, payment)
+	return err
+}
+
 const attemptOfNumber = `-- name: AttemptOfNumber :one
 SELECT r.id, coalesce(later.attempt, 1)::bigint AS attempt
 FROM (SELECT $1::uuid AS number) given LEFT JOIN refund_attempts later ON later.number = given.number
@@ -67,6 +77,15 @@ func (q *Queries) CountUnsettledRefunds(ctx context.Context, db DBTX) (CountUnse
 	var i CountUnsettledRefundsRow
 	err := row.Scan(&i.Pending, &i.Failed, &i.Owed)
 	return i, err
+}
+
+const doubtPayments = `-- name: DoubtPayments :exec
+UPDATE payments SET doubted = true WHERE order_id = ANY($1::uuid[]) AND promised = 0
+`
+
+func (q *Queries) DoubtPayments(ctx context.Context, db DBTX, orderIds []ident.ID) error {
+	_, err := db.Exec(ctx, doubtPayments, orderIds)
+	return err
 }
 
 const endAttempt = `-- name: EndAttempt :one
@@ -122,7 +141,7 @@ func (q *Queries) EndOpening(ctx context.Context, db DBTX, id ident.ID) error {
 }
 
 const getPayment = `-- name: GetPayment :one
-SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle, opening_until, trial FROM payments WHERE id = $1
+SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle, opening_until, trial, doubted FROM payments WHERE id = $1
 `
 
 func (q *Queries) GetPayment(ctx context.Context, db DBTX, id ident.ID) (Payment, error) {
@@ -147,6 +166,7 @@ func (q *Queries) GetPayment(ctx context.Context, db DBTX, id ident.ID) (Payment
 		&i.Handle,
 		&i.OpeningUntil,
 		&i.Trial,
+		&i.Doubted,
 	)
 	return i, err
 }
@@ -193,6 +213,7 @@ type InsertPaymentsParams struct {
 	CreatedAt time.Time
 	ExpiresAt time.Time
 	Trial     bool
+	Doubted   bool
 }
 
 type InsertRefundsParams struct {
@@ -356,7 +377,7 @@ func (q *Queries) ListUnsettledRefunds(ctx context.Context, db DBTX, before time
 }
 
 const lockPayments = `-- name: LockPayments :many
-SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle, opening_until, trial FROM payments WHERE id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE
+SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle, opening_until, trial, doubted FROM payments WHERE id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockPayments(ctx context.Context, db DBTX, ids []ident.ID) ([]Payment, error) {
@@ -387,6 +408,7 @@ func (q *Queries) LockPayments(ctx context.Context, db DBTX, ids []ident.ID) ([]
 			&i.Handle,
 			&i.OpeningUntil,
 			&i.Trial,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}
@@ -399,7 +421,7 @@ func (q *Queries) LockPayments(ctx context.Context, db DBTX, ids []ident.ID) ([]
 }
 
 const lockPaymentsOfOrders = `-- name: LockPaymentsOfOrders :many
-SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle, opening_until, trial FROM payments WHERE order_id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE
+SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle, opening_until, trial, doubted FROM payments WHERE order_id = ANY($1::uuid[]) ORDER BY id FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockPaymentsOfOrders(ctx context.Context, db DBTX, orderIds []ident.ID) ([]Payment, error) {
@@ -430,6 +452,7 @@ func (q *Queries) LockPaymentsOfOrders(ctx context.Context, db DBTX, orderIds []
 			&i.Handle,
 			&i.OpeningUntil,
 			&i.Trial,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}
@@ -442,7 +465,7 @@ func (q *Queries) LockPaymentsOfOrders(ctx context.Context, db DBTX, orderIds []
 }
 
 const paymentsOfOrders = `-- name: PaymentsOfOrders :many
-SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle, opening_until, trial FROM payments WHERE order_id = ANY($1::uuid[]) ORDER BY created_at, id
+SELECT id, order_id, provider, amount, currency, state, closing, paid, paid_currency, reference, promised, refunded, created_at, expires_at, settled_at, handle, opening_until, trial, doubted FROM payments WHERE order_id = ANY($1::uuid[]) ORDER BY created_at, id
 `
 
 func (q *Queries) PaymentsOfOrders(ctx context.Context, db DBTX, orderIds []ident.ID) ([]Payment, error) {
@@ -473,6 +496,7 @@ func (q *Queries) PaymentsOfOrders(ctx context.Context, db DBTX, orderIds []iden
 			&i.Handle,
 			&i.OpeningUntil,
 			&i.Trial,
+			&i.Doubted,
 		); err != nil {
 			return nil, err
 		}

@@ -100,3 +100,34 @@ func (q *Queries) MachineTroubles(ctx context.Context, db DBTX, arg MachineTroub
 	}
 	return items, nil
 }
+
+const stuckCredentials = `-- name: StuckCredentials :many
+SELECT machine_id, state FROM machine_credentials
+WHERE trouble <> '' OR synced <> version AND greatest(issued_at, revoked_at) < now() - $1::interval
+ORDER BY revoked_at IS NULL, machine_id LIMIT $2::bigint
+`
+
+type StuckCredentialsRow struct {
+	MachineID string
+	State     string
+}
+
+func (q *Queries) StuckCredentials(ctx context.Context, db DBTX, patience time.Duration, page int64) ([]StuckCredentialsRow, error) {
+	rows, err := db.Query(ctx, stuckCredentials, patience, page)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []StuckCredentialsRow
+	for rows.Next() {
+		var i StuckCredentialsRow
+		if err := rows.Scan(&i.MachineID, &i.State); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}

@@ -1,0 +1,36 @@
+-- name: Beat :many
+-- No row comes back if history is missing. With no word from Redis, alive_at waits, so that a later word still counts.
+UPDATE pulse SET alive_at = CASE WHEN @heard::boolean THEN greatest(alive_at, statement_timestamp()) ELSE alive_at END,
+    written_by = pg_current_xact_id()::xid::text
+WHERE alive_at >= @witnessed AND missing_from IS NULL AND written_by IN ('', xmin::text)
+RETURNING alive_at, (SELECT coalesce(max(noticed_at), 'epoch') FROM restores)::timestamptz AS restored_at;
+
+-- name: LiftStatementTimeout :exec
+SET LOCAL statement_timeout = 0;
+
+-- name: LockPulse :exec
+SELECT FROM pulse FOR UPDATE;
+
+-- name: RecordRestore :one
+WITH recorded AS (INSERT INTO restores (id, missing_from) SELECT @id::uuid, coalesce(p.missing_from, p.alive_at) FROM pulse p RETURNING missing_from)
+UPDATE pulse SET alive_at = greatest(statement_timestamp(), @witnessed::timestamptz), missing_from = NULL, written_by = ''
+FROM recorded RETURNING recorded.missing_from;
+
+-- name: DeclareRestore :one
+UPDATE pulse SET missing_from = coalesce(sqlc.narg(as_of)::timestamptz, missing_from, alive_at) RETURNING missing_from::timestamptz;
+
+-- name: DeclareWhole :exec
+UPDATE pulse SET missing_from = NULL, written_by = '';
+
+-- name: DoubtOrders :many
+-- A hold's grace starts afresh, since its provider has yet to be asked.
+UPDATE orders SET due_at = expires_at WHERE id IN (
+    SELECT held.id FROM orders held WHERE held.state = 'held' UNION ALL SELECT paid.id FROM orders paid WHERE paid.state = 'paid')
+RETURNING id;
+
+-- name: UnreviewedRestores :many
+SELECT noticed_at FROM restores WHERE reviewed_at IS NULL;
+
+-- name: ReviewRestores :exec
+UPDATE restores SET reviewed_at = now()
+WHERE reviewed_at IS NULL AND noticed_at <= (SELECT one.noticed_at FROM restores one WHERE one.id = @id);

@@ -1,0 +1,77 @@
+package payment
+
+import (
+	"context"
+	"fmt"
+
+	"vendloop/payment/internal/db"
+	"vendloop/platform/ident"
+	"vendloop/platform/postgres"
+	"vendloop/platform/refusal"
+)
+
+const troubleInDoubt = "the database was restored, and this payment may have been served meanwhile; retry the refund if it was not"
+
+// Doubt is for a restored database, which cannot know that the payments of these orders were
+// neither served nor refunded. The caller has locked the orders.
+func (s *Service) Doubt(ctx context.Context, tx *postgres.Tx, orders []ident.ID) error {
+	return s.q.DoubtPayments(ctx, tx, orders)
+}
+
+// Doubted reports whether more may have become of the payment than the books know.
+func (p Payment) Doubted() bool { return p.doubted }
+
+// Recall asks a provider about a payment that a restored database may have forgotten.
+func (s *Service) Recall(ctx context.Context, provider string, id ident.ID) (Status, error) {
+	l := s.lines[provider]
+	status, err := ask(ctx, l, l.Query, Charge{ID: id, Currency: s.currency})
+	if err != nil {
+		return Status{}, errNoAnswer(provider)
+	}
+	return status, nil
+}
+
+// Adopt books what Recall found, for a payment that has since been opened again. Its money is then no longer stray.
+func (s *Service) Adopt(ctx context.Context, p Payment, status Status) error {
+	if err := s.q.AdoptStrays(ctx, s.pg, p.Provider, p.ID.String()); err != nil {
+		return err
+	}
+	return s.reports.Do(ctx, &report{provider: p.Provider, payment: p.ID, status: status})
+}
+
+// RecallRefund reports whether a refund that the books lack has reached its provider.
+func (s *Service) RecallRefund(ctx context.Context, from Payment, r Refund) (bool, error) {
+	l := s.lines[from.Provider]
+	if l == nil {
+		return false, errTurnedOff(from.Provider)
+	}
+	status, err := ask(ctx, l, l.QueryRefund, s.creditOf(from, r.ID, r.Amount))
+	if err != nil {
+		return false, errNoAnswer(from.Provider)
+	}
+	return status.State != RefundAbsent, nil
+}
+
+func errNoAnswer(provider string) error {
+	return refusal.New(refusal.Busy, "%s did not answer; try again shortly", provider)
+}
+
+// weighDoubt is for a doubted payment's refund that its provider has not seen. It answers Absent if that may be sent.
+func (s *Service) weighDoubt(ctx context.Context, provider *line, from Payment, refund db.Refund) (RefundStatus, error) {
+	whole := WholeRefundID(from.ID)
+	switch {
+	case refund.ID == whole && refund.Attempt == 1:
+		// No machine was asked for this one, so a person must.
+		return RefundStatus{State: refundWithheld, Trouble: troubleInDoubt}, nil
+	case Cause(refund.Cause) == Undelivered:
+		// If all of the payment went back in the gap, so did this unit's price.
+		status, err := ask(ctx, provider, provider.QueryRefund, s.creditOf(from, whole, from.Paid))
+		if err != nil {
+			return RefundStatus{}, fmt.Errorf("ask about all of the payment: %w", err)
+		}
+		if status.State != RefundFailed {
+			return status, nil
+		}
+	}
+	return RefundStatus{State: RefundAbsent}, nil
+}

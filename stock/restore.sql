@@ -1,0 +1,2 @@
+-- name: DoubtAllSlots :exec
+UPDATE slots SET doubted_at = statement_timestamp();
