@@ -65,7 +65,9 @@ func TestFaults(t *testing.T) {
 		outcomes = append(outcomes, outcome{round: schedule.next(), began: time.Now()})
 		o := &outcomes[len(outcomes)-1]
 		require.NoError(t, o.round.inflict(t.Context()))
+		stopWatching := r.watchForStall(len(outcomes) - 1)
 		o.recovery, err = buyers.awaitSelling(t.Context())
+		stopWatching()
 		r.requireAlive()
 		require.NoError(t, err)
 		sleep(t.Context(), calm)

@@ -90,9 +90,11 @@ func (c *crowd) awaitSelling(ctx context.Context) (time.Duration, error) {
 	for i := range replicaCount {
 		probes.Go(func() error {
 			at, sold := c.probe(ctx, i)
-			if took[i] = at.Sub(began); !sold {
+			if !sold {
+				took[i] = patience
 				return fmt.Errorf("replica %d has made no sale in %s", i+1, patience)
 			}
+			took[i] = at.Sub(began)
 			return nil
 		})
 	}
