@@ -105,6 +105,12 @@ func TestAStalledReplicaLosesTheLocksThatOthersWaitForAndItsPlacesInTheQueue(t *
 	require.NoError(t, await(t, sale))
 	require.True(t, postgres.Unavailable(holder()))
 	require.True(t, postgres.Unavailable(queued()))
+
+	// By the end of a second stall, whatever the first look would wrongly end has been ended.
+	holder = stall(t, frozen, lock+"1 FOR UPDATE")
+	waitUntil(t, observer, "count(*) = 0 FROM ("+lock+"1 FOR UPDATE SKIP LOCKED) free")
+	require.NoError(t, exec(ctx, selling, lock+"1 FOR UPDATE"))
+	require.True(t, postgres.Unavailable(holder()))
 	_, err = operator.Exec(ctx, "COMMIT")
 	require.NoError(t, err)
 	require.NoError(t, behindOperator())
