@@ -1,6 +1,7 @@
 package order
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -71,6 +72,18 @@ func (s *Service) changeInTx(ctx context.Context, ids []ident.ID, fn func(*postg
 	})
 }
 
+// changeEach is changeInTx for background work: an order that fails holds no other back.
+func (s *Service) changeEach(ctx context.Context, ids []ident.ID, fn func(*postgres.Tx, *book) error) error {
+	var failure error
+	err := postgres.Isolate(ids,
+		func(ids []ident.ID) error { return s.changeInTx(ctx, ids, fn) },
+		func(id ident.ID, err error) error {
+			failure = fmt.Errorf("order %s: %w", id, err)
+			return nil
+		})
+	return cmp.Or(err, failure)
+}
+
 // changeOne changes an order on behalf of its owner, or of a caller with a right over all orders.
 func (s *Service) changeOne(
 	ctx context.Context, caller access.Caller, overAll access.Right, id ident.ID, fn func(*postgres.Tx, *book, *locked) error,
@@ -121,88 +134,6 @@ func (b *book) note(o *locked, e Event) {
 		OrderID: o.ID, Type: string(e.Type), State: o.State,
 		Subject: e.Subject, Slot: e.Slot, Amount: e.Amount, Detail: e.Detail, Actor: e.Actor,
 	})
-}
-
-// takeCaptures gives a held order its first good payment, and sends back every other.
-func (b *book) takeCaptures(o *locked) {
-	for _, p := range b.till.Of(o.ID) {
-		if p.ID == o.PaymentID || p.Refundable() == 0 {
-			continue
-		}
-		captured := Event{Type: paymentCaptured, Subject: p.ID, Amount: p.Paid, Detail: p.Provider}
-		if p.PaysInFull() && o.LockedReason == "" && b.fire(o, captured) {
-			o.PaymentID = p.ID
-			continue
-		}
-		// An order that is past held and has lost the link to its payment must not be refunded as well as served.
-		if !o.is(Held) && !State(o.State).endedUnpaid() && b.paidWith(o) == nil {
-			if p.PaysInFull() && o.PaymentID.IsZero() {
-				o.PaymentID, o.changed = p.ID, true
-				b.note(o, captured)
-			}
-			continue
-		}
-		reason := "second payment"
-		switch {
-		case !p.PaysInFull():
-			reason = "wrong amount or currency"
-		case o.is(Held):
-			reason = "the order is locked"
-		case o.PaymentID.IsZero():
-			reason = "paid after the order had ended"
-		}
-		b.note(o, captured)
-		b.refund(o, p, payment.Refund{ID: payment.WholeRefundID(p.ID), Amount: p.Paid, Cause: payment.Unwanted, Reason: reason})
-	}
-}
-
-// paidWith returns the payment that pays for the order, or nil.
-func (b *book) paidWith(o *locked) *payment.Payment {
-	for _, p := range b.till.Of(o.ID) {
-		if p.ID == o.PaymentID {
-			return p
-		}
-	}
-	return nil
-}
-
-func (b *book) refund(o *locked, from *payment.Payment, r payment.Refund) payment.Refund {
-	if r = b.till.Refund(from, r); r.Amount > 0 {
-		b.note(o, Event{Type: refundRequested, Subject: r.ID, Amount: r.Amount, Detail: r.Reason, Actor: r.Actor})
-	}
-	return r
-}
-
-// repay refunds what an order paid for and did not get. One with no payment is reconciliation's to report.
-func (b *book) repay(o *locked, r payment.Refund) {
-	if from := b.paidWith(o); from != nil {
-		b.refund(o, from, r)
-	}
-}
-
-// repayWhole is repay for an order that ends before its deduction.
-func (b *book) repayWhole(o *locked, reason string) {
-	b.repay(o, payment.Refund{ID: payment.WholeRefundID(o.PaymentID), Amount: o.Amount, Cause: payment.Unservable, Reason: reason})
-}
-
-// sumUp brings an order into line with its units and its money.
-func (b *book) sumUp(o *locked) {
-	var refunded, owed int64
-	for _, p := range b.till.Of(o.ID) {
-		refunded, owed = refunded+p.Refunded, owed+p.Owed()
-	}
-	if refunded != o.RefundedAmount {
-		o.RefundedAmount, o.changed = refunded, true
-	}
-	switch {
-	case o.UnitsOpen > 0 || o.LockedReason != "":
-	case owed > 0:
-		b.fire(o, Event{Type: moneyOwed, Amount: owed})
-	case o.UnitsDelivered > 0:
-		b.fire(o, Event{Type: delivered})
-	default:
-		b.fire(o, Event{Type: fullyRepaid})
-	}
 }
 
 func (s *Service) save(ctx context.Context, tx *postgres.Tx, b *book) error {

@@ -4,15 +4,10 @@ import (
 	"context"
 
 	"vendloop/device"
-	"vendloop/outbox"
 	"vendloop/platform/each"
 	"vendloop/platform/postgres"
 	"vendloop/stock"
 )
-
-func (s *Service) handleCashSales() {
-	device.TopicCashSold.HandleInTx(s.outbox, outbox.Pace{Workers: 1, Batch: 256}, s.onCashSold)
-}
 
 // onCashSold locks no order. A sale that takes a buyer's unit raises a shortage, whose handler does.
 func (s *Service) onCashSold(ctx context.Context, tx *postgres.Tx, sold []device.CashSold) error {

@@ -17,13 +17,12 @@ import (
 // Remedy is what compensation did for an order.
 type Remedy string
 
-// The remedies.
 const (
-	// NoRemedy: the order's slots can serve it after all, or it has ended.
-	NoRemedy        Remedy = "unneeded"
-	RemedyMove      Remedy = "moved"
-	RemedyBackorder Remedy = "backordered"
-	RemedyRefund    Remedy = "refunded"
+	// noRemedy: the order's slots can serve it after all, or it has ended.
+	noRemedy        Remedy = "unneeded"
+	remedyMove      Remedy = "moved"
+	remedyBackorder Remedy = "backordered"
+	remedyRefund    Remedy = "refunded"
 )
 
 // rescue is one paid order that its slots cannot serve, with everything about it locked.
@@ -42,7 +41,7 @@ type rescue struct {
 // It judges from the rows as they are, so a repeat does nothing.
 func (s *Service) Compensate(ctx context.Context, id ident.ID) (remedy Remedy, err error) {
 	err = s.changeInTx(ctx, []ident.ID{id}, func(tx *postgres.Tx, b *book) error {
-		remedy = NoRemedy
+		remedy = noRemedy
 		o := b.byID[id]
 		if o == nil || !o.is(Ready) && !o.is(Dispensing) {
 			return nil
@@ -99,13 +98,13 @@ func (r *rescue) choose(ctx context.Context, machines []string) (Remedy, error) 
 			}
 		}
 		if moves := r.relief.Plan(unitsOf(commands), machine); moves != nil {
-			return RemedyMove, r.move(ctx, commands, moves)
+			return remedyMove, r.move(ctx, commands, moves)
 		}
 	}
 	if r.order.Waits {
-		return RemedyBackorder, r.backorder(ctx)
+		return remedyBackorder, r.backorder(ctx)
 	}
-	return RemedyRefund, r.refund(ctx)
+	return remedyRefund, r.refund(ctx)
 }
 
 func unitsOf(commands []device.Command) []ident.ID {

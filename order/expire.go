@@ -1,9 +1,7 @@
 package order
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -87,16 +85,4 @@ func (s *Service) giveUpIfLocked(ctx context.Context, tx *postgres.Tx, b *book, 
 	b.fire(o, Event{Type: aborted, Detail: "it was locked for a day"})
 	b.repayWhole(o, "aborted")
 	return true, nil
-}
-
-// changeEach is changeInTx for background work: an order that fails holds no other back.
-func (s *Service) changeEach(ctx context.Context, ids []ident.ID, fn func(*postgres.Tx, *book) error) error {
-	var failure error
-	err := postgres.Isolate(ids,
-		func(ids []ident.ID) error { return s.changeInTx(ctx, ids, fn) },
-		func(id ident.ID, err error) error {
-			failure = fmt.Errorf("order %s: %w", id, err)
-			return nil
-		})
-	return cmp.Or(err, failure)
 }

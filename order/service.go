@@ -96,7 +96,7 @@ func New(config Config) *Service {
 	device.TopicSettled.HandleInTx(s.outbox, setBased, s.onCommandsSettled)
 	device.TopicFreed.HandleInTx(s.outbox, setBased, s.onCommandsFreed)
 	stock.TopicShortage.HandleInTx(s.outbox, outbox.Pace{Workers: 1, Batch: 1}, s.onShortage)
-	s.handleCashSales()
+	device.TopicCashSold.HandleInTx(s.outbox, setBased, s.onCashSold)
 	s.handleLayouts()
 	topicFellBack.HandleLeased(s.outbox, outbox.Pace{Workers: 1, Batch: 16}, s.onFellBack)
 	topicStuck.HandleLeased(s.outbox, outbox.Pace{Workers: 1, Batch: 1}, s.onStuck)

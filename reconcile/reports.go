@@ -3,13 +3,11 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"strings"
 	"time"
 
 	"vendloop/platform/each"
 	"vendloop/platform/ident"
 	"vendloop/platform/page"
-	"vendloop/reconcile/internal/db"
 	"vendloop/reconcile/internal/store"
 )
 
@@ -63,70 +61,4 @@ func (s *Service) Trend(ctx context.Context, span, step time.Duration) ([]Step, 
 func (s *Service) StartFullPass(ctx context.Context) (Pass, error) {
 	row, err := s.startFullPass(ctx)
 	return passOf(row), err
-}
-
-// SlotFigures is a slot's four figures, in units. The first three are of the orders placed in the last 5 minutes.
-type SlotFigures struct {
-	Machine  string `json:"machine"`
-	Slot     string `json:"slot"`
-	Ordered  int64  `json:"ordered"`
-	Paid     int64  `json:"paid"`
-	Deducted int64  `json:"deducted"`
-	Balance  int64  `json:"balance" doc:"on_hand."`
-}
-
-// Figures lists the slots that had orders in the latest recent pass, by name.
-func (s *Service) Figures(ctx context.Context, request page.Request) (page.Of[SlotFigures], error) {
-	return page.Fetch(request, "", func(f SlotFigures) string { return f.Machine + "/" + f.Slot }, func(after string, limit int64) ([]SlotFigures, error) {
-		rows, err := s.store.ListFigures(ctx, s.own, after, limit)
-		return each.Map(rows, func(row store.ReconcileFigure) SlotFigures {
-			machine, slot, _ := strings.Cut(row.Name, "/")
-			return SlotFigures{machine, slot, row.Ordered, row.Paid, row.Deducted, row.Balance}
-		}), err
-	})
-}
-
-// figures adds up the four figures as a pass goes through its orders.
-type figures struct {
-	since  time.Time
-	bySlot map[int64]*store.AddFiguresParams
-}
-
-func newFigures(slots []db.SlotsRow, since time.Time) figures {
-	f := figures{since, make(map[int64]*store.AddFiguresParams, len(slots))}
-	for _, s := range slots {
-		// A pass may take only some unpaid orders, so what is still held is counted by slot.
-		f.bySlot[s.ID] = &store.AddFiguresParams{Name: refOf(s).String(), Ordered: s.ReservedRecently, Balance: s.OnHand}
-	}
-	return f
-}
-
-func (f figures) add(d *dossier) {
-	if d.order == nil || !d.order.CreatedAt.After(f.since) {
-		return
-	}
-	for _, r := range d.reservations {
-		if sums := f.bySlot[r.SlotID]; sums != nil {
-			if r.Status != "held" {
-				sums.Ordered += r.Quantity
-			}
-			if d.isPaidInFull() {
-				sums.Paid += r.Quantity
-			}
-		}
-	}
-	for _, m := range d.movements {
-		if sums := f.bySlot[m.SlotID]; sums != nil && m.Kind == "sale" {
-			sums.Deducted += m.Quantity
-		}
-	}
-}
-
-func (f figures) rows() (rows []store.AddFiguresParams) {
-	for _, sums := range f.bySlot {
-		if sums.Ordered > 0 || sums.Deducted > 0 {
-			rows = append(rows, *sums)
-		}
-	}
-	return rows
 }

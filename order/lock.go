@@ -3,58 +3,11 @@ package order
 import (
 	"context"
 
-	"vendloop/device"
 	"vendloop/order/internal/db"
 	"vendloop/platform/access"
 	"vendloop/platform/ident"
 	"vendloop/platform/postgres"
-	"vendloop/platform/refusal"
 )
-
-// Abort ends whatever of an order has not reached its machine, returns that stock and refunds it.
-// A command that is out runs its course. A repeat changes nothing.
-func (s *Service) Abort(ctx context.Context, caller access.Caller, id ident.ID, reason string) (Order, error) {
-	if err := ident.CheckOptionalText("reason", reason); err != nil {
-		return Order{}, err
-	}
-	err := s.changeOne(ctx, caller, access.Manage, id, func(tx *postgres.Tx, b *book, o *locked) error {
-		if o.is(Completed) {
-			return refusal.New(refusal.WrongState, "the order is completed; refund it instead")
-		}
-		if err := s.liftLock(ctx, tx, b, o, caller); err != nil {
-			return err
-		}
-		event, wasPaid := Event{Type: aborted, Detail: reason, Actor: caller.Client}, o.is(Paid)
-		ended := b.fire(o, event)
-		if ended {
-			if wasPaid {
-				b.repayWhole(o, "aborted")
-			}
-			if err := s.stock.Release(ctx, tx, []ident.ID{id}); err != nil {
-				return err
-			}
-		}
-		unsent, err := s.lockUnsent(ctx, tx, o)
-		if err != nil || len(unsent) == 0 {
-			return err
-		}
-		if !ended {
-			b.note(o, event)
-		}
-		return s.fleet.Withdraw(ctx, tx, unsent, "aborted")
-	})
-	if err != nil {
-		return Order{}, err
-	}
-	return s.Get(ctx, caller, id)
-}
-
-func (s *Service) lockUnsent(ctx context.Context, tx *postgres.Tx, o *locked) ([]device.Command, error) {
-	if err := s.fleet.Lock(ctx, tx, []string{o.MachineID}); err != nil {
-		return nil, err
-	}
-	return s.fleet.Unsent(ctx, tx, o.MachineID, o.ID)
-}
 
 // Lock keeps an order whose records disagree from taking more money or goods. It draws no
 // conclusion from those records, which is why it does not go through change.
