@@ -25,7 +25,7 @@ func (c *inviteCommand) Run(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	defer pg.Close()
-	if err := sql.Migrate(ctx, pg.ConnConfig()); err != nil {
+	if err := sql.Migrate(ctx, pg.ConnConfig(), log); err != nil {
 		return err
 	}
 	var invitation access.Invitation

@@ -150,7 +150,7 @@ func (r *replica) wireReconcile(ctx context.Context, c *serveCommand) error {
 			return fmt.Errorf("--reconcile-database-url: %w", err)
 		}
 	}
-	if err := sql.MigrateReconcile(ctx, own.ConnConfig()); err != nil {
+	if err := sql.MigrateReconcile(ctx, own.ConnConfig(), r.Log); err != nil {
 		return err
 	}
 	log := r.Log
@@ -180,7 +180,7 @@ func (r *replica) openDatabase(ctx context.Context, c *serveCommand) (err error)
 		return err
 	}
 	r.closers = append(r.closers, r.Postgres.Close)
-	if err := sql.Migrate(ctx, r.Postgres.ConnConfig()); err != nil {
+	if err := sql.Migrate(ctx, r.Postgres.ConnConfig(), r.Log); err != nil {
 		return err
 	}
 	if r.Deployment, err = deployment.Establish(ctx, r.Postgres, c.Currency, c.TimeZone); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"vendloop/order"
@@ -17,7 +18,7 @@ type restoredCommand struct {
 	NothingLost bool       `xor:"loss" help:"The dump was taken after serve had stopped, as for a move to another server."`
 }
 
-func (c *restoredCommand) Run(ctx context.Context) error {
+func (c *restoredCommand) Run(ctx context.Context, log *slog.Logger) error {
 	if c.AsOf != nil && c.AsOf.After(time.Now()) {
 		return errors.New("--as-of is in the future")
 	}
@@ -26,7 +27,7 @@ func (c *restoredCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer pg.Close()
-	if err := sql.Migrate(ctx, pg.ConnConfig()); err != nil {
+	if err := sql.Migrate(ctx, pg.ConnConfig(), log); err != nil {
 		return err
 	}
 	if c.NothingLost {

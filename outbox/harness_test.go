@@ -77,7 +77,7 @@ func connect(t *testing.T, url string) *replica {
 	pg, err := postgres.Open(t.Context(), url, poolSize)
 	require.NoError(t, err)
 	t.Cleanup(pg.Close)
-	require.NoError(t, sql.Migrate(t.Context(), pg.ConnConfig()))
+	require.NoError(t, sql.Migrate(t.Context(), pg.ConnConfig(), slog.Default()))
 	store, err := settings.Load(t.Context(), pg)
 	require.NoError(t, err)
 	return &replica{t: t, url: url, pg: pg, settings: store, box: outbox.New(pg, store, slog.New(slog.DiscardHandler))}

@@ -29,13 +29,13 @@ const (
 
 // Migrate brings a database up to date, and leaves a newer one as it is. Replicas that start
 // together take turns.
-func Migrate(ctx context.Context, config *pgx.ConnConfig) error {
-	return migrate(ctx, config, slog.Default(), "migrations", goose.DefaultTablename)
+func Migrate(ctx context.Context, config *pgx.ConnConfig, log *slog.Logger) error {
+	return migrate(ctx, config, log, "migrations", goose.DefaultTablename)
 }
 
 // MigrateReconcile is Migrate for the reconcile schema, which may be in another database.
-func MigrateReconcile(ctx context.Context, config *pgx.ConnConfig) error {
-	return migrate(ctx, config, slog.Default(), "reconcile", "goose_reconcile_version")
+func MigrateReconcile(ctx context.Context, config *pgx.ConnConfig, log *slog.Logger) error {
+	return migrate(ctx, config, log, "reconcile", "goose_reconcile_version")
 }
 
 func migrate(ctx context.Context, config *pgx.ConnConfig, log *slog.Logger, folder, versionTable string) error {

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -25,7 +26,7 @@ func TestEachCheckFailsOnBooksThatBreakIt(t *testing.T) {
 	pg, err := postgres.Open(ctx, database.URL(), 1)
 	require.NoError(t, err)
 	defer pg.Close()
-	require.NoError(t, sql.Migrate(ctx, pg.ConnConfig()))
+	require.NoError(t, sql.Migrate(ctx, pg.ConnConfig(), slog.Default()))
 
 	lost := ident.Random()
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
