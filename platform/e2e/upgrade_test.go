@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"log/slog"
 	"net/http"
 	"testing"
 
@@ -47,8 +48,8 @@ func TestEveryReleasesDatabaseOpensWholeAndSells(t *testing.T) {
 			for _, table := range []string{"orders", "payments", "refunds", "ledger", "commands", "outbox", "vouchers", "cash_sales", "statement_lines", "reconcile.findings"} {
 				require.NotEmpty(t, stored[table], table)
 			}
-			require.NoError(t, sql.Migrate(t.Context(), w.db.Config().ConnConfig))
-			require.NoError(t, sql.MigrateReconcile(t.Context(), w.db.Config().ConnConfig))
+			require.NoError(t, sql.Migrate(t.Context(), w.db.Config().ConnConfig, slog.Default()))
+			require.NoError(t, sql.MigrateReconcile(t.Context(), w.db.Config().ConnConfig, slog.Default()))
 			require.Empty(t, w.catalog().harms(old), "migrations since %s must only add: see docs/upgrades.md", r)
 			for table, now := range w.contents(old) {
 				assert.Empty(t, missing(stored[table], now), "rows of %s are changed or gone", table)
