@@ -29,7 +29,10 @@ UPDATE orders SET machine_id = @machine_id, lines = @lines,
 WHERE id = @id;
 
 -- name: DueOrders :many
-(SELECT held.id FROM orders held WHERE held.state = 'held' AND held.due_at <= now() ORDER BY held.due_at LIMIT @page::bigint)
+-- Skips what another transaction is changing, or every replica would queue for the same orders.
+SELECT id FROM (
+    SELECT held.id FROM orders held WHERE held.state = 'held' AND held.due_at <= now()
+    ORDER BY held.due_at LIMIT @page::bigint FOR NO KEY UPDATE SKIP LOCKED) free
 UNION ALL
 (SELECT paid.id FROM orders paid WHERE paid.state = 'paid' AND paid.locked_reason <> '' AND paid.due_at + @lock_patience::interval <= now() LIMIT @page::bigint);
 

@@ -11,11 +11,14 @@ import (
 )
 
 const dueOrders = `-- name: DueOrders :many
-(SELECT held.id FROM orders held WHERE held.state = 'held' AND held.due_at <= now() ORDER BY held.due_at LIMIT $1::bigint)
+SELECT id FROM (
+    SELECT held.id FROM orders held WHERE held.state = 'held' AND held.due_at <= now()
+    ORDER BY held.due_at LIMIT $1::bigint FOR NO KEY UPDATE SKIP LOCKED) free
 UNION ALL
 (SELECT paid.id FROM orders paid WHERE paid.state = 'paid' AND paid.locked_reason <> '' AND paid.due_at + $2::interval <= now() LIMIT $1::bigint)
 `
 
+// Skips what another transaction is changing, or every replica would queue for the same orders.
 func (q *Queries) DueOrders(ctx context.Context, db DBTX, page int64, lockPatience time.Duration) ([]ident.ID, error) {
 	rows, err := db.Query(ctx, dueOrders, page, lockPatience)
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	shopMachines = 60
+	shopMachines = 150
 	// Probe machines never misbehave and never sell out, so a sale at one shows that vendloop works.
 	probeMachines = 12
 	echoMemory    = 500

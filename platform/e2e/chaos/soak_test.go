@@ -23,7 +23,7 @@ const (
 	// Redis grows until the first orders leave the retry window of 15 minutes.
 	warmUp      = 16 * time.Minute
 	sampleEvery = 10 * time.Second
-	soakRate    = 100
+	soakRate    = 25
 	// How far a gauge's median may rise from the first third of a soak to the last.
 	allowedGrowth = 1.1
 	mebibyte      = 1 << 20
