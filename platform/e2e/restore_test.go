@@ -280,7 +280,7 @@ func TestADumpShowsItselfUnlessItIsSaidToBeWhole(t *testing.T) {
 
 	// Its machine stays away for a day.
 	w.waitOnline("m2", false)
-	w.exec("UPDATE commands SET queued_at = now() - interval '25h', deadline = now() WHERE machine_id = 'm2'")
+	w.exec("UPDATE commands SET queued_at = now() - interval '25h', deadline = now(), expires_at = now() - interval '1s' WHERE machine_id = 'm2'")
 	w.reaches(unanswered.ID, "refunded", price)
 	require.Contains(t, w.waitFinding("restore", unanswered.ID, "person").Detail, "did not say")
 	require.Zero(t, w.slot("m2/A1").OnHand, "it may have dropped")
