@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -148,11 +149,24 @@ func (s *Sentinel) Failover(ctx context.Context) error {
 		return err
 	}
 	return await(ctx, func(ctx context.Context) error {
+		// Asked first: a failover that ended between the two questions would be undone by a second.
+		var flags string
+		if err := withRedis(s.watcher, func(client *redis.Client) error {
+			master := redis.NewMapStringStringCmd(ctx, "SENTINEL", "MASTER", sentinelName)
+			err := client.Process(ctx, master)
+			flags = master.Val()["flags"]
+			return err
+		}); err != nil {
+			return err
+		}
 		if now, err := s.Primary(ctx); err != nil || now != old {
 			return err
 		}
-		// It is refused while one is under way, and one that runs out of time is given up.
-		return cmp.Or(tell(ctx, s.watcher, []any{"SENTINEL", "FAILOVER", sentinelName}), errors.New("the failover has not ended"))
+		if strings.Contains(flags, "failover_in_progress") {
+			return errors.New("the failover has not ended")
+		}
+		// One that runs out of time is given up, so it may take several.
+		return cmp.Or(tell(ctx, s.watcher, []any{"SENTINEL", "FAILOVER", sentinelName}), errors.New("the failover has only begun"))
 	})
 }
 
