@@ -101,7 +101,7 @@ func (c *Cluster) URL() string {
 func (c *Cluster) owner(ctx context.Context, key string) (slot int64, node *Server, err error) {
 	var ranges []redis.ClusterSlot
 	err = withRedis(c.nodes[0], func(client *redis.Client) error {
-		keySlot, slots := client.ClusterKeySlot(ctx, key), client.ClusterSlots(ctx)
+		keySlot, slots := client.ClusterKeySlot(ctx, key), client.ClusterSlots(ctx) //nolint:staticcheck // Every supported server has it, and it lists the primary first.
 		slot, ranges = keySlot.Val(), slots.Val()
 		return cmp.Or(keySlot.Err(), slots.Err())
 	})

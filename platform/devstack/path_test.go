@@ -18,7 +18,7 @@ func TestTheServersThatRunAreTheFirstOnThePath(t *testing.T) {
 	defer stack.Close()
 	db, err := pgx.Connect(ctx, stack.Postgres.URL())
 	require.NoError(t, err)
-	defer db.Close(ctx)
+	defer func() { _ = db.Close(ctx) }()
 	info := redisClient(t, stack.Redis).InfoMap(ctx, "server")
 	require.NoError(t, info.Err())
 

@@ -23,7 +23,7 @@ func TestServersUnderASentinelRejoinWhateverTheirRole(t *testing.T) {
 	require.Equal(t, 3, fronted)
 	client, err := redisconn.Open(s.URL())
 	require.NoError(t, err)
-	defer client.Close()
+	defer func() { _ = client.Close() }()
 
 	for range 2 {
 		old, err := s.Primary(ctx)

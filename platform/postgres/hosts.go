@@ -34,7 +34,7 @@ func tryFirst(config *pgconn.Config, name string) (reached func(*pgconn.PgConn) 
 			others = append(others, host)
 		}
 	}
-	hosts := append(named, others...)
+	hosts := slices.Concat(named, others)
 	config.Host, config.Port, config.TLSConfig, config.Fallbacks = hosts[0].Host, hosts[0].Port, hosts[0].TLSConfig, hosts[1:]
 
 	lookUp, hostAt := config.LookupFunc, map[string]string{}

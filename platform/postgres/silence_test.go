@@ -87,7 +87,7 @@ func TestAStalledReplicaLosesTheLocksThatOthersWaitForAndItsPlacesInTheQueue(t *
 	harmless := stall(t, idle, lock+"2 FOR UPDATE")
 	operator, err := pgx.Connect(ctx, server.URL())
 	require.NoError(t, err)
-	defer operator.Close(ctx)
+	defer func() { _ = operator.Close(ctx) }()
 	_, err = operator.Exec(ctx, "BEGIN; "+lock+"3 FOR UPDATE")
 	require.NoError(t, err)
 	behindOperator := stall(t, open(t, 1), lock+"3 FOR UPDATE")
