@@ -66,7 +66,7 @@ func (s *Service) Pay(ctx context.Context, caller access.Caller, id ident.ID, me
 		return OpenedPayment{}, p.refusal
 	}
 	if p.recalled.State == payment.Captured {
-		return OpenedPayment{}, cmp.Or(s.payments.Adopt(ctx, p.payment, p.recalled), error(errPaidBefore))
+		return OpenedPayment{}, cmp.Or(s.payments.Adopt(ctx, p.payment, p.recalled), errPaidBefore)
 	}
 	checkout, err := s.payments.Checkout(ctx, p.payment, method.Payer)
 	return OpenedPayment{p.payment, checkout}, err

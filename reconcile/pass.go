@@ -131,7 +131,7 @@ func (q *inquiry) chooseSlots(ctx context.Context, pass *store.ReconcilePass) (i
 		share = share[:q.config.SlotsPerPass]
 		pass.AfterSlot = share[len(share)-1]
 	}
-	ids = append(active, share...)
+	ids = slices.Concat(active, share)
 	slices.Sort(ids)
 	return slices.Compact(ids), nil
 }
