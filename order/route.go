@@ -14,7 +14,7 @@ import (
 
 const (
 	routeCheckEvery = 250 * time.Millisecond
-	longestRefill   = 5 * time.Minute
+	longestRefill   = 20 * time.Minute
 	refillPage      = 1000
 	// Past this, AwaitMode returns and Postgres decides until the refill ends.
 	longestModeWait = 2 * time.Second

@@ -84,47 +84,6 @@ type Disagreement struct {
 	Detail string
 }
 
-// Compare finds the slots on which Redis and Postgres disagree. It looks twice, and in between
-// calls settle, which waits for whatever was on its way to either side. If that reports that it
-// has waited in vain, Compare returns only what one look proves, and is not sure of the rest.
-func (c *Cache) Compare(ctx context.Context, settle func(context.Context) bool) (wrong []Disagreement, sure bool, err error) {
-	var first []look
-	if err := c.eachSlotPage(ctx, func(rows []db.Slot) error {
-		looks, err := c.disagreements(ctx, rows)
-		first = append(first, looks...)
-		return err
-	}); err != nil || len(first) == 0 {
-		return nil, err == nil, err
-	}
-	if err := c.lookAtHolds(ctx, first); err != nil {
-		return nil, false, err
-	}
-	if !settle(ctx) {
-		for _, l := range first {
-			if l.mirrorIsWrong() {
-				wrong = append(wrong, l.confirm(l))
-			}
-		}
-		return wrong, false, nil
-	}
-	idOf := func(l look) int64 { return l.row.ID }
-	rows, err := c.q.SlotsByID(ctx, c.pg, each.Map(first, idOf))
-	if err != nil {
-		return nil, false, err
-	}
-	second, err := c.disagreements(ctx, rows)
-	if err == nil {
-		err = c.lookAtHolds(ctx, second)
-	}
-	before := each.Index(first, idOf)
-	for _, now := range second {
-		if d := now.confirm(before[now.row.ID]); d.Detail != "" {
-			wrong = append(wrong, d)
-		}
-	}
-	return wrong, err == nil, err
-}
-
 // confirm keeps what two looks agree on. A busy slot's figures differ by what is in flight, but
 // then no one hold is in dispute at both looks.
 func (l look) confirm(then look) Disagreement {

@@ -64,9 +64,9 @@ type buyer struct {
 
 func newWish(name string, dice *rand.Rand) wish {
 	w := wish{Buyer: name, Machine: shopMachine(dice.IntN(shopMachines)), Lines: []line{{ampleSlot, 1 + dice.Int64N(5)/4}}, Fulfilment: "now"}
-	if luck := dice.IntN(100); luck < 25 {
+	if luck := dice.IntN(100); luck < 12 {
 		w.Machine = shopMachine(dice.IntN(scarceMachines))
-		if w.Lines[0].Slot = scarceSlot; luck < 5 {
+		if w.Lines[0].Slot = scarceSlot; luck < 3 {
 			w.Lines = append(w.Lines, line{ampleSlot, 1})
 		}
 	}

@@ -46,7 +46,7 @@ func gather(r *region, seed uint64, perSecond int) *crowd {
 	var running sync.WaitGroup
 	c := &crowd{region: r, seed: seed, leave: func() { stop(); running.Wait() }}
 	r.t.Cleanup(c.leave)
-	running.Go(func() { r.tend(ctx, int64(max(1, perSecond/40))) })
+	running.Go(func() { r.tend(ctx, int64(max(1, perSecond/25))) })
 	running.Go(func() {
 		var buyers errgroup.Group
 		buyers.SetLimit(mostBuyersAtOnce)

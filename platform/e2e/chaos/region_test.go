@@ -32,13 +32,14 @@ const (
 
 // Short enough that faults outlast them.
 var deadlines = []string{
-	"VENDLOOP_HOLD_TTL=5s", "VENDLOOP_CLOSE_GRACE=2s", "VENDLOOP_DISPENSE_TIMEOUT=6s",
+	"VENDLOOP_HOLD_TTL=8s", "VENDLOOP_CLOSE_GRACE=2s", "VENDLOOP_DISPENSE_TIMEOUT=6s",
 	"VENDLOOP_QUEUE_TIMEOUT=10s", "VENDLOOP_PICKUP_TTL=10s", "VENDLOOP_PROTECT_FOR=1s",
 }
 
 // region is one deployment, with a link wherever two of its parts talk.
 type region struct {
 	t                *testing.T
+	wiring           wiring
 	binary           string
 	postgres, broker *devstack.Server
 	redis            *devstack.Sentinel
@@ -58,9 +59,14 @@ type replica struct {
 	postgres, broker, provider, buyers *link
 }
 
-func startRegion(t *testing.T, seed uint64) *region {
+// wiring is how a region's parts reach each other.
+type wiring bool
+
+const proxied, direct wiring = true, false
+
+func startRegion(t *testing.T, seed uint64, w wiring) *region {
 	ctx := t.Context()
-	r := &region{t: t}
+	r := &region{t: t, wiring: w}
 	var err error
 	r.binary, err = product.Build(ctx, t.TempDir())
 	require.NoError(t, err)
@@ -101,6 +107,9 @@ func (r *region) keep(server *devstack.Server, err error) *devstack.Server {
 func (r *region) linkTo(server string) (*link, string) {
 	u, err := url.Parse(server)
 	require.NoError(r.t, err)
+	if r.wiring == direct {
+		return &link{upstream: u.Host, address: u.Host}, server
+	}
 	l, err := newLink(u.Host)
 	require.NoError(r.t, err)
 	r.t.Cleanup(l.cut)

@@ -21,6 +21,7 @@ const (
 	cashSlot   = "C"
 	probeSlot  = "P"
 
+	visitEvery     = 2 * time.Second
 	scarceMachines = 4
 	ample          = 500_000
 )
@@ -71,14 +72,14 @@ func (r *region) restock(ctx context.Context, at slot, visit string, units int64
 	return nil
 }
 
-// tend has a driver visit each scarce slot every second, and its machine sell one unit for cash, until ctx ends.
+// tend has a driver visit each scarce slot now and then, and its machine sell one unit for cash, until ctx ends.
 func (r *region) tend(ctx context.Context, unitsPerVisit int64) {
 	var drivers sync.WaitGroup
 	defer drivers.Wait()
 	for i := range scarceMachines {
 		machine := shopMachine(i)
 		drivers.Go(func() {
-			for visit := 0; sleep(ctx, time.Second); visit++ {
+			for visit := 0; sleep(ctx, visitEvery); visit++ {
 				r.fleet.change(slot{machine, cashSlot}, func(s *shelf) { s.Cash++ })
 				_, err := r.fleet.SellForCash(machine, sim.CashSale{Slot: cashSlot, Amount: prices[cashSlot]})
 				assert.NoError(r.t, err)

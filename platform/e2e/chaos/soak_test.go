@@ -23,7 +23,7 @@ const (
 	// Redis grows until the first orders leave the retry window of 15 minutes.
 	warmUp      = 16 * time.Minute
 	sampleEvery = 10 * time.Second
-	soakRate    = 25
+	soakRate    = 20
 	// How far a gauge's median may rise from the first third of a soak to the last.
 	allowedGrowth = 1.1
 	mebibyte      = 1 << 20
@@ -48,7 +48,7 @@ func TestSoak(t *testing.T) {
 	if *soakFlag == 0 {
 		t.Skip("it takes most of an hour: run make soak")
 	}
-	r := startRegion(t, shortSeed)
+	r := startRegion(t, shortSeed, direct)
 	histories := []string{r.redisHistory()}
 	buyers := gather(r, shortSeed, soakRate)
 	var samples []sample

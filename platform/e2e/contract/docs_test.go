@@ -33,6 +33,17 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 	}
 }
 
+func TestTheReadmeListsEveryPage(t *testing.T) {
+	project, pages := manual(t)
+	var listed []string
+	for _, l := range linksOf(t, project, readme) {
+		if l.inTable {
+			listed = append(listed, l.file)
+		}
+	}
+	require.Subset(t, listed, pages, "add a row to the table in %s", readme)
+}
+
 func manual(t *testing.T) (project fs.FS, pages []string) {
 	t.Helper()
 	project = os.DirFS("../../..")
@@ -45,6 +56,7 @@ func manual(t *testing.T) (project fs.FS, pages []string) {
 // pageLink leads to a file of the project, named from its root.
 type pageLink struct {
 	file, anchor string
+	inTable      bool
 }
 
 func linksOf(t *testing.T, project fs.FS, page string) (links []pageLink) {
@@ -58,7 +70,7 @@ func linksOf(t *testing.T, project fs.FS, page string) (links []pageLink) {
 			if file == "" {
 				file = path.Base(page)
 			}
-			links = append(links, pageLink{path.Join(path.Dir(page), file), anchor})
+			links = append(links, pageLink{path.Join(path.Dir(page), file), anchor, strings.HasPrefix(line, "|")})
 		}
 	}
 	return links
