@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"vendloop/order"
+	"vendloop/platform/deployment"
 	"vendloop/platform/postgres"
 	"vendloop/sql"
 )
 
 type restoredCommand struct {
 	databaseFlag
-	AsOf        *time.Time `xor:"loss" placeholder:"TIME" help:"When the backup was taken, in RFC 3339. Needed only if serve has run since the restore."`
+	AsOf        *time.Time `xor:"loss" placeholder:"TIME" help:"When the backup was taken, in RFC 3339. Needed only if serve has run since the restore. All that is under way now is then in doubt, and uncollected pickups are refunded."`
 	NothingLost bool       `xor:"loss" help:"The dump was taken after serve had stopped, as for a move to another server."`
 }
 
@@ -27,6 +28,9 @@ func (c *restoredCommand) Run(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	defer pg.Close()
+	if err := deployment.Require(ctx, pg); err != nil {
+		return err
+	}
 	if err := sql.Migrate(ctx, pg.ConnConfig(), log); err != nil {
 		return err
 	}

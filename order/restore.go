@@ -25,8 +25,10 @@ var errRestored = errors.New("the database was restored")
 
 // pulse is what this replica knows of the database's history.
 type pulse struct {
-	aliveAt    time.Time // NoticeRestore's alone
 	restoredAt atomic.Int64
+	// NoticeRestore's alone.
+	aliveAt    time.Time
+	heardRedis bool
 }
 
 func (p *pulse) restoredWithin(span time.Duration, now time.Time) bool {
@@ -38,25 +40,35 @@ func (p *pulse) restoredWithin(span time.Duration, now time.Time) bool {
 // by the database having been loaded from a dump. It must run before any worker does.
 func (s *Service) NoticeRestore(ctx context.Context) error {
 	// Read first, so that an intact database is always at least as far.
-	witnessed, away := s.cache.Witnessed(ctx)
-	if s.pulse.aliveAt.After(witnessed) {
-		witnessed = s.pulse.aliveAt
-	}
+	witnessed, heard := s.witnessed(ctx)
 	quick, cancel := context.WithTimeout(ctx, beatTimeout)
 	defer cancel()
-	beats, err := s.q.Beat(quick, s.pg, away == nil, witnessed)
+	beats, err := s.q.Beat(quick, s.pg, heard, witnessed)
 	if err == nil && len(beats) == 0 {
-		beats, err = s.beatAfterRestore(ctx, away == nil, witnessed)
+		beats, err = s.beatAfterRestore(ctx, heard, witnessed)
 	}
 	if err != nil {
 		return fmt.Errorf("look for a restore: %w", err)
 	}
-	s.pulse.aliveAt = beats[0].AliveAt
+	s.pulse.aliveAt, s.pulse.heardRedis = beats[0].AliveAt, heard
 	s.pulse.restoredAt.Store(beats[0].RestoredAt.Unix())
-	if away == nil {
+	if heard {
 		_ = s.cache.Witness(ctx, s.pulse.aliveAt) // the next pass tells it again
 	}
 	return nil
+}
+
+// witnessed returns the latest moment that the database is known to have reached. Redis speaks only for
+// the time before this replica ran, so a stray copy that shares it cannot make the real database look restored.
+func (s *Service) witnessed(ctx context.Context) (moment time.Time, heardRedis bool) {
+	if s.pulse.heardRedis {
+		return s.pulse.aliveAt, true
+	}
+	moment, err := s.cache.Witnessed(ctx)
+	if s.pulse.aliveAt.After(moment) {
+		moment = s.pulse.aliveAt
+	}
+	return moment, err == nil
 }
 
 func (s *Service) beatAfterRestore(ctx context.Context, heard bool, witnessed time.Time) (beats []db.BeatRow, err error) {

@@ -1,6 +1,7 @@
 -- name: Beat :many
 -- No row comes back if history is missing. With no word from Redis, alive_at waits, so that a later word still counts.
-UPDATE pulse SET alive_at = CASE WHEN @heard::boolean THEN greatest(alive_at, statement_timestamp()) ELSE alive_at END,
+-- Otherwise it rises with every beat, even after the clock was set back.
+UPDATE pulse SET alive_at = CASE WHEN @heard::boolean THEN greatest(alive_at + interval '1 microsecond', statement_timestamp()) ELSE alive_at END,
     written_by = pg_current_xact_id()::xid::text
 WHERE alive_at >= @witnessed AND missing_from IS NULL AND written_by IN ('', xmin::text)
 RETURNING alive_at, (SELECT coalesce(max(noticed_at), 'epoch') FROM restores)::timestamptz AS restored_at;
@@ -12,12 +13,12 @@ SET LOCAL statement_timeout = 0;
 SELECT FROM pulse FOR UPDATE;
 
 -- name: RecordRestore :one
-WITH recorded AS (INSERT INTO restores (id, missing_from) SELECT @id::uuid, coalesce(p.missing_from, p.alive_at) FROM pulse p RETURNING missing_from)
+WITH recorded AS (INSERT INTO restores (id, missing_from) SELECT @id::uuid, least(coalesce(p.missing_from, p.alive_at), now()) FROM pulse p RETURNING missing_from)
 UPDATE pulse SET alive_at = greatest(statement_timestamp(), @witnessed::timestamptz), missing_from = NULL, written_by = ''
 FROM recorded RETURNING recorded.missing_from;
 
 -- name: DeclareRestore :one
-UPDATE pulse SET missing_from = coalesce(sqlc.narg(as_of)::timestamptz, missing_from, alive_at) RETURNING missing_from::timestamptz;
+UPDATE pulse SET missing_from = least(coalesce(sqlc.narg(as_of)::timestamptz, missing_from, alive_at), now()) RETURNING missing_from::timestamptz;
 
 -- name: DeclareWhole :exec
 UPDATE pulse SET missing_from = NULL, written_by = '';

@@ -128,12 +128,12 @@ func (s *Service) Dismiss(ctx context.Context, id ident.ID, actor, note string) 
 		return f, err
 	case f.Check == shortage:
 		return Finding{}, refusal.New(refusal.WrongState, "a shortage ends once its orders are settled: approve it, restock, or count again")
-	case !f.NeedsPerson:
-		return Finding{}, refusal.New(refusal.WrongState, "the finding does not wait for a person, and ends by itself once its cause has")
-	case f.Check == restored:
+	case f.Check == restored: // even if its rule only reports, since nothing else ends it
 		if err := s.review(ctx, f.subject); err != nil {
 			return Finding{}, err
 		}
+	case !f.NeedsPerson:
+		return Finding{}, refusal.New(refusal.WrongState, "the finding does not wait for a person, and ends by itself once its cause has")
 	case f.Check == statementDifference:
 		if err := s.explain(ctx, f.subject, actor, note); err != nil {
 			return Finding{}, err

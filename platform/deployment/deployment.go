@@ -70,6 +70,14 @@ func Check(ctx context.Context, databaseURL, currencyCode, timeZone string) erro
 	return nil
 }
 
+// Require refuses a database on which serve has never run.
+func Require(ctx context.Context, pg *postgres.DB) error {
+	if _, err := db.New().Currency(ctx, pg); err != nil {
+		return fmt.Errorf("found no vendloop deployment in this database: %w", err)
+	}
+	return nil
+}
+
 // RequestID is the id of what a client's request makes. It is the same for every retry, and
 // keyed, so that knowing a client's idempotency keys does not reveal its ids.
 func (d *Deployment) RequestID(kind, client, key string) ident.ID {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"maps"
+	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -310,7 +311,46 @@ func TestRedisShowsARestoreAndNoRevokedPasswordComesBackBeforeItsReview(t *testi
 
 	w.must("POST", "/v1/machines/m2/credentials/revoke", "")
 	w.waitFinding("restore", "m2/", "resolved")
-	w.must("POST", "/v1/findings/"+w.waitFinding("restore", aboutNoSlot, "person").ID+"/dismiss", `{"note": "m1 was revoked by mistake"}`)
+	theGap := w.waitFinding("restore", aboutNoSlot, "person")
+	w.must("PATCH", "/v1/rules/restore", `{"report_only": true}`)
+	w.waitCount(1, "reconcile.findings WHERE subject LIKE 'restore %' AND NOT needs_person")
+	w.must("POST", "/v1/findings/"+theGap.ID+"/dismiss", `{"note": "m1 was revoked by mistake"}`)
 	eventually(w, false, func() bool { return w.refuses("m1", old1, "m1") }, "m1's password")
 	require.True(t, w.refuses("m2", old2, "m2"))
+}
+
+// awaitBeats returns once the pulse has been written twice more.
+func (w *world) awaitBeats() {
+	for range 2 {
+		w.waitCount(1, "pulse WHERE written_by <> $1", query[string](w, "SELECT written_by FROM pulse"))
+	}
+}
+
+func TestACopyThatSharesRedisDoesNotMakeTheRealDatabaseLookRestored(t *testing.T) {
+	w := start(t)
+	w.awaitBeats()
+	copied := w.copyDatabase("template0")
+	file := filepath.Join(t.TempDir(), "vendloop.dump")
+	w.runBesidePostgres("pg_dump", "--format=custom", "--file", file, w.db.Config().ConnString())
+
+	said, err := w.command("restored", "--database-url", copied).CombinedOutput()
+	require.Error(t, err, "nothing is restored there yet")
+	require.Contains(t, string(said), "found no vendloop deployment")
+
+	w.runBesidePostgres("pg_restore", "--no-owner", "--dbname", copied, file)
+	w.addReplica("--database-url", copied)
+	w.awaitBeats()
+	w.awaitBeats()
+	require.Zero(t, w.count("restores"))
+}
+
+func TestARestoreIsNoticedAfterTheClockWasSetBack(t *testing.T) {
+	w := start(t)
+	w.exec("UPDATE pulse SET alive_at = now() + interval '1 day', written_by = ''")
+	w.awaitBeats()
+	restore := w.snapshot()
+	w.awaitBeats()
+	restore()
+	w.serveAgain()
+	require.Equal(t, 1, w.count("restores WHERE missing_from <= noticed_at"))
 }

@@ -21,7 +21,6 @@ CREATE TABLE restores (
 -- More may have become of these than a restored database knows.
 ALTER TABLE payments ADD doubted boolean NOT NULL DEFAULT false;
 ALTER TABLE commands ADD doubted boolean NOT NULL DEFAULT false;
-CREATE INDEX commands_doubted ON commands (settled_at) WHERE doubted AND state = 'unknown';
 ALTER TABLE machine_credentials
     -- They are in doubt while this is their version.
     ADD doubted_version bigint NOT NULL DEFAULT 0,

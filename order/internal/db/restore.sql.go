@@ -11,7 +11,7 @@ import (
 )
 
 const beat = `-- name: Beat :many
-UPDATE pulse SET alive_at = CASE WHEN $1::boolean THEN greatest(alive_at, statement_timestamp()) ELSE alive_at END,
+UPDATE pulse SET alive_at = CASE WHEN $1::boolean THEN greatest(alive_at + interval '1 microsecond', statement_timestamp()) ELSE alive_at END,
     written_by = pg_current_xact_id()::xid::text
 WHERE alive_at >= $2 AND missing_from IS NULL AND written_by IN ('', xmin::text)
 RETURNING alive_at, (SELECT coalesce(max(noticed_at), 'epoch') FROM restores)::timestamptz AS restored_at
@@ -23,6 +23,7 @@ type BeatRow struct {
 }
 
 // No row comes back if history is missing. With no word from Redis, alive_at waits, so that a later word still counts.
+// Otherwise it rises with every beat, even after the clock was set back.
 func (q *Queries) Beat(ctx context.Context, db DBTX, heard bool, witnessed time.Time) ([]BeatRow, error) {
 	rows, err := db.Query(ctx, beat, heard, witnessed)
 	if err != nil {
@@ -44,7 +45,7 @@ func (q *Queries) Beat(ctx context.Context, db DBTX, heard bool, witnessed time.
 }
 
 const declareRestore = `-- name: DeclareRestore :one
-UPDATE pulse SET missing_from = coalesce($1::timestamptz, missing_from, alive_at) RETURNING missing_from::timestamptz
+UPDATE pulse SET missing_from = least(coalesce($1::timestamptz, missing_from, alive_at), now()) RETURNING missing_from::timestamptz
 `
 
 func (q *Queries) DeclareRestore(ctx context.Context, db DBTX, asOf *time.Time) (time.Time, error) {
@@ -109,7 +110,7 @@ func (q *Queries) LockPulse(ctx context.Context, db DBTX) error {
 }
 
 const recordRestore = `-- name: RecordRestore :one
-WITH recorded AS (INSERT INTO restores (id, missing_from) SELECT $2::uuid, coalesce(p.missing_from, p.alive_at) FROM pulse p RETURNING missing_from)
+WITH recorded AS (INSERT INTO restores (id, missing_from) SELECT $2::uuid, least(coalesce(p.missing_from, p.alive_at), now()) FROM pulse p RETURNING missing_from)
 UPDATE pulse SET alive_at = greatest(statement_timestamp(), $1::timestamptz), missing_from = NULL, written_by = ''
 FROM recorded RETURNING recorded.missing_from
 `

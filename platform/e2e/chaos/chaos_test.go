@@ -25,9 +25,10 @@ var (
 
 const (
 	shortSeed, shortFaults, shortRate = 1, 12, 20
-	// Only a long run is held to this: a short one shares its machine with the other tests.
-	recoveryLimit = 10 * time.Second
-	calm          = 500 * time.Millisecond
+	calm                              = 500 * time.Millisecond
+	// Only a long run is held to these: a short one shares its machine with the other tests.
+	recoveryLimit  = 10 * time.Second
+	givenAwayOneIn = 200
 )
 
 // outcome is a round as it went.
@@ -82,6 +83,10 @@ func TestFaults(t *testing.T) {
 	}
 	e := r.holdCourt(buyers, histories)
 	t.Log(summarise(outcomes), "\n", e.summary())
+	if long {
+		lost := slices.DeleteFunc(slices.Clone(e.units), func(u unitRow) bool { return u.Fate != "lost" })
+		assert.Less(t, len(lost), len(e.units)/givenAwayOneIn, "units that dropped and were refunded")
+	}
 	t.Run("the judge sees through altered evidence", func(t *testing.T) { testJudge(t, e) })
 }
 
@@ -117,6 +122,9 @@ func (r *region) holdCourt(buyers *crowd, histories []string) (e evidence) {
 	r.requireAlive()
 	assert.NoError(r.t, broken, "the judge")
 	assert.NoError(r.t, r.audit(r.t.Context()))
+	var restores int
+	require.NoError(r.t, r.db.QueryRow(r.t.Context(), "SELECT count(*) FROM restores").Scan(&restores))
+	assert.Zero(r.t, restores, "a fault was taken for a restore")
 	var findings []struct{ Line string }
 	require.NoError(r.t, read(r.t.Context(), r, &findings, `SELECT count(*) || ' ' || rule || ' ' || state || ', such as: ' || min(detail)
 		FROM reconcile.findings GROUP BY rule, state ORDER BY rule, state`))
