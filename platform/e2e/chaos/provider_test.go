@@ -60,7 +60,8 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	later := func(span time.Duration) { time.AfterFunc(span, func() { carryOut(httptest.NewRecorder()) }) }
 
 	if p.silent.Load() {
-		for p.silent.Load() && sleep(r.Context(), 50*time.Millisecond) {
+		for p.silent.Load() && r.Context().Err() == nil {
+			time.Sleep(50 * time.Millisecond)
 		}
 		panic(http.ErrAbortHandler)
 	}

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -164,8 +165,7 @@ func (r *region) askRedis(ctx context.Context, ask func(*redis.Client) error) er
 		return err
 	}
 	client := redis.NewClient(options)
-	defer client.Close()
-	return ask(client)
+	return errors.Join(ask(client), client.Close())
 }
 
 // redisHistory changes whenever Redis may have lost a write: at a wipe, restart or failover.

@@ -106,9 +106,10 @@ func TestASeedFixesTheScheduleAndEveryFaultComesUp(t *testing.T) {
 		}
 		return rounds
 	}
-	require.Equal(t, deal(7), deal(7))
-	require.NotEqual(t, deal(7), deal(8))
+	first := deal(7)
+	require.Equal(t, first, deal(7))
+	require.NotEqual(t, first, deal(8))
 	for _, f := range idle.faults(0) {
-		require.Contains(t, strings.Join(deal(7), "\n"), f.String())
+		require.Contains(t, strings.Join(first, "\n"), f.String())
 	}
 }

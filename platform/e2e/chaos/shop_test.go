@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"vendloop/device/sim"
@@ -82,10 +81,11 @@ func (r *region) tend(ctx context.Context, unitsPerVisit int64) {
 			for visit := 0; sleep(ctx, visitEvery); visit++ {
 				r.fleet.change(slot{machine, cashSlot}, func(s *shelf) { s.Cash++ })
 				_, err := r.fleet.SellForCash(machine, sim.CashSale{Slot: cashSlot, Amount: prices[cashSlot]})
-				assert.NoError(r.t, err)
 				visiting, cancel := context.WithTimeout(r.t.Context(), patience)
-				assert.NoError(r.t, r.restock(visiting, slot{machine, scarceSlot}, fmt.Sprint(visit), unitsPerVisit))
-				cancel()
+				err = errors.Join(err, r.restock(visiting, slot{machine, scarceSlot}, fmt.Sprint(visit), unitsPerVisit))
+				if cancel(); err != nil {
+					r.t.Error(err)
+				}
 			}
 		})
 	}

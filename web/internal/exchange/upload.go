@@ -25,7 +25,7 @@ type sent struct {
 
 func (s sent) Read(p []byte) (int, error) {
 	n, err := s.body.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // a Reader returns io.EOF itself
+	if err != nil && err != io.EOF {
 		err = s.cutShort
 	}
 	return n, err
