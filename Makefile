@@ -1,11 +1,13 @@
-SQLC := go run github.com/sqlc-dev/sqlc/cmd/sqlc@v1.31.1
+# Unoptimised and without C, since a new machine spends minutes compiling it and a second running it.
+SQLC := CGO_ENABLED=0 go run -gcflags='all=-N -l -dwarf=false' github.com/sqlc-dev/sqlc/cmd/sqlc@v1.31.1
+LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+TEST := go test -count=1 -p 2 -parallel 4
 # The race detector needs a C compiler; without one the tests still run.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
-# Built as the tests are, so that a new machine compiles each package once.
-LINT := go run -exec 'env GOFLAGS=$(RACE)' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+CONCURRENT := ./device ./outbox ./stock $(addprefix ./platform/,batch breaker loop pace)
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist demo test chaos soak lint generate check-generated servers test-servers
+.PHONY: build dist demo test race chaos soak lint generate check-generated servers test-servers
 
 build:
 	go build -o vendloop .
@@ -18,7 +20,12 @@ demo: servers build
 	@exec ./vendloop demo
 
 test: test-servers
-	go test $(RACE) -count=1 -p 2 -parallel 4 -timeout 12m ./...
+	$(TEST) -timeout 12m ./...
+	$(TEST) $(RACE) $(CONCURRENT)
+
+# Every test, and the binary that they run, under the race detector. It is too slow for each change.
+race: test-servers
+	$(TEST) -race -timeout 40m ./...
 
 # The long run of faults. SEED repeats the schedule of an earlier run.
 chaos: servers
@@ -28,7 +35,7 @@ soak: servers
 	go test -count=1 -timeout 90m -v ./platform/e2e/chaos -run '^TestSoak$$' -soak 30m
 
 lint:
-	go vet $(RACE) ./...
+	go vet ./...
 	$(LINT) run
 
 generate:

@@ -104,7 +104,10 @@ func TestAPaidOrderMovesWithinItsMachineThenItsSiteAndIsThenRefunded(t *testing.
 	w.wipeRedis()
 	eventually(w, "", w.againstRedis, "the refill")
 	w.waitDeciding("async")
-	eventually(w, true, func() bool { w.try(wish{slot: "m1/A1"}); return w.metric("sold_out_from_memory_total") > 0 }, "answers from memory")
+	eventually(w, true, func() bool {
+		together(20, func(int) reply { return w.try(wish{slot: "m1/A1"}) })
+		return w.metric(fromMemory) > 0
+	}, "answers from memory")
 	require.Equal(t, far.ID, w.insist(wish{slot: "m1/A1", quantity: 2, key: "far", pickup: true}).fields().ID)
 
 	require.Equal(t, "wrong_code", w.typeCode("m1", far.PickupCode))

@@ -20,12 +20,12 @@ var (
 	seedFlag   = flag.Uint64("seed", 0, "fixes the schedule and the buyers; by default a long run picks one")
 	faultsFlag = flag.Int("faults", 0, "makes the run a long one, of at least this many faults")
 	ordersFlag = flag.Int64("orders", 0, "a long run goes on until it has had this many orders accepted")
-	rateFlag   = flag.Int("rate", 55, "buyers a second in a long run")
+	rateFlag   = flag.Int("rate", 60, "buyers a second in a long run")
 )
 
 const (
-	shortSeed, shortFaults, shortRate = 1, 12, 20
-	calm                              = 500 * time.Millisecond
+	shortSeed, shortFaults = 1, 12
+	calm                   = 500 * time.Millisecond
 	// Only a long run is held to these: a short one shares its machine with the other tests.
 	recoveryLimit  = 10 * time.Second
 	givenAwayOneIn = 200
@@ -44,9 +44,9 @@ func (o outcome) String() string {
 
 func TestFaults(t *testing.T) {
 	long := *faultsFlag > 0
-	seed, faults, rate := cmp.Or(*seedFlag, shortSeed), shortFaults, shortRate
+	seed, faults, pressure := cmp.Or(*seedFlag, shortSeed), shortFaults, gentle
 	if long {
-		seed, faults, rate = cmp.Or(*seedFlag, rand.Uint64N(1e9)+1), *faultsFlag, *rateFlag
+		seed, faults, pressure = cmp.Or(*seedFlag, rand.Uint64N(1e9)+1), *faultsFlag, relentless(*rateFlag)
 	}
 	t.Log("seed", seed)
 	var outcomes []outcome
@@ -57,7 +57,7 @@ func TestFaults(t *testing.T) {
 	})
 
 	r := startRegion(t, seed, proxied)
-	buyers := gather(r, seed, rate)
+	buyers := gather(r, seed, pressure)
 	_, err := buyers.awaitSelling(t.Context())
 	require.NoError(t, err)
 	schedule := schedule{dice: newDice(seed, scheduleDice), faults: r.faults}

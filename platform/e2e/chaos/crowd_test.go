@@ -13,10 +13,18 @@ import (
 	"golang.org/x/time/rate"
 )
 
-const (
-	mostBuyersAtOnce = 1500
-	probeEvery       = 250 * time.Millisecond
-)
+// load is how hard a run presses. Past atOnce buyers the next one waits, and past probesAtOnce for a replica, the next probe.
+type load struct{ perSecond, atOnce, probesAtOnce int }
+
+// Few at once, so that a busy machine slows the run and is not buried by it.
+var gentle = load{perSecond: 20, atOnce: 16, probesAtOnce: 2}
+
+// relentless buyers keep coming, whatever becomes of those before them.
+func relentless(perSecond int) load {
+	return load{perSecond: perSecond, atOnce: 1500, probesAtOnce: 60}
+}
+
+const probeEvery = 250 * time.Millisecond
 
 // The dice of a run. Buyer n has the dice buyerDice+n.
 const (
@@ -31,6 +39,7 @@ func newDice(seed, purpose uint64) *rand.Rand { return rand.New(rand.NewPCG(seed
 type crowd struct {
 	region *region
 	seed   uint64
+	load   load
 	leave  func()
 
 	arrived, accepted, round atomic.Int64
@@ -39,18 +48,17 @@ type crowd struct {
 	visits []*visit
 }
 
-// gather has buyers arrive at a steady rate, whatever becomes of those before them, until leave.
-// That returns once the last has gone.
-func gather(r *region, seed uint64, perSecond int) *crowd {
+// gather has buyers arrive until leave, which returns once the last has gone.
+func gather(r *region, seed uint64, l load) *crowd {
 	ctx, stop := context.WithCancel(r.t.Context())
 	var running sync.WaitGroup
-	c := &crowd{region: r, seed: seed, leave: func() { stop(); running.Wait() }}
+	c := &crowd{region: r, seed: seed, load: l, leave: func() { stop(); running.Wait() }}
 	r.t.Cleanup(c.leave)
-	running.Go(func() { r.tend(ctx, int64(max(1, perSecond/25))) })
+	running.Go(func() { r.tend(ctx, int64(max(1, l.perSecond/25))) })
 	running.Go(func() {
 		var buyers errgroup.Group
-		buyers.SetLimit(mostBuyersAtOnce)
-		for arrivals := rate.NewLimiter(rate.Limit(perSecond), 1+perSecond/10); arrivals.Wait(ctx) == nil; {
+		buyers.SetLimit(l.atOnce)
+		for arrivals := rate.NewLimiter(rate.Limit(l.perSecond), 1+l.perSecond/10); arrivals.Wait(ctx) == nil; {
 			buyers.Go(func() error {
 				c.visit(r.t.Context(), func(b *buyer) { b.shop(c.currentRound) })
 				return nil
@@ -106,9 +114,10 @@ func (c *crowd) probe(ctx context.Context, replica int) (at time.Time, sold bool
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var first sync.Once
-	var tries sync.WaitGroup
+	var tries errgroup.Group
+	tries.SetLimit(c.load.probesAtOnce)
 	for n := replica; ctx.Err() == nil; n += replicaCount {
-		tries.Go(func() {
+		tries.TryGo(func() error {
 			v := c.visit(ctx, func(b *buyer) {
 				b.Machine, b.Lines, b.Fulfilment, b.replica = probeMachine(n%probeMachines), []line{{probeSlot, 1}}, "now", replica
 				if b.order(c.currentRound) {
@@ -120,9 +129,10 @@ func (c *crowd) probe(ctx context.Context, replica int) (at time.Time, sold bool
 				first.Do(func() { at, sold = time.Now(), true })
 				cancel()
 			}
+			return nil
 		})
 		sleep(ctx, probeEvery)
 	}
-	tries.Wait()
+	_ = tries.Wait() // none returns an error
 	return at, sold
 }

@@ -50,7 +50,7 @@ func TestSoak(t *testing.T) {
 	}
 	r := startRegion(t, shortSeed, direct)
 	histories := []string{r.redisHistory()}
-	buyers := gather(r, shortSeed, soakRate)
+	buyers := gather(r, shortSeed, relentless(soakRate))
 	var samples []sample
 	began := time.Now()
 	for ticks, n := time.Tick(sampleEvery), 1; time.Since(began) < warmUp+*soakFlag; n++ {
