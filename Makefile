@@ -1,7 +1,7 @@
 # Unoptimised and without C, since a new machine spends minutes compiling it and a second running it.
 SQLC := CGO_ENABLED=0 go run -gcflags='all=-N -l -dwarf=false' github.com/sqlc-dev/sqlc/cmd/sqlc@v1.31.1
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-TEST := go test -count=1 -p 2 -parallel 4
+TEST := go test -count=1 -p 2 -parallel 6
 # The race detector needs a C compiler; without one the tests still run.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 CONCURRENT := ./device ./outbox ./stock $(addprefix ./platform/,batch breaker loop pace)

@@ -2,13 +2,20 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"vendloop/platform/devstack"
 	"vendloop/platform/e2e/internal/product"
+	"vendloop/sql"
 )
+
+const migratedTemplate = "migrated"
 
 var (
 	binary string
@@ -39,5 +46,26 @@ func runTests(m *testing.M) (int, error) {
 		return 0, err
 	}
 	defer sharedPostgres.Close()
+	if err := migrateTemplate(ctx); err != nil {
+		return 0, err
+	}
 	return m.Run(), nil
+}
+
+// migrateTemplate spares each test on the shared server its own run of the migrations.
+func migrateTemplate(ctx context.Context) error {
+	config, err := pgx.ParseConfig(sharedPostgres.URL())
+	if err != nil {
+		return err
+	}
+	admin, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return err
+	}
+	_, err = admin.Exec(ctx, "CREATE DATABASE "+migratedTemplate)
+	if err := errors.Join(err, admin.Close(ctx)); err != nil {
+		return err
+	}
+	config.Database = migratedTemplate
+	return sql.Migrate(ctx, config, slog.Default())
 }

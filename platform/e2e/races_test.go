@@ -103,11 +103,11 @@ func TestAResultWaitsForAnotherOfItsMachineThatIsCommitting(t *testing.T) {
 	w.finish()
 }
 
-func TestAnExpiryThatComesJustAfterACancelFreesNothingTwice(t *testing.T) {
+func TestExpiryPassesByAnOrderThatIsBeingCancelledAndFreesNothingTwice(t *testing.T) {
 	w := start(t)
-	w.stock("m1/A1", 1)
+	w.stock("m1/A1", 2)
 	w.stock("m1/A2", 2)
-	decoy, order := w.order("m1/A1"), w.order("m1/A2")
+	decoy, later, order := w.order("m1/A1"), w.order("m1/A1"), w.order("m1/A2")
 	w.order("m1/A2")
 	eventually(w, "", w.disagreement, "the stream")
 	const waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
@@ -123,7 +123,8 @@ func TestAnExpiryThatComesJustAfterACancelFreesNothingTwice(t *testing.T) {
 	w.waitCount(2, waiting)
 	freeDecoy()
 	w.waitCount(1, "orders WHERE state = 'expired'")
-	w.waitCount(2, waiting)
+	w.lapse(later)
+	w.waitCount(2, "orders WHERE state = 'expired'")
 	freeCancel()
 	require.Equal(t, "200", (<-cancel).verdict())
 	w.waitCount(0, waiting)

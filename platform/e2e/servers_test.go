@@ -57,13 +57,14 @@ func (w *world) startServer(start func(context.Context, devstack.Options) (*devs
 
 func (w *world) startDatabase() string {
 	t := w.t
+	template := migratedTemplate
 	if w.postgres = sharedPostgres; w.ownPostgres {
-		w.postgres = w.startServer(devstack.StartPostgres)
+		w.postgres, template = w.startServer(devstack.StartPostgres), "template1"
 	}
 	admin, err := pgx.Connect(t.Context(), w.postgres.URL())
 	require.NoError(t, err)
 	name := "test_" + strings.ToLower(rand.Text())
-	_, err = admin.Exec(t.Context(), "CREATE DATABASE "+name)
+	_, err = admin.Exec(t.Context(), "CREATE DATABASE "+name+" TEMPLATE "+template)
 	require.NoError(t, err)
 	require.NoError(t, admin.Close(t.Context()))
 
