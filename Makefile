@@ -1,13 +1,14 @@
+# Compilers and linters are faster when they collect less garbage. The tests keep Go's defaults.
+ROOMY := GOGC=400 GOMEMLIMIT=3GiB
 # Unoptimised and without C, since a new machine spends minutes compiling it and a second running it.
-SQLC := CGO_ENABLED=0 go run -gcflags='all=-N -l -dwarf=false' github.com/sqlc-dev/sqlc/cmd/sqlc@v1.31.1
-LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-TEST := go test -count=1 -p 2 -parallel 6
+SQLC := $(ROOMY) CGO_ENABLED=0 go run -gcflags='all=-N -l -dwarf=false' github.com/sqlc-dev/sqlc/cmd/sqlc@v1.31.1
+TEST := go test -count=1 -vet=off -p 2 -parallel 6
 # The race detector needs a C compiler; without one the tests still run.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 CONCURRENT := ./device ./outbox ./stock $(addprefix ./platform/,batch breaker loop pace)
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist demo test race chaos soak lint generate check-generated servers test-servers
+.PHONY: build dist demo test race chaos soak vet lint generate check-generated servers test-servers
 
 build:
 	go build -o vendloop .
@@ -34,9 +35,11 @@ chaos: servers
 soak: servers
 	go test -count=1 -timeout 90m -v ./platform/e2e/chaos -run '^TestSoak$$' -soak 30m
 
-lint:
-	go vet ./...
-	$(LINT) run
+vet:
+	$(ROOMY) go vet ./...
+
+lint: vet
+	$(ROOMY) .ci/golangci-lint run
 
 generate:
 	$(SQLC) generate

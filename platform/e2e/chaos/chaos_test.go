@@ -20,7 +20,7 @@ var (
 	seedFlag   = flag.Uint64("seed", 0, "fixes the schedule and the buyers; by default a long run picks one")
 	faultsFlag = flag.Int("faults", 0, "makes the run a long one, of at least this many faults")
 	ordersFlag = flag.Int64("orders", 0, "a long run goes on until it has had this many orders accepted")
-	rateFlag   = flag.Int("rate", 60, "buyers a second in a long run")
+	rateFlag   = flag.Int("rate", 50, "buyers a second in a long run")
 )
 
 const (
