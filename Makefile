@@ -5,10 +5,10 @@ SQLC := $(ROOMY) CGO_ENABLED=0 go run -gcflags='all=-N -l -dwarf=false' github.c
 TEST := go test -count=1 -vet=off -p 2 -parallel 6
 # The race detector needs a C compiler; without one the tests still run.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
-CONCURRENT := ./device ./outbox ./stock $(addprefix ./platform/,batch breaker loop pace)
+CONCURRENT := $(addprefix ./platform/,batch loop pace)
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist demo test race chaos soak vet lint generate check-generated servers test-servers
+.PHONY: build dist demo test race chaos soak lint generate check-generated servers test-servers
 
 build:
 	go build -o vendloop .
@@ -35,10 +35,8 @@ chaos: servers
 soak: servers
 	go test -count=1 -timeout 90m -v ./platform/e2e/chaos -run '^TestSoak$$' -soak 30m
 
-vet:
+lint:
 	$(ROOMY) go vet ./...
-
-lint: vet
 	$(ROOMY) .ci/golangci-lint run
 
 generate:

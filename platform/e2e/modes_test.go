@@ -141,7 +141,8 @@ func TestARefillThatOvertakesAShadowOrderIsMadeAgain(t *testing.T) {
 	w.switchTo("shadow")
 	release, answered := w.stallAdmit(), make(chan reply)
 	go func() { answered <- w.try(wish{slot: "m1/A1"}) }()
-	w.waitCount(1, "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
+	// Expiry comes to wait for the table too.
+	w.waitCount(1, `pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query ILIKE 'copy "orders"%'`)
 	w.switchTo("sync")
 	w.switchTo("shadow")
 	release()
