@@ -44,8 +44,8 @@ func (q *inquiry) checkShortages(ctx context.Context, slots []db.SlotsRow) error
 			continue
 		}
 		p := slotProblem(shortage, ref, "%s; %d paid orders wait for compensation", cause, len(paidAt[ref]))
-		if !unhandled && len(paidAt[ref]) == 0 {
-			// Nobody need be woken for this.
+		if len(paidAt[ref]) == 0 && (!unhandled || s.Unblocked <= dispensable) {
+			// Nobody need be woken for this, even if the pass has come before the orders are closed.
 			p.detail, p.severity = fmt.Sprintf("%s; %d unpaid orders were closed", cause, len(unpaidAt[ref])), "info"
 		}
 		problems = append(problems, p)

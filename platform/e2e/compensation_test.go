@@ -283,7 +283,10 @@ func TestAnOrderThatIsShortAtTwoSlotsHasOneTaskThatFollowsItsShortage(t *testing
 
 	w.stock("m2/A1", 1)
 	w.order("m2/A1")
+	resume := w.delayTopic("stock.shortage")
 	w.must("POST", slotPath("m2/A1")+"/disable", "")
+	require.Equal(t, "info", w.waitFinding("shortage", "m2/A1", "open").Severity, "it will hit no paid order")
+	resume()
 	require.Equal(t, "info", w.waitFinding("shortage", "m2/A1", "resolved").Severity, "it hit no paid order")
 	w.finish()
 }
