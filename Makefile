@@ -8,7 +8,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 CONCURRENT := $(addprefix ./platform/,batch loop pace)
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist demo test race chaos soak lint generate check-generated servers test-servers
+.PHONY: build dist demo test test-all chaos soak lint generate check-generated servers test-servers
 
 build:
 	go build -o vendloop .
@@ -21,12 +21,12 @@ demo: servers build
 	@exec ./vendloop demo
 
 test: test-servers
-	$(TEST) -timeout 12m ./...
+	$(TEST) -short -timeout 12m ./...
 	$(TEST) $(RACE) $(CONCURRENT)
 
-# Every test, and the binary that they run, under the race detector. It is too slow for each change.
-race: test-servers
-	$(TEST) -race -timeout 40m ./...
+# With the tests that run whole benchmarks, and all under the race detector. It is too slow for each change.
+test-all: test-servers
+	$(TEST) $(RACE) -timeout 60m ./...
 
 # The long run of faults. SEED repeats the schedule of an earlier run.
 chaos: servers
