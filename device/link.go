@@ -40,7 +40,7 @@ type link struct {
 	connectedAt atomic.Pointer[time.Time]
 	// Whether a connection has ever been lost.
 	everLost atomic.Bool
-	refused  atomic.Pointer[[]string]
+	refused  atomic.Pointer[[]subscription]
 	// Whether the broker lacks shared subscriptions, so that the partition is in use.
 	partitioned atomic.Bool
 	partition   *partition
@@ -133,33 +133,30 @@ func (l *link) connect(ctx context.Context, client mqtt.Client) error {
 	if err := broker.Await(ctx, client.Connect()); err != nil {
 		return fmt.Errorf("connect to the broker: %w", err)
 	}
-	l.partitioned.Store(false)
-	refused, err := l.subscribe(ctx, client)
-	if err == nil && slices.Contains(refused, eventFilter) {
-		l.partitioned.Store(true)
-		refused, err = l.subscribe(ctx, client)
+	partitioned := l.config.IsNATS()
+	refused, err := l.subscribe(ctx, client, partitioned)
+	if !partitioned && slices.ContainsFunc(refused, func(s subscription) bool { return s.filter == eventFilter }) {
+		partitioned = true
+		refused, err = l.subscribe(ctx, client, partitioned)
 	}
 	if err != nil {
 		return fmt.Errorf("subscribe: %w", err)
 	}
-	for _, s := range l.subscriptions {
-		if !slices.Contains(refused, s.filter) {
-			continue
-		}
+	for _, s := range refused {
 		if !s.optional {
 			return fmt.Errorf("the broker refuses a subscription to %s", s.filter)
 		}
 		l.log.Warn("the broker refuses a subscription; sales go on without it", "filter", s.filter)
 	}
+	l.partitioned.Store(partitioned)
 	l.refused.Store(&refused)
 	return nil
 }
 
-func (l *link) subscribe(ctx context.Context, client mqtt.Client) (refused []string, err error) {
-	partitioned := l.partitioned.Load()
+func (l *link) subscribe(ctx context.Context, client mqtt.Client, partitioned bool) (refused []subscription, err error) {
 	filters := map[string]byte{}
 	for _, s := range l.subscriptions {
-		filters[s.fullFilter(partitioned)] = s.qos
+		filters[s.fullFilter(partitioned)] = min(s.qos, l.config.QoS())
 	}
 	if partitioned {
 		filters[replicaTopicPrefix+"+"] = 0
@@ -170,23 +167,26 @@ func (l *link) subscribe(ctx context.Context, client mqtt.Client) (refused []str
 	}
 	for _, s := range l.subscriptions {
 		if answer, ok := token.(*mqtt.SubscribeToken); ok && answer.Result()[s.fullFilter(partitioned)] == broker.SubscriptionRefused {
-			refused = append(refused, s.filter)
+			refused = append(refused, s)
 		}
 	}
 	return refused, nil
 }
 
 // route passes a subscription's messages to its handler, unless they are for another replica.
+// With shared subscriptions no announcements come, so every machine is this replica's.
 func (l *link) route(s subscription) mqtt.MessageHandler {
 	return func(client mqtt.Client, m mqtt.Message) {
-		if machine, _ := machineOfTopic(m.Topic()); !s.shared || !l.partitioned.Load() || l.partition.owns(machine) {
+		if machine, _ := machineOfTopic(m.Topic()); !s.shared || l.partition.owns(machine) {
 			s.handle(client, m)
 		}
 	}
 }
 
 // granted reports whether the broker has allowed a subscription. The link must have been up.
-func (l *link) granted(filter string) bool { return !slices.Contains(*l.refused.Load(), filter) }
+func (l *link) granted(filter string) bool {
+	return !slices.ContainsFunc(*l.refused.Load(), func(s subscription) bool { return s.filter == filter })
+}
 
 // send queues a message for a machine. It never blocks, and drops the message if the queue is full.
 func send[T dispenseMessage | ackMessage](l *link, machine string, message T) {
@@ -209,7 +209,7 @@ func (l *link) publishAll(ctx context.Context) {
 		case message := <-l.outgoing:
 			if client := l.client.Load(); client != nil {
 				// A PUBACK does not show that the machine has the message, so do not wait for it.
-				(*client).Publish(commandTopic(message.machine), 1, false, message.payload)
+				(*client).Publish(commandTopic(message.machine), l.config.QoS(), false, message.payload)
 			}
 		}
 	}

@@ -55,7 +55,7 @@ func startBrokerWithoutSharing(t *testing.T) broker.Config {
 	}
 	require.NoError(t, err)
 	t.Cleanup(server.Close)
-	config := broker.Config{URL: server.AdminURL(), TLS: server.TLS}
+	config := broker.Config{URL: server.Setting("VENDLOOP_MQTT_URL"), TLS: server.TLS}
 	// The broker disconnects a user whose roles change, so each try connects anew.
 	sqltest.Eventually(t, nil, func() error {
 		client := mqtt.NewClient(config.ClientOptions())

@@ -2,14 +2,9 @@ package device
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
-
-	"vendloop/device/broker"
 	"vendloop/device/internal/db"
 	"vendloop/platform/each"
 	"vendloop/platform/postgres"
@@ -20,64 +15,7 @@ const (
 	checkPlanogramsEvery = 250 * time.Millisecond
 	// All are also checked after each reconnection. A cluster can lose retained messages without dropping its connections.
 	checkAllPlanogramsEvery = time.Hour
-	// MQTT does not report that a topic has no retained message. Too short a wait costs one needless publish.
-	retainedWait = 200 * time.Millisecond
 )
-
-var errNoLink = errors.New("there is no link to the broker")
-
-// retain publishes each machine's planogram as a retained message, and waits for the broker.
-func (l *link) retain(ctx context.Context, payloads map[string][]byte) error {
-	client := l.client.Load()
-	if client == nil {
-		return errNoLink
-	}
-	var tokens []mqtt.Token
-	for machine, payload := range payloads {
-		tokens = append(tokens, (*client).Publish(planogramTopic(machine), 1, true, payload))
-	}
-	for _, token := range tokens {
-		if err := broker.Await(ctx, token); err != nil {
-			return fmt.Errorf("publish a planogram: %w", err)
-		}
-	}
-	return nil
-}
-
-// retained asks the broker for the machines' planograms. One call may run at a time.
-func (l *link) retained(ctx context.Context, machines []string) (map[string][]byte, error) {
-	client := l.client.Load()
-	if client == nil {
-		return nil, errNoLink
-	}
-	topics, filters := each.Map(machines, planogramTopic), map[string]byte{}
-	for _, topic := range topics {
-		filters[topic] = 0
-	}
-	arrived := make(chan mqtt.Message, len(machines))
-	token := (*client).SubscribeMultiple(filters, func(_ mqtt.Client, m mqtt.Message) {
-		select {
-		case arrived <- m:
-		default:
-		}
-	})
-	if err := broker.Await(ctx, token); err != nil {
-		return nil, fmt.Errorf("subscribe to planograms: %w", err)
-	}
-	payloads := map[string][]byte{}
-	for waiting := true; waiting && len(payloads) < len(machines); {
-		select {
-		case m := <-arrived:
-			machine, _ := machineOfTopic(m.Topic())
-			payloads[machine] = m.Payload()
-		case <-time.After(retainedWait):
-			waiting = false
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-	return payloads, broker.Await(ctx, (*client).Unsubscribe(topics...))
-}
 
 // planogramCheck tracks which retained planograms this replica has yet to compare with the current ones.
 type planogramCheck struct {
@@ -156,7 +94,7 @@ func (f *Fleet) republishStale(ctx context.Context, current []db.Planogram) erro
 	if len(current) == 0 {
 		return nil
 	}
-	payloads, err := f.link.retained(ctx, each.Map(current, func(row db.Planogram) string { return row.MachineID }))
+	payloads, err := f.link.retained(ctx, planogramLevel, each.Map(current, func(row db.Planogram) string { return row.MachineID }))
 	if err != nil {
 		return err
 	}

@@ -36,8 +36,8 @@ type presence struct {
 	// When the link last came up or went down.
 	since      time.Time
 	graceEnded bool
-	// Whether the status scan is done for the current link.
-	scanned bool
+	// Counts the link's changes, and is copied when the status scan is done for the current one.
+	link, scanned int
 }
 
 func newPresence(lastKnown []string, grace time.Duration) *presence {
@@ -58,19 +58,19 @@ func (p *presence) isOnline(machine string) bool {
 	return !p.retired[machine] && (!confirmed.IsZero() || online && p.inGrace())
 }
 
-func (p *presence) inGrace() bool { return time.Since(p.since) < p.grace || p.linked && !p.scanned }
+func (p *presence) inGrace() bool { return time.Since(p.since) < p.grace || p.linked && p.scanned != p.link }
 
-// needsScan also returns when the link came up, which identifies it to finishScan.
-func (p *presence) needsScan() (link time.Time, needed bool) {
+// needsScan also returns the link's number, for finishScan.
+func (p *presence) needsScan() (link int, needed bool) {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	return p.since, p.linked && !p.scanned
+	return p.link, p.linked && p.scanned != p.link
 }
 
-func (p *presence) finishScan(link time.Time) {
+func (p *presence) finishScan(link int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.scanned = p.since.Equal(link)
+	p.scanned = link
 }
 
 func (p *presence) isSelectionOnly(machine string) bool {
@@ -121,7 +121,7 @@ func (p *presence) setRetired(retired map[string]bool) {
 func (p *presence) setLinked(linked bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.linked, p.since, p.graceEnded, p.scanned = linked, time.Now(), false, false
+	p.linked, p.since, p.graceEnded, p.link = linked, time.Now(), false, p.link+1
 	if !linked {
 		for machine := range p.online {
 			p.online[machine] = time.Time{}

@@ -43,7 +43,7 @@ func TestWhatWasKnownAtTheStartHoldsForAGraceAndThenOnlyIfHeardAgain(t *testing.
 	synctest.Test(t, func(t *testing.T) {
 		p := newPresence([]string{"heard", "gone"}, grace)
 		p.setLinked(true)
-		p.finishScan(time.Now())
+		p.finishScan(p.link)
 		p.setStatus("heard", true)
 		time.Sleep(grace - time.Nanosecond)
 		require.True(t, p.isOnline("gone"))

@@ -13,7 +13,7 @@ import (
 )
 
 // The last levels of the topics that machines publish on.
-const statusLevel, eventLevel, heartbeatLevel, auditLevel = "status", "event", "heartbeat", "audit"
+const statusLevel, eventLevel, heartbeatLevel, auditLevel, planogramLevel = "status", "event", "heartbeat", "audit", "planogram"
 
 const (
 	statusFilter    = broker.TopicPrefix + "+/" + statusLevel
@@ -30,7 +30,7 @@ const (
 
 func commandTopic(machine string) string { return broker.Topic(machine, "command") }
 
-func planogramTopic(machine string) string { return broker.Topic(machine, "planogram") }
+func planogramTopic(machine string) string { return broker.Topic(machine, planogramLevel) }
 
 // machineOfTopic returns the machine that a topic belongs to. A machine id in a payload is never trusted.
 func machineOfTopic(topic string) (machine string, valid bool) {

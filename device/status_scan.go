@@ -2,12 +2,8 @@ package device
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
-
-	"vendloop/device/broker"
-	"vendloop/platform/pace"
 )
 
 const (
@@ -18,18 +14,18 @@ const (
 // statusScan asks for machines' retained statuses by name after each connection, since many brokers send a wildcard
 // subscription only some of them, or none. Only scanStatuses uses it.
 type statusScan struct {
-	link time.Time // when the connection that it is for was made
+	link int // the number of the connection that it is for
 	left []string
 }
 
 // scanStatuses asks for the next batch of the machines that are not yet known to be online.
 func (f *Fleet) scanStatuses(ctx context.Context) error {
-	scan, client := &f.statusScan, f.link.client.Load()
+	scan := &f.statusScan
 	link, needed := f.presence.needsScan()
-	if client == nil || !needed {
+	if !needed {
 		return nil
 	}
-	if !scan.link.Equal(link) {
+	if scan.link != link {
 		scan.link, scan.left = link, f.limiter.registered()
 	}
 	scan.left = slices.DeleteFunc(scan.left, func(machine string) bool {
@@ -40,19 +36,11 @@ func (f *Fleet) scanStatuses(ctx context.Context) error {
 		f.presence.finishScan(link)
 		return nil
 	}
-	batch, filters := scan.left[:min(len(scan.left), statusBatch)], map[string]byte{}
-	var topics []string
-	for _, machine := range batch {
-		topic := broker.Topic(machine, statusLevel)
-		topics, filters[topic] = append(topics, topic), 0
-	}
-	// The wildcard subscription's handler gets the answers.
-	if err := broker.Await(ctx, (*client).SubscribeMultiple(filters, nil)); err != nil {
-		return fmt.Errorf("ask for statuses: %w", err)
-	}
-	if err := pace.Sleep(ctx, retainedWait); err != nil {
+	batch := scan.left[:min(len(scan.left), statusBatch)]
+	// The wildcard subscription's handler gets the answers too, and applies them.
+	if _, err := f.link.retained(ctx, statusLevel, batch); err != nil {
 		return err
 	}
 	scan.left = scan.left[len(batch):]
-	return broker.Await(ctx, (*client).Unsubscribe(topics...))
+	return nil
 }

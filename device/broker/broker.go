@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
@@ -28,6 +29,8 @@ const (
 	DisconnectGraceMS = 250
 	// SubscriptionRefused is the failure code in a SUBACK.
 	SubscriptionRefused = 0x80
+	// LargestOnNATS is how many bytes of payload fit, with their headers, in the max_payload of deploy/nats.
+	LargestOnNATS = 1_000_000
 
 	mqtt311 = 4
 )
@@ -42,6 +45,20 @@ type Config struct {
 	URL string
 	// TLS is nil for the system's roots and no client certificate.
 	TLS *tls.Config
+	// NATSURL is the nodes' own port, if the broker is NATS. Several URLs have commas between.
+	NATSURL string
+}
+
+// IsNATS reports whether the broker is NATS.
+func (c Config) IsNATS() bool { return c.NATSURL != "" }
+
+// QoS is what a replica sends commands and receives events at. On NATS, as deploy/nats sets it up, a message arrives
+// only if one end uses QoS 0. Both ends resend, so nothing is lost.
+func (c Config) QoS() byte {
+	if c.IsNATS() {
+		return 0
+	}
+	return 1
 }
 
 // LoadTLS reads a private CA and a client certificate with its key, all in PEM. Given none, it returns nil.
@@ -76,7 +93,29 @@ func (c Config) Check() error {
 	if c.TLS != nil && Unencrypted(parsed.Scheme) {
 		return errors.New("a CA or a client certificate is set, and the MQTT URL does not ask for TLS: start it with tls://")
 	}
+	if !c.IsNATS() {
+		return nil
+	}
+	for address := range strings.SplitSeq(c.NATSURL, ",") {
+		if password := natsPassword(address); password == "" || password != c.NATSPassword() {
+			return errors.New("--nats-url is not valid: expected tls://USER:PASSWORD@HOST:PORT for each node, with one password and commas between")
+		}
+	}
 	return nil
+}
+
+// NATSPassword is the password in NATSURL.
+func (c Config) NATSPassword() string {
+	first, _, _ := strings.Cut(c.NATSURL, ",")
+	return natsPassword(first)
+}
+
+// natsPassword is empty unless the URL is valid.
+func natsPassword(address string) (password string) {
+	if parsed, err := url.Parse(strings.TrimSpace(address)); err == nil && parsed.Host != "" && (parsed.Scheme == "tls" || parsed.Scheme == "nats") {
+		password, _ = parsed.User.Password()
+	}
+	return password
 }
 
 // Unencrypted reports whether a URL with this scheme connects without TLS.

@@ -1,4 +1,5 @@
-// Package credentials issues and revokes machines' passwords, and keeps Mosquitto's users in sync with them.
+// Package credentials issues and revokes machines' passwords, and has the broker enforce them: it keeps Mosquitto's
+// users in sync, or answers NATS's question about each login.
 //
 // Postgres is the authority. A password derives from a key and a stored nonce, and is itself never stored.
 package credentials
@@ -10,9 +11,11 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"vendloop/device/broker"
@@ -21,6 +24,7 @@ import (
 	"vendloop/platform/access"
 	"vendloop/platform/each"
 	"vendloop/platform/ident"
+	"vendloop/platform/loop"
 	"vendloop/platform/msg"
 	"vendloop/platform/pace"
 	"vendloop/platform/page"
@@ -42,6 +46,8 @@ const (
 )
 
 var errOff = refusal.New(refusal.Unsupported, "credentials.off", "machines' credentials are off; start serve with --credentials-key")
+
+var errNATSWithoutKey = errors.New("--nats-url needs --credentials-key, or no machine could log in")
 
 // State is whether a machine has credentials, and whether the broker has them yet.
 type State string
@@ -123,33 +129,40 @@ type Service struct {
 	q           *db.Queries
 	revocations *access.Revocations
 	linked      func() bool
-	syncer      *syncer // nil while credentials are off
+	key         string // empty while credentials are off
+	changed     loop.Signal
+	// While credentials are on, one of these is set.
+	syncer *syncer
+	nats   *natsSyncer
 }
 
 // New returns a Service that has not connected to the broker yet.
 func New(config Config) (*Service, error) {
-	s := &Service{pg: config.Postgres, q: db.New(), revocations: config.Revocations, linked: config.Linked}
-	if config.Key != "" {
-		s.syncer = newSyncer(config)
+	s := &Service{pg: config.Postgres, q: db.New(), revocations: config.Revocations, linked: config.Linked, key: config.Key, changed: loop.NewSignal()}
+	switch {
+	case config.Broker.IsNATS() && config.Key == "":
+		return nil, errNATSWithoutKey
+	case config.Broker.IsNATS():
+		s.nats = newNATSSyncer(config, s.changed)
+	case config.Key != "":
+		s.syncer = newSyncer(config, s.changed)
 	}
 	return s, CheckKey(config.Key)
 }
 
 // Run keeps the broker in sync until ctx ends. It returns at once if credentials are off.
 func (s *Service) Run(ctx context.Context) {
-	if s.Enabled() {
+	if s.nats != nil {
+		s.nats.run(ctx)
+	} else if s.syncer != nil {
 		s.syncer.run(ctx)
 	}
 }
 
 // Enabled reports whether this replica issues credentials.
-func (s *Service) Enabled() bool { return s.syncer != nil }
+func (s *Service) Enabled() bool { return s.key != "" }
 
-func (s *Service) wakeSyncer(context.Context) {
-	if s.Enabled() {
-		s.syncer.changed.Wake()
-	}
-}
+func (s *Service) wakeSyncer(context.Context) { s.changed.Wake() }
 
 // Issue gives one machine new credentials. Unless replace is set, it refuses a machine that has
 // some; otherwise those stop working, and its connection is cut.
@@ -199,6 +212,9 @@ func (s *Service) RotateLocked(ctx context.Context, tx *postgres.Tx, who registr
 
 // issue stores new credentials for locked machines.
 func (s *Service) issue(ctx context.Context, tx *postgres.Tx, who registry.Attribution, machines []string, replace bool) ([]Login, error) {
+	if i := slices.IndexFunc(machines, func(id string) bool { return strings.Contains(id, ".") }); i >= 0 && s.nats != nil {
+		return nil, refusal.New(refusal.Unsupported, "credentials.dot", "machine %s could not connect, since NATS refuses a client id with a dot; give it an id without one", msg.Machine(machines[i]))
+	}
 	earlier, err := s.q.CredentialsOf(ctx, tx, machines)
 	if err != nil {
 		return nil, err
@@ -214,7 +230,7 @@ func (s *Service) issue(ctx context.Context, tx *postgres.Tx, who registry.Attri
 	var first, nonces, fingerprints []string
 	for _, id := range machines {
 		nonce := rand.Text()
-		nonces, fingerprints = append(nonces, nonce), append(fingerprints, fingerprintOf(derivePassword(s.syncer.key, id, nonce)))
+		nonces, fingerprints = append(nonces, nonce), append(fingerprints, fingerprintOf(derivePassword(s.key, id, nonce)))
 		if !slices.Contains(rotated, id) {
 			first = append(first, id)
 		}
@@ -225,7 +241,7 @@ func (s *Service) issue(ctx context.Context, tx *postgres.Tx, who registry.Attri
 	}
 	tx.AfterCommit(s.wakeSyncer)
 	logins := each.Map(rows, func(row db.MachineCredential) Login {
-		return Login{credentialOf(row), row.MachineID, derivePassword(s.syncer.key, row.MachineID, row.Nonce)}
+		return Login{credentialOf(row), row.MachineID, derivePassword(s.key, row.MachineID, row.Nonce)}
 	})
 	return logins, cmp.Or(registry.AddHistory(ctx, tx, registry.CredentialsIssued, who, first...), registry.AddHistory(ctx, tx, registry.CredentialsRotated, who, rotated...))
 }

@@ -21,10 +21,14 @@ import (
 	"vendloop/platform/loop"
 )
 
-const seeBrokerDocs = "set the broker up as docs/broker.md says"
+const (
+	seeBrokerDocs = "set the broker up as docs/broker.md says"
+	// Starts the id of the doctor's temporary machine.
+	doctorPrefix = "doctor-"
+)
 
 // ExamineBroker checks for the doctor that a replica can use the broker, and what an anonymous client and a machine may do. It
-// uses no real machine's topics, so it takes no event. With credentials on, it creates and deletes one user.
+// uses no real machine's topics, so it takes no event. With credentials on Mosquitto, it creates and deletes one user.
 func ExamineBroker(ctx context.Context, config broker.Config, credentials bool) []doctor.Result {
 	const reach = "check --mqtt-url, and that the broker accepts this user"
 	if err := config.Check(); err != nil {
@@ -41,10 +45,16 @@ func ExamineBroker(ctx context.Context, config broker.Config, credentials bool) 
 
 	address.User = nil
 	anonymous := broker.Config{URL: address.String(), TLS: config.TLS}
+	if config.IsNATS() {
+		if !credentials {
+			results = append(results, doctor.Fail(errNATSWithoutKey.Error(), "set it"))
+		}
+		return append(results, examineNATS(ctx, config, anonymous, client)...)
+	}
 	results = append(results, examineAnonymous(ctx, anonymous))
 	if !credentials {
 		return append(results, doctor.Warn("vendloop issues no credentials, so nothing shows that one machine cannot speak as another",
-			"set --credentials-key on Mosquitto, or give another broker the rules in docs/broker.md"))
+			"set --credentials-key on Mosquitto or NATS, or give another broker the rules in docs/broker.md"))
 	}
 	plugin, err := dialDynsec(ctx, config)
 	if err != nil {
@@ -61,7 +71,7 @@ func examineTransport(address *url.URL) []doctor.Result {
 	return nil
 }
 
-func arrives(ctx context.Context, received <-chan struct{}) bool {
+func arrives(ctx context.Context, received loop.Signal) bool {
 	ctx, cancel := context.WithTimeout(ctx, broker.Timeout)
 	defer cancel()
 	select {
@@ -103,11 +113,11 @@ func examineRoles(ctx context.Context, plugin *dynsec) doctor.Result {
 
 // examineTopicAccess creates a temporary machine, with the role that every machine gets.
 func examineTopicAccess(ctx context.Context, plugin *dynsec, anonymous broker.Config, server mqtt.Client) doctor.Result {
-	name, password := "doctor-"+rand.Text(), rand.Text()
+	name, password := doctorPrefix+rand.Text(), rand.Text()
 	if _, err := plugin.do(ctx, createUser(name, password, labelPrefix+"doctor")...); err != nil {
 		return doctor.Fail(err.Error(), seeBrokerDocs)
 	}
-	result := examineMachine(ctx, anonymous, server, name, password)
+	result := examineMachine(ctx, anonymous, server, name, password, "use deploy/mosquitto/acl, and leave the plugin's default access as it was")
 	if _, err := plugin.do(context.WithoutCancel(ctx), deleteUser(name)...); err != nil {
 		return doctor.Fail("deleting a temporary machine: "+err.Error(), seeBrokerDocs)
 	}
@@ -115,8 +125,7 @@ func examineTopicAccess(ctx context.Context, plugin *dynsec, anonymous broker.Co
 }
 
 // examineMachine logs in as a temporary machine, and tries what it must not do.
-func examineMachine(ctx context.Context, anonymous broker.Config, server mqtt.Client, name, password string) doctor.Result {
-	const fix = "use deploy/mosquitto as it is, and leave the plugin's default access as it was"
+func examineMachine(ctx context.Context, anonymous broker.Config, server mqtt.Client, name, password, fix string) doctor.Result {
 	impostor := mqtt.NewClient(anonymous.ClientOptions().SetClientID(name + "-other").SetUsername(name).SetPassword(password))
 	defer impostor.Disconnect(0)
 	if broker.Await(ctx, impostor.Connect()) == nil {

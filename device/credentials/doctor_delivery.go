@@ -57,11 +57,13 @@ func (c deliveryCheck) roundTrip(ctx context.Context, client mqtt.Client, filter
 }
 
 func (c deliveryCheck) sharing(ctx context.Context, client mqtt.Client) doctor.Result {
-	if granted, arrived := c.roundTrip(ctx, client, "$share/"+c.name+"/"+broker.Topic(c.name, "command"), []byte("{}")); arrived {
-		return doctor.OK("a message came back through a shared subscription")
-	} else if granted {
-		return doctor.Fail("it does not refuse a shared subscription, and a message did not come back through it",
-			"let this user read and write vend/v1/#; if the broker has no $share, deny this user $share/#")
+	if !c.config.IsNATS() {
+		if granted, arrived := c.roundTrip(ctx, client, "$share/"+c.name+"/"+broker.Topic(c.name, "command"), []byte("{}")); arrived {
+			return doctor.OK("a message came back through a shared subscription")
+		} else if granted {
+			return doctor.Fail("it does not refuse a shared subscription, and a message did not come back through it",
+				"let this user read and write vend/v1/#; if the broker has no $share, deny this user $share/#")
+		}
 	}
 	return doctor.OK("it offers no shared subscription, so replicas divide the machines among themselves")
 }

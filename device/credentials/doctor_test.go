@@ -74,7 +74,7 @@ func TestTheDoctorNamesWhatABrokerCannotDo(t *testing.T) {
 	}
 	require.NoError(t, err)
 	t.Cleanup(server.Close)
-	results := examineDelivery(t.Context(), broker.Config{URL: server.AdminURL(), TLS: server.TLS})
+	results := examineDelivery(t.Context(), broker.Config{URL: server.Setting("VENDLOOP_MQTT_URL"), TLS: server.TLS})
 	require.Equal(t, []doctor.Verdict{doctor.Passed, doctor.Failed, doctor.Failed, doctor.Passed},
 		each.Map(results, func(r doctor.Result) doctor.Verdict { return r.Verdict }), results)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"strings"
 	"sync"
 	"testing"
@@ -24,9 +25,11 @@ func TestMain(m *testing.M) { sqltest.Main(m) }
 // fixture is a Service on Mosquitto as deploy/mosquitto sets it up. The machines m1 to m3 have credentials.
 type fixture struct {
 	*Service
-	t         *testing.T
-	db        *sqltest.DB
-	server    *devstack.SecureBroker
+	t      *testing.T
+	db     *sqltest.DB
+	server *devstack.SecureBroker
+	// Where machines connect.
+	machines  broker.Config
 	config    Config
 	passwords map[string]string
 }
@@ -39,7 +42,7 @@ func newFixture(t *testing.T) *fixture {
 	}
 	require.NoError(t, err)
 	t.Cleanup(server.Close)
-	f := &fixture{t: t, db: sqltest.New(t), server: server, passwords: map[string]string{}}
+	f := &fixture{t: t, db: sqltest.New(t), server: server, machines: broker.Config{URL: server.URL(), TLS: server.TLS}, passwords: map[string]string{}}
 	f.db.MustExec("INSERT INTO machines (id, name) SELECT unnest('{m1,m2,m3,vendloop}'::text[]), 'Machine'")
 	f.config = Config{
 		Postgres: f.db.DB, Log: slog.New(slog.DiscardHandler), Deployment: ident.Random(), Linked: func() bool { return false },
@@ -110,7 +113,7 @@ type client struct {
 
 func (f *fixture) connect(user, password, clientID, willTopic string) (*client, error) {
 	c := &client{t: f.t}
-	options := broker.Config{URL: f.server.URL(), TLS: f.server.TLS}.ClientOptions().SetUsername(user).SetPassword(password).SetClientID(clientID).
+	options := f.machines.ClientOptions().SetUsername(user).SetPassword(password).SetClientID(clientID).
 		SetDefaultPublishHandler(func(_ mqtt.Client, m mqtt.Message) {
 			c.mu.Lock()
 			defer c.mu.Unlock()
@@ -132,8 +135,9 @@ func (f *fixture) login(machine, willTopic string) *client {
 }
 
 func (f *fixture) loginAsServer() *client {
-	password, _ := f.server.Admin().Password()
-	c, err := f.connect(f.server.Admin().Username(), password, "observer", "")
+	address, _ := url.Parse(f.config.Broker.URL)
+	password, _ := address.User.Password()
+	c, err := f.connect(address.User.Username(), password, "observer", "")
 	require.NoError(f.t, err)
 	return c
 }

@@ -61,3 +61,17 @@ SELECT id FROM revocations WHERE id = ANY(@ids::text[]);
 
 -- name: MarkDisputed :exec
 UPDATE machine_credentials SET disputed = NOT disputed WHERE doubted_version = version AND disputed <> (machine_id = ANY(@machines::text[]));
+
+-- name: MarkAllSynced :exec
+UPDATE machine_credentials c SET synced = c.version, trouble = ''
+FROM (SELECT unnest(@machines::text[]) AS machine, unnest(@versions::bigint[]) AS version) seen
+WHERE c.machine_id = seen.machine AND c.version = seen.version;
+
+-- name: AnyInDoubt :one
+SELECT EXISTS (SELECT FROM machine_credentials WHERE doubted_version <> 0);
+
+-- name: OnlineMachines :many
+SELECT id FROM machines WHERE online;
+
+-- name: MachinesWithDots :many
+SELECT machine_id FROM machine_credentials WHERE revoked_at IS NULL AND machine_id LIKE '%.%' ORDER BY machine_id LIMIT 100;

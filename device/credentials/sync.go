@@ -25,7 +25,7 @@ const (
 	compareEvery     = time.Minute
 )
 
-// syncer makes the broker's users match the credentials in Postgres. An advisory lock lets one replica's run at a time.
+// syncer makes Mosquitto's users match the credentials in Postgres. An advisory lock lets one replica's run at a time.
 type syncer struct {
 	pg     *postgres.DB
 	q      *db.Queries
@@ -42,10 +42,10 @@ type syncer struct {
 	rolesCurrent bool
 }
 
-func newSyncer(config Config) *syncer {
+func newSyncer(config Config, changed loop.Signal) *syncer {
 	return &syncer{
 		pg: config.Postgres, q: db.New(), log: config.Log, broker: config.Broker, key: config.Key,
-		ownLabel: labelPrefix + config.Deployment.String()[:8] + " ", changed: loop.NewSignal(),
+		ownLabel: labelPrefix + config.Deployment.String()[:8] + " ", changed: changed,
 	}
 }
 

@@ -81,7 +81,7 @@ func (c Config) run(ctx context.Context, s scenario.Scenario, title string) (rep
 	options.Stage = bar.stage
 
 	bar.stage("setting up", 0)
-	r, err := rig.Open(ctx, c.Executable, given, s.Secure)
+	r, err := rig.Open(ctx, c.Executable, given, s.Broker)
 	if err != nil {
 		return report.Scenario{}, err
 	}

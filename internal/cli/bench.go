@@ -11,7 +11,7 @@ import (
 
 // No flag takes one of serve's variables: a shell that is set up for production must not aim a benchmark at it.
 type benchCommand struct {
-	Scenarios []string `arg:"" optional:"" name:"scenario" help:"lunch, flash, overload, purchase, intake, stall and callback by default; also replicas, noon, incident, damage, history, restart, pages, passes, closed and heartbeats."`
+	Scenarios []string `arg:"" optional:"" name:"scenario" help:"lunch, flash, overload, purchase, intake, stall and callback by default; also replicas, noon, incident, damage, history, restart, cluster, issuing, pages, passes, closed and heartbeats."`
 
 	Duration   *time.Duration `env:"-" placeholder:"10s" help:"The length of each run, instead of the scenario's own."`
 	Full       bool           `env:"-" help:"Give lunch its 15 minutes."`

@@ -29,7 +29,8 @@ type serveCommand struct {
 	MQTTCA         string `name:"mqtt-ca" placeholder:"PEM" help:"The CA that signed the broker's certificate, if it is a private one."`
 	MQTTCert       string `name:"mqtt-cert" placeholder:"PEM" help:"A client certificate, if the broker asks for one."`
 	MQTTKey        string `name:"mqtt-key" placeholder:"PEM" help:"That certificate's key."`
-	CredentialsKey string `placeholder:"SECRET" help:"Turns on machines' own credentials on Mosquitto, and is what their passwords derive from."`
+	NATSURL        string `name:"nats-url" placeholder:"URL" help:"If the broker is NATS: tls://USER:PASSWORD@NODE:4222 for each node, with commas between."`
+	CredentialsKey string `placeholder:"SECRET" help:"Turns on machines' own credentials on Mosquitto or NATS, and is what their passwords derive from."`
 
 	TrustedProxies []netip.Prefix `placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed, with commas between."`
 	DrainDelay     time.Duration  `default:"0s" help:"How long to go on serving after SIGTERM, with /readyz failing, so that a balancer notices; at most 5m."`
@@ -130,7 +131,7 @@ func (t tuning) check() (err error) {
 }
 
 func (c *serveCommand) broker() (config broker.Config, err error) {
-	config.URL = c.MQTTURL
+	config.URL, config.NATSURL = c.MQTTURL, c.NATSURL
 	config.TLS, err = broker.LoadTLS(c.MQTTCA, c.MQTTCert, c.MQTTKey)
 	return config, err
 }

@@ -185,6 +185,17 @@ update-rc.d prometheus-alertmanager disable
 `, h.read("calls"))
 }
 
+func TestInstallForTestsBuildsNATSOnce(t *testing.T) {
+	h := newHost(t)
+	h.add("go/bin/nats-server", "echo nats-server: v2.9.10")
+	h.add("bin/go", `echo "go $*" >>"$INSTALL_SERVERS_ROOT/calls"; printf '#!/bin/sh\necho nats-server: %s\n' "${2#*@}" >"$GOBIN/nats-server"`)
+	for range 2 {
+		output, status := h.run([]string{"--for-tests"}, []string{"HOME=" + h.root})
+		require.Zero(t, status, output)
+	}
+	require.Equal(t, 1, strings.Count(h.read("calls"), "go install github.com/nats-io/nats-server/v2@"))
+}
+
 func TestInstallForTestsKnowsProgramsByTheirOtherNames(t *testing.T) {
 	for _, names := range [][2]string{{"alertmanager", "chromium-headless-shell"}, {"prometheus-alertmanager", "chromium"}, {"alertmanager", "chromium-browser"}, {"alertmanager", "google-chrome"}} {
 		name, browser := names[0], names[1]

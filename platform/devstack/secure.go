@@ -20,7 +20,12 @@ var ErrNoPlugin = errors.New("this Mosquitto has no dynamic-security plugin; con
 // SecureBroker is Mosquitto as deploy/mosquitto sets it up. It keeps its users across a restart.
 type SecureBroker struct {
 	*Server
-	// Folder is what the setup script made.
+	BrokerSetup
+}
+
+// BrokerSetup is what a broker's setup script in deploy has made.
+type BrokerSetup struct {
+	// Folder has its files.
 	Folder string
 	// Env is the settings that it wrote for vendloop.
 	Env []string
@@ -43,7 +48,7 @@ func StartSecureMosquitto(ctx context.Context, deploy string, lines ...string) (
 	r.urlFormat, r.asCaller = "tls://127.0.0.1:%d", true
 	r.configure = func(dir string, port int) ([]string, error) {
 		if b.Folder == "" {
-			if err := b.setUp(ctx, deploy, filepath.Join(dir, "vendloop")); err != nil {
+			if err := b.setUp(ctx, deploy, filepath.Join(dir, "vendloop"), "127.0.0.1"); err != nil {
 				return nil, err
 			}
 		}
@@ -57,13 +62,7 @@ func StartSecureMosquitto(ctx context.Context, deploy string, lines ...string) (
 		path := filepath.Join(dir, "mosquitto.conf")
 		return []string{"-c", path}, os.WriteFile(path, []byte(local), 0o600)
 	}
-	r.ping = func(ctx context.Context, address string) error {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(address, "tls://"))
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	}
+	r.ping = dialTLSPort
 	if b.Server, err = start(ctx, r, randomPorts()); err != nil {
 		return nil, err
 	}
@@ -73,8 +72,8 @@ func StartSecureMosquitto(ctx context.Context, deploy string, lines ...string) (
 	return b, nil
 }
 
-func (b *SecureBroker) setUp(ctx context.Context, deploy, folder string) error {
-	if out, err := exec.CommandContext(ctx, filepath.Join(deploy, "setup"), "127.0.0.1", folder).CombinedOutput(); err != nil {
+func (b *BrokerSetup) setUp(ctx context.Context, deploy, folder string, hosts ...string) error {
+	if out, err := exec.CommandContext(ctx, filepath.Join(deploy, "setup"), append(hosts, folder)...).CombinedOutput(); err != nil {
 		return fmt.Errorf("run the setup script: %w\n%s", err, out)
 	}
 	env, envErr := os.ReadFile(filepath.Join(folder, "secrets", "vendloop.env"))
@@ -84,11 +83,26 @@ func (b *SecureBroker) setUp(ctx context.Context, deploy, folder string) error {
 	return errors.Join(envErr, caErr)
 }
 
-// AdminURL is the broker's address with vendloop's own user and password.
-func (b *SecureBroker) AdminURL() string { return strings.TrimPrefix(b.Env[0], "VENDLOOP_MQTT_URL=") }
-
 // Admin is vendloop's own user.
-func (b *SecureBroker) Admin() *url.Userinfo {
-	address, _ := url.Parse(b.AdminURL()) // the script wrote it
+func (b *BrokerSetup) Admin() *url.Userinfo {
+	address, _ := url.Parse(b.Setting("VENDLOOP_MQTT_URL")) // the script wrote it
 	return address.User
+}
+
+func dialTLSPort(ctx context.Context, address string) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(address, "tls://"))
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+// Setting returns the value of one of Env's variables.
+func (b *BrokerSetup) Setting(name string) string {
+	for _, pair := range b.Env {
+		if value, found := strings.CutPrefix(pair, name+"="); found {
+			return value
+		}
+	}
+	return ""
 }

@@ -33,6 +33,8 @@ type Config struct {
 	// The machine's id is then its user name and client id. With none, or an empty one, the machine
 	// connects as the URL says, with the client id sim-ID.
 	Password func(machine string) string
+	// RetryStart has a machine whose first connection fails try again, as firmware would, until the context of Start ends.
+	RetryStart bool
 	// Machines are the machines' ids.
 	Machines []string
 	// SelectionOnly is those of them that vend only what was pressed on them.

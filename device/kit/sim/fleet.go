@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -55,6 +56,9 @@ func Start(ctx context.Context, config Config) (*Fleet, error) {
 	for _, m := range f.members {
 		group.Go(func() error {
 			first, err := m.modem.connect(ctx)
+			for err != nil && config.RetryStart && sleep(ctx, lastRedial) {
+				first, err = m.modem.connect(ctx)
+			}
 			if err != nil {
 				return fmt.Errorf("connect machine %s: %w", m.machine.id, err)
 			}
@@ -115,6 +119,17 @@ func (f *Fleet) total() counts {
 		sum.overlaps += t.overlaps
 	}
 	return sum
+}
+
+// LinkedSince returns when a machine subscribed and announced itself on its current link, or zero if it has no link.
+func (f *Fleet) LinkedSince(machine string) time.Time {
+	m, ok := f.byID[machine]
+	if !ok {
+		return time.Time{}
+	}
+	m.modem.mu.Lock()
+	defer m.modem.mu.Unlock()
+	return m.modem.linkedAt
 }
 
 // Speak reports every silent result. From then on they are ordinary results.

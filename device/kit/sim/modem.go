@@ -47,6 +47,8 @@ type modem struct {
 
 	mu     sync.Mutex
 	online chan struct{} // closed while the link is up
+	// When the link came up. Zero while it is down.
+	linkedAt time.Time
 }
 
 func newModem(life context.Context, machine *machine, connecting chan struct{}) *modem {
@@ -137,9 +139,13 @@ func (m *modem) run(ctx context.Context, l *link) {
 func (m *modem) connect(ctx context.Context) (*link, error) {
 	select {
 	case m.connecting <- struct{}{}:
-		defer func() { <-m.connecting }()
+		release := sync.OnceFunc(func() { <-m.connecting })
+		defer release()
 		l, options := &link{}, m.options()
 		options.Wrap = func(conn net.Conn) net.Conn {
+			if options.TLS != nil {
+				release() // the handshake shows that the broker has accepted it
+			}
 			l.socket = &socket{Conn: conn}
 			return l.socket
 		}
@@ -173,6 +179,7 @@ func (m *modem) serve(ctx context.Context, l *link) error {
 	m.machine.setLinked(true)
 	m.mu.Lock()
 	close(m.online)
+	m.linkedAt = time.Now()
 	m.mu.Unlock()
 
 	err := m.sendEvents(ctx, l.Link)
@@ -181,7 +188,7 @@ func (m *modem) serve(ctx context.Context, l *link) error {
 	l.socket.abandoned.Store(randomLoss || errors.Is(context.Cause(ctx), errNoSignal))
 	m.machine.setLinked(false)
 	m.mu.Lock()
-	m.online = make(chan struct{})
+	m.online, m.linkedAt = make(chan struct{}), time.Time{}
 	m.mu.Unlock()
 	if m.life.Err() != nil {
 		l.Leave(context.WithoutCancel(ctx))

@@ -10,7 +10,7 @@ import (
 
 const serveReady = `"msg":"serving"`
 
-func (r *Rig) startPrivate(ctx context.Context, secure bool) (err error) {
+func (r *Rig) startPrivate(ctx context.Context, kind Broker) (err error) {
 	if r.stack, err = devstack.Start(ctx, devstack.Options{Durable: true}); err != nil {
 		return err
 	}
@@ -18,8 +18,8 @@ func (r *Rig) startPrivate(ctx context.Context, secure bool) (err error) {
 	r.children = append(r.children, r.stack.Postgres, r.stack.Redis, r.stack.Mosquitto)
 	r.Key, r.DatabaseURL, r.MQTTURL = "bench_"+rand.Text(), r.stack.Postgres.URL(), r.stack.Mosquitto.URL()
 	broker := []string{"VENDLOOP_MQTT_URL=" + r.MQTTURL}
-	if secure {
-		if broker, err = r.secureBroker(ctx); err != nil {
+	if kind != OpenMosquitto {
+		if broker, err = r.secureBroker(ctx, kind); err != nil {
 			return err
 		}
 	}
@@ -47,7 +47,7 @@ func (r *Rig) startChild(ctx context.Context, command, readyLine string, env ...
 
 // Another starts a second private rig, which closes with this one.
 func (r *Rig) Another(ctx context.Context) (*Rig, error) {
-	other, err := Open(ctx, r.executable, nil, false)
+	other, err := Open(ctx, r.executable, nil, OpenMosquitto)
 	if err == nil {
 		r.undo = append(r.undo, other.Close)
 	}

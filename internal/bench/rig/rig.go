@@ -5,6 +5,7 @@ package rig
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -34,8 +35,10 @@ type Rig struct {
 	Admin    *apiclient.Client
 	AppKey   string
 	Postgres *postgres.DB
-	// Broker is nil unless the rig is a secure one.
-	Broker *devstack.SecureBroker
+	// With a secure broker, one of these is set, and MQTTTLS trusts it.
+	Broker  *devstack.SecureBroker
+	Cluster *devstack.NATSCluster
+	MQTTTLS *tls.Config
 
 	executable string
 	serveEnv   []string
@@ -46,11 +49,11 @@ type Rig struct {
 
 // Open takes the given deployment or, if that is nil, starts a private one, whose broker can be
 // a secure one. The executable is vendloop.
-func Open(ctx context.Context, executable string, given *Endpoints, secure bool) (*Rig, error) {
+func Open(ctx context.Context, executable string, given *Endpoints, broker Broker) (*Rig, error) {
 	r := &Rig{Name: "bench-" + strings.ToLower(rand.Text()[:8]), executable: executable}
 	var err error
 	if given == nil {
-		err = r.startPrivate(ctx, secure)
+		err = r.startPrivate(ctx, broker)
 	} else {
 		r.Endpoints = *given
 	}

@@ -36,10 +36,10 @@ type reconnection struct {
 func restart(ctx context.Context, t *scenarioRun) error {
 	machines, perSecond := t.scaled(5000, 4), t.scaled(40, 10)
 	// In a run of the usual length, the server's grace for unconfirmed machines ends before the run does.
-	before, down := t.Length/8, min(longestOutage, t.Length/8)
+	down := min(longestOutage, t.Length/8)
 	t.about("%d machines, each on TLS under its own credentials, sell %d units a second. The broker is killed, and starts again %s later.",
 		machines, perSecond, down)
-	issuing, err := t.installFleet(ctx, machines, min(spiralTime, t.Length/4))
+	issuing, err := t.installFleet(ctx, shop{machines: machines, vendTime: min(spiralTime, t.Length/4)})
 	if err != nil {
 		return err
 	}
@@ -53,22 +53,7 @@ func restart(ctx context.Context, t *scenarioRun) error {
 		trouble error
 	)
 	phase := t.phase("%d purchases a second, order to payment", perSecond)
-	err = t.measureProduct(ctx, phase, load{connections: perSecond, run: func(c *checkout) drive.Result {
-		var crash sync.WaitGroup
-		defer crash.Wait()
-		crash.Go(func() {
-			if drive.Sleep(ctx, before) {
-				found, trouble = t.restartBroker(ctx, down)
-			}
-		})
-		return drive.Open{PerSecond: float64(perSecond), Length: t.Length, Workers: perSecond}.Run(ctx, func(_ context.Context, turn *drive.Turn) drive.Outcome {
-			id, outcome := c.placeAsNewBuyer(t.slots[t.randomFor(turn.N).IntN(len(t.slots))])
-			if outcome != drive.OK {
-				return outcome
-			}
-			return till.pay(id, nil)
-		})
-	}})
+	err = t.measureProduct(ctx, phase, t.buyDuring(ctx, till, perSecond, func() { found, trouble = t.restartBroker(ctx, down) }))
 	if err = errors.Join(err, trouble); err != nil {
 		return err
 	}
@@ -91,9 +76,29 @@ func restart(ctx context.Context, t *scenarioRun) error {
 	return err
 }
 
+// buyDuring is a load of purchases at random slots, with a fault an eighth of the way in.
+func (t *scenarioRun) buyDuring(ctx context.Context, till payer, perSecond int, fault func()) load {
+	return load{connections: perSecond, run: func(c *checkout) drive.Result {
+		var crash sync.WaitGroup
+		defer crash.Wait()
+		crash.Go(func() {
+			if drive.Sleep(ctx, t.Length/8) {
+				fault()
+			}
+		})
+		return drive.Open{PerSecond: float64(perSecond), Length: t.Length, Workers: perSecond}.Run(ctx, func(_ context.Context, turn *drive.Turn) drive.Outcome {
+			id, outcome := c.placeAsNewBuyer(t.slots[t.randomFor(turn.N).IntN(len(t.slots))])
+			if outcome != drive.OK {
+				return outcome
+			}
+			return till.pay(id, nil)
+		})
+	}}
+}
+
 // installFleet opens a shop whose machines have credentials, and returns how long the broker took to get them.
-func (t *scenarioRun) installFleet(ctx context.Context, machines int, vendTime time.Duration) (issuing time.Duration, err error) {
-	s := shop{machines: machines, slotsEach: 1, units: endless, settings: limitsOn, vendTime: vendTime}
+func (t *scenarioRun) installFleet(ctx context.Context, s shop) (issuing time.Duration, err error) {
+	s.slotsEach, s.units, s.settings = 1, endless, limitsOn
 	if err := t.stock(ctx, s); err != nil {
 		return 0, err
 	}
@@ -107,10 +112,10 @@ func (t *scenarioRun) installFleet(ctx context.Context, machines int, vendTime t
 	issuing = time.Since(began)
 
 	t.Stage("connecting the machines", 0)
-	ctx, cancel := context.WithTimeout(ctx, 3*maxWait)
+	ctx, cancel := context.WithTimeout(ctx, 10*maxWait)
 	defer cancel()
 	return issuing, t.startSelling(ctx, s, sim.Config{
-		TLS: t.rig.Broker.TLS, Password: func(machine string) string { return passwords[machine] }, HeartbeatEvery: time.Minute,
+		TLS: t.rig.MQTTTLS, Password: func(machine string) string { return passwords[machine] }, HeartbeatEvery: time.Minute, RetryStart: true,
 	})
 }
 

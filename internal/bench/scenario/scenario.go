@@ -26,8 +26,8 @@ type Scenario struct {
 	NeedsPrivate string
 	// OnlyByName keeps one that takes minutes out of a run of all.
 	OnlyByName bool
-	// Secure asks for a broker with TLS and credentials.
-	Secure bool
+	// Broker is the one that a private rig starts.
+	Broker rig.Broker
 
 	// How many runs it makes alone, and with the baseline.
 	alone, compared int
@@ -54,7 +54,12 @@ func All() []Scenario {
 		{Name: "incident", Length: 45 * time.Second, alone: 1, compared: 1, run: incident, OnlyByName: true, NeedsPrivate: "it approves compensation"},
 		{Name: "damage", Length: 35 * time.Second, alone: 1, compared: 1, run: damage, OnlyByName: true, NeedsPrivate: "it damages the database"},
 		{Name: "history", Length: 10 * time.Second, alone: 2, compared: 2, run: history, OnlyByName: true, NeedsPrivate: "it stores millions of made-up orders"},
-		{Name: "restart", Length: 80 * time.Second, alone: 1, compared: 1, run: restart, OnlyByName: true, Secure: true, NeedsPrivate: "it kills the broker"},
+		{Name: "restart", Length: 80 * time.Second, alone: 1, compared: 1, run: restart, OnlyByName: true, Broker: rig.SecureMosquitto, NeedsPrivate: "it kills the broker"},
+		{Name: "cluster", Length: time.Minute, alone: 3, compared: 3, run: cluster, OnlyByName: true, Broker: rig.NATSCluster, NeedsPrivate: "it kills the broker's nodes"},
+		{
+			Name: "issuing", Length: 30 * time.Second, alone: 1, compared: 1, run: issuing, OnlyByName: true, Broker: rig.NATSCluster, readsOnly: true,
+			NeedsPrivate: "it stores 100,000 made-up machines",
+		},
 		{Name: "pages", Length: time.Second, alone: 1, compared: 1, run: pages, OnlyByName: true, readsOnly: true},
 		{Name: "passes", Length: time.Minute, alone: 1, compared: 1, run: recentPasses, OnlyByName: true, readsOnly: true, NeedsPrivate: "it stores a made-up fleet"},
 		{Name: "closed", Length: 30 * time.Second, alone: 2, compared: 2, run: closedDays, OnlyByName: true, readsOnly: true, NeedsPrivate: "it starts the books"},

@@ -45,6 +45,17 @@ func (q *Queries) AllCredentials(ctx context.Context, db DBTX) ([]MachineCredent
 	return items, nil
 }
 
+const anyInDoubt = `-- name: AnyInDoubt :one
+SELECT EXISTS (SELECT FROM machine_credentials WHERE doubted_version <> 0)
+`
+
+func (q *Queries) AnyInDoubt(ctx context.Context, db DBTX) (bool, error) {
+	row := db.QueryRow(ctx, anyInDoubt)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const applyRestoreReview = `-- name: ApplyRestoreReview :exec
 UPDATE machine_credentials SET doubted_version = 0, disputed = false, reviewed = false,
     revoked_at = CASE WHEN disputed AND doubted_version = version THEN coalesce(revoked_at, statement_timestamp()) ELSE revoked_at END,
@@ -175,6 +186,41 @@ func (q *Queries) ListCredentials(ctx context.Context, db DBTX, after string, st
 	return items, nil
 }
 
+const machinesWithDots = `-- name: MachinesWithDots :many
+SELECT machine_id FROM machine_credentials WHERE revoked_at IS NULL AND machine_id LIKE '%.%' ORDER BY machine_id LIMIT 100
+`
+
+func (q *Queries) MachinesWithDots(ctx context.Context, db DBTX) ([]string, error) {
+	rows, err := db.Query(ctx, machinesWithDots)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var machine_id string
+		if err := rows.Scan(&machine_id); err != nil {
+			return nil, err
+		}
+		items = append(items, machine_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const markAllSynced = `-- name: MarkAllSynced :exec
+UPDATE machine_credentials c SET synced = c.version, trouble = ''
+FROM (SELECT unnest($1::text[]) AS machine, unnest($2::bigint[]) AS version) seen
+WHERE c.machine_id = seen.machine AND c.version = seen.version
+`
+
+func (q *Queries) MarkAllSynced(ctx context.Context, db DBTX, machines []string, versions []int64) error {
+	_, err := db.Exec(ctx, markAllSynced, machines, versions)
+	return err
+}
+
 const markDisputed = `-- name: MarkDisputed :exec
 UPDATE machine_credentials SET disputed = NOT disputed WHERE doubted_version = version AND disputed <> (machine_id = ANY($1::text[]))
 `
@@ -200,6 +246,30 @@ UPDATE machine_credentials SET version = version + 1 WHERE machine_id = ANY($1::
 func (q *Queries) MarkUnsynced(ctx context.Context, db DBTX, machines []string) error {
 	_, err := db.Exec(ctx, markUnsynced, machines)
 	return err
+}
+
+const onlineMachines = `-- name: OnlineMachines :many
+SELECT id FROM machines WHERE online
+`
+
+func (q *Queries) OnlineMachines(ctx context.Context, db DBTX) ([]string, error) {
+	rows, err := db.Query(ctx, onlineMachines)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const putCredentials = `-- name: PutCredentials :many
