@@ -74,7 +74,7 @@ func (f *Fleet) resend(ctx context.Context, tx *postgres.Tx, machines []string, 
 func (f *Fleet) publish(
 	ctx context.Context, tx *postgres.Tx, machines int, count prometheus.Counter, mark func(limit int64) ([]db.Command, error),
 ) (limited bool, err error) {
-	if machines == 0 || !f.link.up() {
+	if machines == 0 || !f.link.carriesCommands() {
 		return false, nil
 	}
 	cfg := f.settings.Current()
@@ -106,7 +106,7 @@ func (f *Fleet) publish(
 
 // tick ends overdue commands, resends unanswered ones, and sends any that no other transaction has.
 func (f *Fleet) tick(ctx context.Context) error {
-	machines, err := f.q.MachinesDue(ctx, f.pg, f.link.up(), machinesPerTick)
+	machines, err := f.q.MachinesDue(ctx, f.pg, f.link.carriesCommands(), machinesPerTick)
 	if err == nil {
 		f.detectTickGap()
 	}

@@ -4,13 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
-
 	"vendloop/platform/ident"
 	"vendloop/platform/panics"
 )
 
-// Everything here runs on the MQTT client's only goroutine, so none of it may block.
+// Everything here runs for one message at a time, so none of it may block.
 
 type sender struct {
 	machine string
@@ -25,15 +23,15 @@ type inbound struct {
 }
 
 func (f *Fleet) subscriptions() []subscription {
-	on := func(topic string, handle func(inbound)) mqtt.MessageHandler {
-		return func(_ mqtt.Client, m mqtt.Message) {
-			machine, valid := machineOfTopic(m.Topic())
+	on := func(topic string, handle func(inbound)) func(string, []byte) {
+		return func(wholeTopic string, payload []byte) {
+			machine, valid := machineOfTopic(wholeTopic)
 			if !valid {
 				f.bad.WithLabelValues(topic, string(Malformed)).Inc()
-				f.link.logLimiter.Do(func() { f.log.Warn("ignored a message of no machine", "topic", ident.Printable(m.Topic())) })
+				f.link.logLimiter.Do(func() { f.log.Warn("ignored a message of no machine", "topic", ident.Printable(wholeTopic)) })
 				return
 			}
-			in := inbound{sender{machine, f.limiter.limitsOf(machine)}, topic, m.Payload()}
+			in := inbound{sender{machine, f.limiter.limitsOf(machine)}, topic, payload}
 			if err := panics.Catch(func() error { handle(in); return nil }); err != nil {
 				f.link.logLimiter.Do(func() { f.log.Error("could not read a message", "machine", machine, "topic", topic, "error", err) })
 			}

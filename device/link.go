@@ -3,6 +3,7 @@ package device
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
 
 	"vendloop/device/broker"
@@ -33,7 +35,11 @@ type link struct {
 	logLimiter    rate.Sometimes
 	// Nil unless connected and subscribed.
 	client atomic.Pointer[mqtt.Client]
+	// Nil unless the broker is NATS.
+	direct atomic.Pointer[nats.Conn]
 	lost   loop.Signal
+	// Held while a message is handled, since NATS gives each subscription a goroutine.
+	handling sync.Mutex
 	// Since when results could be received and stored: the latest start, reconnection or recovery of Postgres.
 	receivingSince atomic.Pointer[time.Time]
 	// When the current or last connection was made.
@@ -52,7 +58,7 @@ type subscription struct {
 	shared bool
 	// The replica works on if the broker refuses an optional subscription.
 	optional bool
-	handle   mqtt.MessageHandler
+	handle   func(topic string, payload []byte)
 }
 
 func (s subscription) fullFilter(partitioned bool) string {
@@ -82,7 +88,19 @@ func newLink(config broker.Config, log *slog.Logger, subscriptions []subscriptio
 
 func (l *link) linkedAt() time.Time { return *l.connectedAt.Load() }
 
-func (l *link) up() bool {
+// up reports whether every kind of message can pass.
+func (l *link) up() bool { return l.mqttUp() && l.carriesCommands() }
+
+// carriesCommands reports whether commands can go out and their results come in.
+func (l *link) carriesCommands() bool {
+	if l.config.IsNATS() {
+		conn := l.direct.Load()
+		return conn != nil && conn.IsConnected()
+	}
+	return l.mqttUp()
+}
+
+func (l *link) mqttUp() bool {
 	client := l.client.Load()
 	return client != nil && (*client).IsConnectionOpen()
 }
@@ -92,6 +110,9 @@ func (l *link) run(ctx context.Context) {
 	publisher.Go(func() { l.publishAll(ctx) })
 	loop.Loop{Name: "broker link", Every: broker.ReconnectEvery, Wake: l.lost, Pass: l.ensureConnected}.Run(ctx, l.log)
 	publisher.Wait()
+	if conn := l.direct.Swap(nil); conn != nil {
+		conn.Close()
+	}
 	if client := l.client.Swap(nil); client != nil {
 		if l.partitioned.Load() {
 			(*client).Publish(l.partition.topic(), 0, false, "").WaitTimeout(broker.DisconnectGraceMS * time.Millisecond) // hands its machines over
@@ -101,7 +122,15 @@ func (l *link) run(ctx context.Context) {
 }
 
 func (l *link) ensureConnected(ctx context.Context) error {
-	if l.up() {
+	var err error
+	if l.config.IsNATS() {
+		err = l.connectDirectly()
+	}
+	return errors.Join(err, l.ensureMQTT(ctx))
+}
+
+func (l *link) ensureMQTT(ctx context.Context) error {
+	if l.mqttUp() {
 		return nil
 	}
 	if l.client.Swap(nil) != nil {
@@ -115,7 +144,7 @@ func (l *link) ensureConnected(ctx context.Context) error {
 			l.lost.Wake()
 		}))
 	for _, s := range l.subscriptions {
-		client.AddRoute(s.filter, l.route(s))
+		client.AddRoute(s.filter, func(_ mqtt.Client, m mqtt.Message) { l.deliver(s, m.Topic(), m.Payload()) })
 	}
 	client.AddRoute(replicaTopicPrefix+"+", l.partition.receive)
 	if err := l.connect(ctx, client); err != nil {
@@ -133,10 +162,9 @@ func (l *link) connect(ctx context.Context, client mqtt.Client) error {
 	if err := broker.Await(ctx, client.Connect()); err != nil {
 		return fmt.Errorf("connect to the broker: %w", err)
 	}
-	partitioned := l.config.IsNATS()
-	refused, err := l.subscribe(ctx, client, partitioned)
-	if !partitioned && slices.ContainsFunc(refused, func(s subscription) bool { return s.filter == eventFilter }) {
-		partitioned = true
+	refused, err := l.subscribe(ctx, client, false)
+	partitioned := slices.ContainsFunc(refused, func(s subscription) bool { return s.filter == eventFilter })
+	if partitioned {
 		refused, err = l.subscribe(ctx, client, partitioned)
 	}
 	if err != nil {
@@ -156,7 +184,9 @@ func (l *link) connect(ctx context.Context, client mqtt.Client) error {
 func (l *link) subscribe(ctx context.Context, client mqtt.Client, partitioned bool) (refused []subscription, err error) {
 	filters := map[string]byte{}
 	for _, s := range l.subscriptions {
-		filters[s.fullFilter(partitioned)] = min(s.qos, l.config.QoS())
+		if !s.shared || !l.config.IsNATS() {
+			filters[s.fullFilter(partitioned)] = s.qos
+		}
 	}
 	if partitioned {
 		filters[replicaTopicPrefix+"+"] = 0
@@ -173,13 +203,13 @@ func (l *link) subscribe(ctx context.Context, client mqtt.Client, partitioned bo
 	return refused, nil
 }
 
-// route passes a subscription's messages to its handler, unless they are for another replica.
-// With shared subscriptions no announcements come, so every machine is this replica's.
-func (l *link) route(s subscription) mqtt.MessageHandler {
-	return func(client mqtt.Client, m mqtt.Message) {
-		if machine, _ := machineOfTopic(m.Topic()); !s.shared || l.partition.owns(machine) {
-			s.handle(client, m)
-		}
+// deliver passes a message to its subscription's handler, unless it is for another replica.
+// Where the broker chooses the replica, no announcements come, so every machine is this one's.
+func (l *link) deliver(s subscription, topic string, payload []byte) {
+	if machine, _ := machineOfTopic(topic); !s.shared || l.partition.owns(machine) {
+		l.handling.Lock()
+		defer l.handling.Unlock()
+		s.handle(topic, payload)
 	}
 }
 
@@ -207,9 +237,11 @@ func (l *link) publishAll(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case message := <-l.outgoing:
-			if client := l.client.Load(); client != nil {
+			if conn := l.direct.Load(); conn != nil {
+				_ = conn.Publish(broker.Subject(commandTopic(message.machine)), message.payload) // it fails only between two nodes
+			} else if client := l.client.Load(); client != nil {
 				// A PUBACK does not show that the machine has the message, so do not wait for it.
-				(*client).Publish(commandTopic(message.machine), l.config.QoS(), false, message.payload)
+				(*client).Publish(commandTopic(message.machine), 1, false, message.payload)
 			}
 		}
 	}

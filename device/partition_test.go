@@ -63,7 +63,7 @@ func startBrokerWithoutSharing(t *testing.T) broker.Config {
 		if err := broker.Await(t.Context(), client.Connect()); err != nil {
 			return err
 		}
-		if granted, err := broker.TrySubscribe(t.Context(), client, sharePrefix+eventFilter, func(mqtt.Client, mqtt.Message) {}); !granted {
+		if granted, err := broker.TrySubscribe(t.Context(), client, sharePrefix+eventFilter, 1, func(mqtt.Client, mqtt.Message) {}); !granted {
 			return err
 		}
 		client.Publish("$CONTROL/dynamic-security/v1", 1, false, fmt.Sprintf(`{"commands": [

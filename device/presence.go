@@ -58,7 +58,9 @@ func (p *presence) isOnline(machine string) bool {
 	return !p.retired[machine] && (!confirmed.IsZero() || online && p.inGrace())
 }
 
-func (p *presence) inGrace() bool { return time.Since(p.since) < p.grace || p.linked && p.scanned != p.link }
+func (p *presence) inGrace() bool {
+	return time.Since(p.since) < p.grace || p.linked && p.scanned != p.link
+}
 
 // needsScan also returns the link's number, for finishScan.
 func (p *presence) needsScan() (link int, needed bool) {

@@ -1,15 +1,18 @@
 package device
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
 	"vendloop/device/broker"
 	"vendloop/platform/each"
+	"vendloop/platform/pace"
 )
 
 // MQTT does not report that a topic has no retained message. Too short a wait costs one needless publish of a planogram.
@@ -23,24 +26,33 @@ func (l *link) retain(ctx context.Context, payloads map[string][]byte) error {
 	if client == nil {
 		return errNoLink
 	}
-	var tokens []mqtt.Token
+	publish := func(qos byte, retain bool) error {
+		var tokens []mqtt.Token
+		for machine, payload := range payloads {
+			tokens = append(tokens, (*client).Publish(planogramTopic(machine), qos, retain, payload))
+		}
+		for _, token := range tokens {
+			if err := broker.Await(ctx, token); err != nil {
+				return fmt.Errorf("publish a planogram: %w", err)
+			}
+		}
+		return nil
+	}
+	if !l.config.IsNATS() {
+		return publish(1, true)
+	}
+	payloads = maps.Clone(payloads)
 	for machine, payload := range payloads {
-		if l.config.IsNATS() && len(payload) > broker.LargestOnNATS { // it would close the connection
+		if len(payload) > broker.LargestOnNATS { // it would close the connection
 			l.log.Error("a planogram is too large for NATS, and is not sent", "machine", machine, "bytes", len(payload))
-			continue
-		}
-		topic := planogramTopic(machine)
-		tokens = append(tokens, (*client).Publish(topic, 1, true, payload))
-		if l.config.QoS() == 0 { // that was stored and acknowledged, but a connected machine gets only this
-			tokens = append(tokens, (*client).Publish(topic, 0, false, payload))
+			delete(payloads, machine)
 		}
 	}
-	for _, token := range tokens {
-		if err := broker.Await(ctx, token); err != nil {
-			return fmt.Errorf("publish a planogram: %w", err)
-		}
+	if err := publish(1, true); err != nil {
+		return err
 	}
-	return nil
+	// NATS passes only QoS 0 on to a connected machine. The pause covers one that subscribes before its node has the retained copy.
+	return cmp.Or(pace.Sleep(ctx, retainedWait/2), publish(0, false))
 }
 
 // retained asks the broker for each machine's retained message at one level of its topics. One call for a level may run at a time.

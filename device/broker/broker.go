@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
@@ -29,8 +28,6 @@ const (
 	DisconnectGraceMS = 250
 	// SubscriptionRefused is the failure code in a SUBACK.
 	SubscriptionRefused = 0x80
-	// LargestOnNATS is how many bytes of payload fit, with their headers, in the max_payload of deploy/nats.
-	LargestOnNATS = 1_000_000
 
 	mqtt311 = 4
 )
@@ -47,18 +44,6 @@ type Config struct {
 	TLS *tls.Config
 	// NATSURL is the nodes' own port, if the broker is NATS. Several URLs have commas between.
 	NATSURL string
-}
-
-// IsNATS reports whether the broker is NATS.
-func (c Config) IsNATS() bool { return c.NATSURL != "" }
-
-// QoS is what a replica sends commands and receives events at. On NATS, as deploy/nats sets it up, a message arrives
-// only if one end uses QoS 0. Both ends resend, so nothing is lost.
-func (c Config) QoS() byte {
-	if c.IsNATS() {
-		return 0
-	}
-	return 1
 }
 
 // LoadTLS reads a private CA and a client certificate with its key, all in PEM. Given none, it returns nil.
@@ -93,29 +78,10 @@ func (c Config) Check() error {
 	if c.TLS != nil && Unencrypted(parsed.Scheme) {
 		return errors.New("a CA or a client certificate is set, and the MQTT URL does not ask for TLS: start it with tls://")
 	}
-	if !c.IsNATS() {
-		return nil
+	if c.IsNATS() {
+		_, _, err = c.natsNodes()
 	}
-	for address := range strings.SplitSeq(c.NATSURL, ",") {
-		if password := natsPassword(address); password == "" || password != c.NATSPassword() {
-			return errors.New("--nats-url is not valid: expected tls://USER:PASSWORD@HOST:PORT for each node, with one password and commas between")
-		}
-	}
-	return nil
-}
-
-// NATSPassword is the password in NATSURL.
-func (c Config) NATSPassword() string {
-	first, _, _ := strings.Cut(c.NATSURL, ",")
-	return natsPassword(first)
-}
-
-// natsPassword is empty unless the URL is valid.
-func natsPassword(address string) (password string) {
-	if parsed, err := url.Parse(strings.TrimSpace(address)); err == nil && parsed.Host != "" && (parsed.Scheme == "tls" || parsed.Scheme == "nats") {
-		password, _ = parsed.User.Password()
-	}
-	return password
+	return err
 }
 
 // Unencrypted reports whether a URL with this scheme connects without TLS.
@@ -142,8 +108,8 @@ func Await(ctx context.Context, token mqtt.Token) error {
 }
 
 // TrySubscribe reports whether the broker allows a subscription.
-func TrySubscribe(ctx context.Context, client mqtt.Client, filter string, handle mqtt.MessageHandler) (granted bool, err error) {
-	token := client.Subscribe(filter, 1, handle)
+func TrySubscribe(ctx context.Context, client mqtt.Client, filter string, qos byte, handle mqtt.MessageHandler) (granted bool, err error) {
+	token := client.Subscribe(filter, qos, handle)
 	if err := Await(ctx, token); err != nil {
 		return false, err
 	}

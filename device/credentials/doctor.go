@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/eclipse/paho.mqtt.golang/packets"
@@ -71,8 +72,8 @@ func examineTransport(address *url.URL) []doctor.Result {
 	return nil
 }
 
-func arrives(ctx context.Context, received loop.Signal) bool {
-	ctx, cancel := context.WithTimeout(ctx, broker.Timeout)
+func arrives(ctx context.Context, received loop.Signal, within time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
 	select {
 	case <-received:
@@ -82,13 +83,18 @@ func arrives(ctx context.Context, received loop.Signal) bool {
 	}
 }
 
+// isRefusal tells a broker's answer to a login from a connection that failed.
+func isRefusal(err error) bool {
+	return errors.Is(err, packets.ErrorRefusedNotAuthorised) || errors.Is(err, packets.ErrorRefusedBadUsernameOrPassword) || errors.Is(err, packets.ErrorRefusedIDRejected)
+}
+
 func examineAnonymous(ctx context.Context, anonymous broker.Config) doctor.Result {
 	client := mqtt.NewClient(broker.Config{URL: anonymous.URL, TLS: withoutCertificate(anonymous.TLS)}.ClientOptions())
 	defer client.Disconnect(broker.DisconnectGraceMS)
 	switch err := broker.Await(ctx, client.Connect()); {
 	case err == nil:
 		return doctor.Warn("it lets anonymous clients in, which is for trials only", seeBrokerDocs)
-	case errors.Is(err, packets.ErrorRefusedNotAuthorised), errors.Is(err, packets.ErrorRefusedBadUsernameOrPassword):
+	case isRefusal(err):
 		return doctor.OK("it refuses anonymous clients")
 	case anonymous.TLS != nil && len(anonymous.TLS.Certificates) > 0:
 		return doctor.OK("it refuses a client with no certificate")
@@ -128,8 +134,10 @@ func examineTopicAccess(ctx context.Context, plugin *dynsec, anonymous broker.Co
 func examineMachine(ctx context.Context, anonymous broker.Config, server mqtt.Client, name, password, fix string) doctor.Result {
 	impostor := mqtt.NewClient(anonymous.ClientOptions().SetClientID(name + "-other").SetUsername(name).SetPassword(password))
 	defer impostor.Disconnect(0)
-	if broker.Await(ctx, impostor.Connect()) == nil {
+	if err := broker.Await(ctx, impostor.Connect()); err == nil {
 		return doctor.Fail("it lets a machine use another's client id, and so disconnect it", fix)
+	} else if !isRefusal(err) {
+		return doctor.Fail("could not tell whether a machine may use another's client id: "+err.Error(), seeBrokerDocs)
 	}
 	machine := mqtt.NewClient(anonymous.ClientOptions().SetClientID(name).SetUsername(name).SetPassword(password))
 	defer machine.Disconnect(broker.DisconnectGraceMS)
@@ -149,11 +157,11 @@ func findForbiddenAccess(ctx context.Context, server, machine mqtt.Client, name 
 	if err := broker.Await(ctx, machine.Connect()); err != nil {
 		return "", err
 	}
-	if granted, err := broker.TrySubscribe(ctx, machine, "$share/"+name+"/"+broker.Topic(other, "event"), nil); granted || err != nil {
+	if granted, err := broker.TrySubscribe(ctx, machine, "$share/"+name+"/"+broker.Topic(other, "event"), 1, nil); granted || err != nil {
 		return "join a shared subscription, where it could take others' results", err
 	}
 	for _, filter := range []string{broker.Topic(other, "command"), broker.Topic(other, "#")} {
-		if granted, err := broker.TrySubscribe(ctx, machine, filter, nil); granted || err != nil {
+		if granted, err := broker.TrySubscribe(ctx, machine, filter, 1, nil); granted || err != nil {
 			return "subscribe to others' topics", err
 		}
 	}
@@ -172,7 +180,7 @@ func findForbiddenAccess(ctx context.Context, server, machine mqtt.Client, name 
 			return "", err
 		}
 	}
-	if !arrives(ctx, received) {
+	if !arrives(ctx, received, broker.Timeout) {
 		return "", errors.New("it cannot publish on its own topics")
 	}
 	if forged.Load() {

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
+	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
@@ -13,8 +15,11 @@ import (
 	"vendloop/platform/loop"
 )
 
-// The size of the largest audit.
-const largestMessage = 512 << 10
+const (
+	// The size of the largest audit.
+	largestMessage = 512 << 10
+	resendEvery    = time.Second
+)
 
 // deliveryCheck tries what the protocol needs of a broker, on the topics of a machine that does not exist.
 type deliveryCheck struct {
@@ -39,31 +44,42 @@ func examineDelivery(ctx context.Context, config broker.Config) (results []docto
 	return results
 }
 
-// expect subscribes, calls send, and reports whether a message with the payload then arrives.
-func expect(ctx context.Context, client mqtt.Client, filter string, payload []byte, send func() error) (granted, arrived bool) {
-	received := loop.NewSignal()
-	granted, err := broker.TrySubscribe(ctx, client, filter, func(_ mqtt.Client, m mqtt.Message) {
+// expect subscribes, and reports whether a message with the payload arrives while it keeps calling send.
+// One call is not enough, since a cluster's other nodes learn of a subscription or a retained message a little later.
+func (c deliveryCheck) expect(ctx context.Context, client mqtt.Client, filter string, payload []byte, send func() error) (granted, arrived bool) {
+	received, qos := loop.NewSignal(), byte(1)
+	if c.config.IsNATS() { // see deploy/nats/nats.conf
+		qos = 0
+	}
+	granted, err := broker.TrySubscribe(ctx, client, filter, qos, func(_ mqtt.Client, m mqtt.Message) {
 		if bytes.Equal(m.Payload(), payload) {
 			received.Wake()
 		}
 	})
-	return granted || err != nil, granted && send() == nil && arrives(ctx, received)
+	for range broker.Timeout / resendEvery {
+		if arrived || !granted || send() != nil {
+			break
+		}
+		arrived = arrives(ctx, received, resendEvery)
+	}
+	return granted || err != nil, arrived
 }
 
 func (c deliveryCheck) roundTrip(ctx context.Context, client mqtt.Client, filter string, payload []byte) (granted, arrived bool) {
-	return expect(ctx, client, filter, payload, func() error {
+	return c.expect(ctx, client, filter, payload, func() error {
 		return broker.Await(ctx, client.Publish(broker.Topic(c.name, "command"), 1, false, payload))
 	})
 }
 
 func (c deliveryCheck) sharing(ctx context.Context, client mqtt.Client) doctor.Result {
-	if !c.config.IsNATS() {
-		if granted, arrived := c.roundTrip(ctx, client, "$share/"+c.name+"/"+broker.Topic(c.name, "command"), []byte("{}")); arrived {
-			return doctor.OK("a message came back through a shared subscription")
-		} else if granted {
-			return doctor.Fail("it does not refuse a shared subscription, and a message did not come back through it",
-				"let this user read and write vend/v1/#; if the broker has no $share, deny this user $share/#")
-		}
+	if c.config.IsNATS() {
+		return c.queueGroup(ctx, client)
+	}
+	if granted, arrived := c.roundTrip(ctx, client, "$share/"+c.name+"/"+broker.Topic(c.name, "command"), []byte("{}")); arrived {
+		return doctor.OK("a message came back through a shared subscription")
+	} else if granted {
+		return doctor.Fail("it does not refuse a shared subscription, and a message did not come back through it",
+			"let this user read and write vend/v1/#; if the broker has no $share, deny this user $share/#")
 	}
 	return doctor.OK("it offers no shared subscription, so replicas divide the machines among themselves")
 }
@@ -81,7 +97,7 @@ func (c deliveryCheck) retained(ctx context.Context, client mqtt.Client) doctor.
 	err := broker.Await(ctx, client.Publish(topic, 1, true, payload))
 	var arrived bool
 	if err == nil {
-		_, arrived = expect(ctx, client, topic, payload, func() error { return nil })
+		_, arrived = c.expect(ctx, client, topic, payload, func() error { return broker.Await(ctx, client.Subscribe(topic, 0, nil)) })
 	}
 	if ctx := context.WithoutCancel(ctx); cmp.Or(err, broker.Await(ctx, client.Publish(topic, 1, true, ""))) != nil || !arrived {
 		return doctor.Fail("it did not keep a retained message, as statuses and planograms need", "turn retained messages on")
@@ -93,13 +109,13 @@ func (c deliveryCheck) will(ctx context.Context, client mqtt.Client) doctor.Resu
 	topic := broker.Topic(c.name, "command")
 	dying := mqtt.NewClient(c.config.ClientOptions().SetWill(topic, "gone", 1, false))
 	defer dying.Disconnect(0)
-	if _, arrived := expect(ctx, client, topic, []byte("gone"), func() error {
+	if _, arrived := c.expect(ctx, client, topic, []byte("gone"), sync.OnceValue(func() error {
 		err := broker.Await(ctx, dying.Connect())
 		if err == nil {
 			dying.Publish(broker.Topic(c.name, "#"), 0, false, "") // MQTT has the broker close the connection over a wildcard here
 		}
 		return err
-	}); !arrived {
+	})); !arrived {
 		return doctor.Fail("it did not send the will of a connection that broke, so a machine would stay online", "use a broker that has wills")
 	}
 	return doctor.OK("it sends a will")

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"github.com/nats-io/nats.go"
 
 	"vendloop/device/broker"
 	"vendloop/platform/doctor"
@@ -50,17 +51,26 @@ func examineNATS(ctx context.Context, config, anonymous broker.Config, server mq
 	return []doctor.Result{
 		size, examineAnonymous(ctx, anonymous),
 		examineMachine(ctx, anonymous, server, name, password, "use deploy/nats/nats.conf"),
-		examineDisconnect(ctx, admin, anonymous, name, password),
+		examineConnection(ctx, admin, anonymous, name, password),
 	}
 }
 
-func examineDisconnect(ctx context.Context, admin *natsAdmin, anonymous broker.Config, name, password string) doctor.Result {
+func examineConnection(ctx context.Context, admin *natsAdmin, anonymous broker.Config, name, password string) doctor.Result {
 	lost := loop.NewSignal()
 	machine := mqtt.NewClient(anonymous.ClientOptions().SetClientID(name).SetUsername(name).SetPassword(password).
 		SetConnectionLostHandler(func(mqtt.Client, error) { lost.Wake() }))
 	defer machine.Disconnect(0)
 	err := broker.Await(ctx, machine.Connect())
-	var connections []connection
+	if err == nil {
+		err = broker.Await(ctx, machine.Subscribe(broker.Topic(name, "command"), 1, nil))
+	}
+	var (
+		connections []connection
+		consumers   int
+	)
+	if err == nil {
+		consumers, err = admin.consumers(ctx)
+	}
 	if err == nil {
 		connections, err = admin.connections(ctx)
 	}
@@ -69,10 +79,33 @@ func examineDisconnect(ctx context.Context, admin *natsAdmin, anonymous broker.C
 	}
 	switch {
 	case err != nil:
-		return doctor.Fail("trying to disconnect a machine: "+err.Error(), seeBrokerDocs)
-	case !arrives(ctx, lost):
+		return doctor.Fail("trying a machine's connection: "+err.Error(), seeBrokerDocs)
+	case consumers > 0:
+		return doctor.Fail("it runs a consumer for each subscription, which a fleet would overload", "keep the mappings of deploy/nats/nats.conf, and the version that docs/broker.md names")
+	case !arrives(ctx, lost, broker.Timeout):
 		return doctor.Fail("it did not disconnect a machine, as revoking needs", seeBrokerDocs)
 	default:
-		return doctor.OK("it disconnects a machine on request")
+		return doctor.OK("it runs no consumer for a machine, and disconnects one on request")
 	}
+}
+
+// queueGroup tries the connection that carries commands and events: an event goes in over MQTT, and its answer comes back.
+func (c deliveryCheck) queueGroup(ctx context.Context, client mqtt.Client) doctor.Result {
+	const fix = "check --nats-url, and use deploy/nats/nats.conf"
+	conn, err := c.config.DialNATSFleet(slog.New(slog.DiscardHandler))
+	if err != nil {
+		return doctor.Fail(err.Error(), fix)
+	}
+	defer conn.Close()
+	// Not the topic for events, which a replica would take.
+	question, answer, payload := broker.Topic(c.name, "planogram"), broker.Topic(c.name, "command"), []byte("{}")
+	if _, err := conn.QueueSubscribe(broker.Subject(question), c.name, func(m *nats.Msg) { _ = conn.Publish(broker.Subject(answer), m.Data) }); err != nil {
+		return doctor.Fail(err.Error(), fix)
+	}
+	if _, arrived := c.expect(ctx, client, answer, payload, func() error {
+		return broker.Await(ctx, client.Publish(question, 1, false, payload))
+	}); !arrived {
+		return doctor.Fail("a message did not pass between MQTT and NATS's own protocol, as commands and results must", fix)
+	}
+	return doctor.OK("a message came back through a queue group")
 }

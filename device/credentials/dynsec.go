@@ -93,7 +93,7 @@ func dialDynsec(ctx context.Context, config broker.Config) (*dynsec, error) {
 	err := broker.Await(ctx, d.client.Connect())
 	if err == nil {
 		var granted bool
-		granted, err = broker.TrySubscribe(ctx, d.client, dynsecTopic+"/response", func(_ mqtt.Client, m mqtt.Message) {
+		granted, err = broker.TrySubscribe(ctx, d.client, dynsecTopic+"/response", 1, func(_ mqtt.Client, m mqtt.Message) {
 			select {
 			case d.answers <- m.Payload():
 			default:

@@ -109,10 +109,11 @@ type client struct {
 	t     *testing.T
 	mu    sync.Mutex
 	lines string
+	qos   byte
 }
 
 func (f *fixture) connect(user, password, clientID, willTopic string) (*client, error) {
-	c := &client{t: f.t}
+	c := &client{t: f.t, qos: 1}
 	options := f.machines.ClientOptions().SetUsername(user).SetPassword(password).SetClientID(clientID).
 		SetDefaultPublishHandler(func(_ mqtt.Client, m mqtt.Message) {
 			c.mu.Lock()
@@ -129,16 +130,27 @@ func (f *fixture) connect(user, password, clientID, willTopic string) (*client, 
 
 func (f *fixture) login(machine, willTopic string) *client {
 	f.t.Helper()
-	c, err := f.connect(machine, f.passwords[machine], machine, willTopic)
-	require.NoError(f.t, err)
+	return f.mustConnect(machine, f.passwords[machine], machine, willTopic)
+}
+
+// mustConnect tries again after anything but a refusal, since NATS hangs up on a client id that was replaced in the last second.
+func (f *fixture) mustConnect(user, password, clientID, willTopic string) (c *client) {
+	f.t.Helper()
+	sqltest.Eventually(f.t, nil, func() (err error) {
+		c, err = f.connect(user, password, clientID, willTopic)
+		require.False(f.t, isRefusal(err), "%s is refused", user)
+		return err
+	}, "a connection")
 	return c
 }
 
 func (f *fixture) loginAsServer() *client {
 	address, _ := url.Parse(f.config.Broker.URL)
 	password, _ := address.User.Password()
-	c, err := f.connect(address.User.Username(), password, "observer", "")
-	require.NoError(f.t, err)
+	c := f.mustConnect(address.User.Username(), password, "observer", "")
+	if f.config.Broker.IsNATS() {
+		c.qos = 0
+	}
 	return c
 }
 
@@ -149,13 +161,13 @@ func (f *fixture) refuses(user, password, clientID string) bool {
 }
 
 func (c *client) subscribes(filter string) bool {
-	granted, err := broker.TrySubscribe(c.t.Context(), c, filter, nil)
+	granted, err := broker.TrySubscribe(c.t.Context(), c, filter, c.qos, nil)
 	require.NoError(c.t, err)
 	return granted
 }
 
 func (c *client) send(topic, payload string) {
-	require.NoError(c.t, broker.Await(c.t.Context(), c.Publish(topic, 1, false, payload)))
+	require.NoError(c.t, broker.Await(c.t.Context(), c.Publish(topic, c.qos, false, payload)))
 }
 
 // waitFor returns all that has been received, once that includes the text.

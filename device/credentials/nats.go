@@ -27,18 +27,9 @@ type connection struct {
 }
 
 func dialNATS(config broker.Config, log *slog.Logger) (*natsAdmin, error) {
-	options := []nats.Option{
-		nats.Timeout(broker.Timeout), nats.PingInterval(broker.KeepAlive / 2), nats.FlusherTimeout(broker.Timeout),
-		nats.MaxReconnects(-1), nats.ReconnectWait(broker.ReconnectEvery), nats.IgnoreAuthErrorAbort(),
-		nats.ReconnectBufSize(-1), // a request that is sent late could disconnect the wrong client
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reports an error", "error", err) }),
-	}
-	if config.TLS != nil {
-		options = append(options, nats.Secure(config.TLS))
-	}
-	conn, err := nats.Connect(config.NATSURL, options...)
+	conn, err := config.DialNATSSystem(log)
 	if err != nil {
-		return nil, fmt.Errorf("connect to NATS: %w", err)
+		return nil, err
 	}
 	return &natsAdmin{conn}, nil
 }
@@ -112,6 +103,12 @@ func (a *natsAdmin) connections(ctx context.Context) (all []connection, err erro
 		}
 	}
 	return all, nil
+}
+
+// consumers counts the JetStream consumers on this connection's node.
+func (a *natsAdmin) consumers(ctx context.Context) (int, error) {
+	answer, err := askNode[struct{ Consumers int }](ctx, a, a.ConnectedServerId(), "JSZ", "{}")
+	return answer.Consumers, err
 }
 
 // disconnect closes a connection, whose will is then sent.

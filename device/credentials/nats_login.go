@@ -93,10 +93,7 @@ func answerLogin(m *nats.Msg, issuer nkeys.KeyPair, check loginCheck) error {
 }
 
 func permissionsOf(userKey, machine, fingerprint string) *jwt.UserClaims {
-	// NATS writes a topic's dots as // and its slashes as dots.
-	subjectOf := func(level string) string {
-		return strings.NewReplacer(".", "//", "/", ".").Replace(broker.Topic(machine, level))
-	}
+	subjectOf := func(level string) string { return broker.Subject(broker.Topic(machine, level)) }
 	user := jwt.NewUserClaims(userKey)
 	user.Name, user.Audience = machine+userSeparator+fingerprint, fleetAccount
 	user.Pub.Allow = each.Map([]string{"status", "event", "heartbeat", "audit"}, subjectOf)

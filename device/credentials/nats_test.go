@@ -29,6 +29,7 @@ func TestOnNATS(t *testing.T) {
 	}{
 		{"a machine may use only its own name and topics", natsKeepsAMachineToItself},
 		{"rotating or revoking ends the password and its connection", natsCutsOffAnOldPassword},
+		{"the will of a connection that a newer one replaced is not sent", natsDropsTheWillOfAReplacedConnection(cluster)},
 		{"a password outlives its key", natsAcceptsAPasswordOfAnotherKey},
 		{"a password that is newer than a restore stays connected until the review", natsSparesAPasswordInDoubt},
 		{"a status that disagrees with the connections is repaired", natsRepairsStatuses},
@@ -142,6 +143,22 @@ func natsCutsOffAnOldPassword(f *fixture) {
 	requireConnected(m2, "m2")
 }
 
+// A mobile link breaks unnoticed, and the machine comes back at another node. Its old will would put it offline.
+func natsDropsTheWillOfAReplacedConnection(cluster *devstack.NATSCluster) func(*fixture) {
+	return func(f *fixture) {
+		server := f.loginAsServer()
+		require.True(f.t, server.subscribes("vend/v1/m2/+"))
+		f.machines.URL = cluster.Nodes[0].URL()
+		old := f.login("m2", "vend/v1/m2/event")
+		f.machines.URL = cluster.Nodes[1].URL()
+		newer := f.login("m2", "")
+		f.waitClosed(old)
+		newer.send("vend/v1/m2/event", "last")
+		require.NotContains(f.t, server.waitFor("event last"), "event forged")
+		require.NoError(f.t, broker.Await(f.t.Context(), server.Publish("vend/v1/m2/event", 1, true, "")))
+	}
+}
+
 func natsAcceptsAPasswordOfAnotherKey(f *fixture) {
 	f.nats.disconnect()
 	f.startOnNATS("another")
@@ -186,5 +203,5 @@ func natsPassesTheDoctor(f *fixture) {
 		require.Equal(f.t, doctor.Passed, result.Verdict, result.Found)
 		found = append(found, result.Found)
 	}
-	require.Subset(f.t, found, []string{"3 nodes are up", "it sends a will", "it keeps a machine to its own topics", "it disconnects a machine on request"})
+	require.Subset(f.t, found, []string{"3 nodes are up", "it sends a will", "it keeps a machine to its own topics", "it runs no consumer for a machine, and disconnects one on request"})
 }

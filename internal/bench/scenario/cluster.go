@@ -16,8 +16,8 @@ import (
 	"vendloop/internal/bench/drive"
 )
 
-// NATS takes up to 9 s to replace a leader, and a replica that was on the dead node connects only after that.
-const longestPause = 15 * time.Second
+// For machines whose own node lives.
+const longestPause = 3 * time.Second
 
 // nodeLoss is how the fleet fared when one node died.
 type nodeLoss struct {
