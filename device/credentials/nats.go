@@ -105,10 +105,27 @@ func (a *natsAdmin) connections(ctx context.Context) (all []connection, err erro
 	return all, nil
 }
 
-// consumers counts the JetStream consumers on this connection's node.
-func (a *natsAdmin) consumers(ctx context.Context) (int, error) {
-	answer, err := askNode[struct{ Consumers int }](ctx, a, a.ConnectedServerId(), "JSZ", "{}")
-	return answer.Consumers, err
+// consumers counts the JetStream consumers that this connection's node runs for MQTT subscriptions.
+func (a *natsAdmin) consumers(ctx context.Context) (count int, err error) {
+	type stream struct {
+		Name  string
+		State struct {
+			Consumers int `json:"consumer_count"`
+		}
+	}
+	answer, err := askNode[struct {
+		Accounts []struct {
+			Streams []stream `json:"stream_detail"`
+		} `json:"account_details"`
+	}](ctx, a, a.ConnectedServerId(), "JSZ", `{"accounts": true, "streams": true}`)
+	for _, account := range answer.Accounts {
+		for _, s := range account.Streams {
+			if s.Name == "$MQTT_msgs" {
+				count += s.State.Consumers
+			}
+		}
+	}
+	return count, err
 }
 
 // disconnect closes a connection, whose will is then sent.
