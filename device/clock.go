@@ -51,11 +51,15 @@ func (f *Fleet) clocks(ctx context.Context, tx *postgres.Tx, machines []string) 
 	if err != nil {
 		return nil, fmt.Errorf("read machines' clocks: %w", err)
 	}
+	return clocksOf(rows), nil
+}
+
+func clocksOf(rows []db.ClocksRow) map[string]clock {
 	clocks := make(map[string]clock, len(rows))
 	for _, row := range rows {
 		clocks[row.ID] = clockOf(row)
 	}
-	return clocks, nil
+	return clocks
 }
 
 func clockOf(row db.ClocksRow) clock {

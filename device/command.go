@@ -74,14 +74,17 @@ type Settled struct {
 func (s Settled) Key() string { return s.Command.String() + ":" + string(s.State) }
 
 func (f *Fleet) addSettledMessages(ctx context.Context, tx *postgres.Tx, settled []db.Command) error {
+	return TopicSettled.Add(ctx, f.outbox, tx, f.settledMessages(tx, settled)...)
+}
+
+// settledMessages also counts the outcomes, once tx commits.
+func (f *Fleet) settledMessages(tx *postgres.Tx, settled []db.Command) []Settled {
 	tx.AfterCommit(func(context.Context) {
 		for _, c := range settled {
 			f.outcomes.WithLabelValues(c.State).Inc()
 		}
 	})
-	return TopicSettled.Add(ctx, f.outbox, tx, each.Map(settled, func(c db.Command) Settled {
-		return Settled{Command: c.ID, Order: c.OrderID, State: State(c.State)}
-	})...)
+	return each.Map(settled, func(c db.Command) Settled { return Settled{Command: c.ID, Order: c.OrderID, State: State(c.State)} })
 }
 
 func (f *Fleet) commandOf(row db.Command) Command {

@@ -88,11 +88,15 @@ func (f *Fleet) publish(
 		f.throttled.Store(true)
 		f.nextTick.WakeIn(busyTickEvery)
 	}
-	clocks, err := f.clocks(ctx, tx, each.Map(commands, func(c db.Command) string { return c.MachineID }))
-	if err != nil {
-		return false, err
+	if len(commands) == 0 {
+		return limited, nil
 	}
+	readClocks := postgres.Prefetch(ctx, tx, func(q postgres.Querier) ([]db.ClocksRow, error) {
+		return f.q.Clocks(ctx, q, each.Map(commands, func(c db.Command) string { return c.MachineID }))
+	})
 	tx.AfterCommit(func(context.Context) {
+		rows, _ := readClocks() // they came before the commit did
+		clocks := clocksOf(rows)
 		count.Add(float64(len(commands)))
 		f.published.Add(int64(len(commands)))
 		for _, c := range commands {

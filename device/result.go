@@ -32,7 +32,7 @@ type event struct {
 
 var stateAfter = map[string]State{"success": Succeeded, "failure": Failed, "unknown": Unknown}
 
-// receive runs on the MQTT client's only goroutine, so it must not block.
+// receive must not block, since no other message is read meanwhile.
 func (f *Fleet) receive(e event) { offer(f.events, e) }
 
 func offer(queue chan<- event, e event) {
@@ -81,79 +81,82 @@ func (f *Fleet) store(ctx context.Context, events []event, lockTimeout time.Dura
 }
 
 func (f *Fleet) storeBatch(ctx context.Context, events []event) error {
+	return TopicSettled.AddFrom(ctx, f.outbox, func(tx *postgres.Tx) ([]Settled, error) { return f.applyEvents(ctx, tx, events) })
+}
+
+func (f *Fleet) applyEvents(ctx context.Context, tx *postgres.Tx, events []event) ([]Settled, error) {
 	machines := each.Distinct(events, func(e event) string { return e.machine })
-	return f.pg.Tx(ctx, func(tx *postgres.Tx) error {
-		tx.ReusePlans()
-		if err := f.q.LockMachines(ctx, tx.Later(), machines); err != nil {
-			return err
+	tx.ReusePlans()
+	if err := f.q.LockMachines(ctx, tx.Later(), machines); err != nil {
+		return nil, err
+	}
+	rows, err := f.q.CommandsByID(ctx, tx, each.Map(events, event.command))
+	if err != nil {
+		return nil, err
+	}
+	commands := each.Index(rows, func(c db.Command) ident.ID { return c.ID })
+	clocks, err := f.clocks(ctx, tx, each.Distinct(slices.DeleteFunc(slices.Clone(events), event.needsNoClock), func(e event) string { return e.machine }))
+	if err != nil {
+		return nil, err
+	}
+	changed, strays := map[ident.ID]db.Command{}, map[string]ident.ID{}
+	var (
+		sold     []event
+		answered []db.Command
+	)
+	for _, e := range events {
+		if e.tender() != "" {
+			sold = append(sold, e)
+			continue
 		}
-		rows, err := f.q.CommandsByID(ctx, tx, each.Map(events, event.command))
-		if err != nil {
-			return err
-		}
-		commands := each.Index(rows, func(c db.Command) ident.ID { return c.ID })
-		clocks, err := f.clocks(ctx, tx, each.Distinct(slices.DeleteFunc(slices.Clone(events), event.needsNoClock), func(e event) string { return e.machine }))
-		if err != nil {
-			return err
-		}
-		changed, strays := map[ident.ID]db.Command{}, map[string]ident.ID{}
-		var (
-			sold     []event
-			answered []db.Command
-		)
-		for _, e := range events {
-			if e.tender() != "" {
-				sold = append(sold, e)
-				continue
+		if e.Type == "select" || e.Type == "deselect" {
+			if err := f.takeSelection(ctx, tx, e, clocks); err != nil {
+				return nil, fmt.Errorf("take a selection: %w", err)
 			}
-			if e.Type == "select" || e.Type == "deselect" {
-				if err := f.takeSelection(ctx, tx, e, clocks); err != nil {
-					return fmt.Errorf("take a selection: %w", err)
-				}
-				continue
-			}
-			command := commands[e.command()]
-			next, refusal := e.transition(command)
-			if e.Type == "pickup" {
-				if refusal, err = f.pickUp(ctx, tx, e, clocks[e.machine]); err != nil {
-					return fmt.Errorf("take a pickup code: %w", err)
-				}
-			}
-			if next != "" || command.Fault == faultSilence && e.Type == "result" && refusal == "" {
-				answered = append(answered, command)
-			}
-			// A machine that has stopped waiting for a selection says expired too, whatever its clock shows.
-			if next == Failed && e.Fault == FaultExpired && command.WantedUntil == nil && !f.presence.isSelectionOnly(e.machine) {
-				if err := f.adjustLead(ctx, tx, command, clocks[e.machine]); err != nil {
-					return err
-				}
-			}
-			if next != "" {
-				command.State, command.Fault, command.EndedAt = string(next), ident.Printable(e.Fault), nil
-				if next != Unknown { // an unknown result may carry the time of the restart after a power cut
-					command.EndedAt = new(clocks[e.machine].vendEnd(command, e.OccurredAt))
-				}
-				commands[command.ID], changed[command.ID] = command, command
-			}
-			if refusal == refusedCommand && stateAfter[e.Outcome] == Succeeded && !e.command().IsZero() {
-				strays[e.machine] = e.command()
-			}
-			f.acknowledge(tx, e, refusal)
+			continue
 		}
-		if err := f.recordStrayVends(ctx, tx, strays); err != nil {
-			return fmt.Errorf("note stray vends: %w", err)
+		command := commands[e.command()]
+		next, refusal := e.transition(command)
+		if e.Type == "pickup" {
+			if refusal, err = f.pickUp(ctx, tx, e, clocks[e.machine]); err != nil {
+				return nil, fmt.Errorf("take a pickup code: %w", err)
+			}
 		}
-		if err := f.storeCashSales(ctx, tx, sold, clocks); err != nil {
-			return fmt.Errorf("store cash sales: %w", err)
+		if next != "" || command.Fault == faultSilence && e.Type == "result" && refusal == "" {
+			answered = append(answered, command)
 		}
-		if err := f.storeResults(ctx, tx, slices.Collect(maps.Values(changed))); err != nil {
-			return fmt.Errorf("store results: %w", err)
+		// A machine that has stopped waiting for a selection says expired too, whatever its clock shows.
+		if next == Failed && e.Fault == FaultExpired && command.WantedUntil == nil && !f.presence.isSelectionOnly(e.machine) {
+			if err := f.adjustLead(ctx, tx, command, clocks[e.machine]); err != nil {
+				return nil, err
+			}
 		}
-		if err := f.recordAnswers(ctx, tx, answered); err != nil {
-			return fmt.Errorf("note answers: %w", err)
+		if next != "" {
+			command.State, command.Fault, command.EndedAt = string(next), ident.Printable(e.Fault), nil
+			if next != Unknown { // an unknown result may carry the time of the restart after a power cut
+				command.EndedAt = new(clocks[e.machine].vendEnd(command, e.OccurredAt))
+			}
+			commands[command.ID], changed[command.ID] = command, command
 		}
-		return f.sendNext(ctx, tx, machines)
-	})
+		if refusal == refusedCommand && stateAfter[e.Outcome] == Succeeded && !e.command().IsZero() {
+			strays[e.machine] = e.command()
+		}
+		f.acknowledge(tx, e, refusal)
+	}
+	if err := f.recordStrayVends(ctx, tx, strays); err != nil {
+		return nil, fmt.Errorf("note stray vends: %w", err)
+	}
+	if err := f.storeCashSales(ctx, tx, sold, clocks); err != nil {
+		return nil, fmt.Errorf("store cash sales: %w", err)
+	}
+	settled := slices.Collect(maps.Values(changed))
+	if err := f.storeResults(ctx, tx, settled); err != nil {
+		return nil, fmt.Errorf("store results: %w", err)
+	}
+	if err := f.recordAnswers(ctx, tx, answered); err != nil {
+		return nil, fmt.Errorf("note answers: %w", err)
+	}
+	return f.settledMessages(tx, settled), f.sendNext(ctx, tx, machines)
 }
 
 // storeCashSales stores the events' sales, and acknowledges each after the commit. Their machines are locked.
@@ -246,10 +249,8 @@ func (f *Fleet) storeResults(ctx context.Context, tx *postgres.Tx, commands []db
 	if err := f.q.StoreResults(ctx, tx.Later(), ids, states, faults, endedAts); err != nil {
 		return err
 	}
-	if len(failed) > 0 {
-		if err := f.q.Pause(ctx, tx, pauseAfterFailure, failed); err != nil {
-			return err
-		}
+	if len(failed) == 0 {
+		return nil
 	}
-	return f.addSettledMessages(ctx, tx, commands)
+	return f.q.Pause(ctx, tx, pauseAfterFailure, failed)
 }

@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"vendloop/outbox/internal/db"
 	"vendloop/platform/each"
 	"vendloop/platform/loop"
+	"vendloop/platform/pace"
 	"vendloop/platform/panics"
 	"vendloop/platform/postgres"
 )
@@ -41,7 +43,13 @@ type consumer struct {
 	next func(ctx context.Context, queue string, limit int64) ([]row, error)
 	// retry handles a part of a batch that failed.
 	retry func(ctx context.Context, part []row) error
+	// The topic's txHandler, if it has one.
+	inTx any
+	// For the main and retry queues.
+	limiter pace.Limiter
 
+	// Set while the dispatcher runs, and has no batch in progress or asked for.
+	idle  atomic.Bool
 	woken loop.Signal
 	mu    sync.Mutex
 	due   map[string]bool // by queue
@@ -57,15 +65,18 @@ func (o *Outbox) register(topic string, limits Limits) *consumer {
 func (c *consumer) wake(queues ...string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.idle.Store(false)
 	for _, queue := range queues {
 		c.due[queue] = true
 	}
 	c.woken.Wake()
 }
 
+type txHandler[M Message] = func(context.Context, *postgres.Tx, []M) error
+
 // HandleInTx registers a handler that touches only Postgres. Its messages finish in its own
 // transaction, so each takes effect exactly once.
-func (t Topic[M]) HandleInTx(o *Outbox, limits Limits, handler func(context.Context, *postgres.Tx, []M) error) {
+func (t Topic[M]) HandleInTx(o *Outbox, limits Limits, handler txHandler[M]) {
 	handle := func(ctx context.Context, take func(*postgres.Tx) ([]row, error)) (rows []row, err error) {
 		err = o.pg.Tx(ctx, func(tx *postgres.Tx) error {
 			if rows, err = take(tx); err != nil || len(rows) == 0 {
@@ -76,6 +87,7 @@ func (t Topic[M]) HandleInTx(o *Outbox, limits Limits, handler func(context.Cont
 		return rows, err
 	}
 	c := o.register(string(t), limits)
+	c.inTx = handler
 	c.next = func(ctx context.Context, queue string, limit int64) ([]row, error) {
 		return handle(ctx, func(tx *postgres.Tx) ([]row, error) { return o.q.Take(ctx, tx, c.topic, queue, limit) })
 	}

@@ -19,10 +19,14 @@ const (
 
 var errTimedOut = errors.New("timed out")
 
+func (o *Outbox) rateOf(c *consumer) float64 {
+	cfg := o.settings.Current()
+	return cfg.Rate(cfg.TopicRates.Or(c.topic, cfg.TopicMessagesPerSecond))
+}
+
 // pass handles one batch of a queue and reports whether more may be due.
 func (o *Outbox) pass(ctx context.Context, c *consumer, queue string, limiter *pace.Limiter) (more bool) {
-	cfg := o.settings.Current()
-	allowed, used := limiter.Take(cfg.Rate(cfg.TopicRates.Or(c.topic, cfg.TopicMessagesPerSecond)), c.limits.Batch)
+	allowed, used := limiter.Take(o.rateOf(c), c.limits.Batch)
 	if allowed == 0 {
 		o.pollIn(0)
 		return false

@@ -87,12 +87,13 @@ func (o *Outbox) dispatch(ctx context.Context, stop <-chan struct{}, c *consumer
 	var (
 		finished = make(chan string)
 		running  = workers{}
-		shared   = &pace.Limiter{}
-		limiters = map[string]*pace.Limiter{mainQueue: shared, retryQueue: shared}
+		limiters = map[string]*pace.Limiter{mainQueue: &c.limiter, retryQueue: &c.limiter}
 	)
+	c.woken.Wake() // so that the first round marks it idle
 	for {
 		select {
 		case <-stop:
+			c.idle.Store(false)
 			for _, n := range running {
 				for range n {
 					<-finished
@@ -117,12 +118,14 @@ func (o *Outbox) dispatch(ctx context.Context, stop <-chan struct{}, c *consumer
 			}
 			limiter := limiters[queue]
 			go func() {
+				loop.GrowStack()
 				if o.pass(ctx, c, queue, limiter) {
 					c.wake(queue)
 				}
 				finished <- queue
 			}()
 		}
+		c.idle.Store(len(c.due) == 0 && running[mainQueue] == 0)
 		c.mu.Unlock()
 	}
 }

@@ -31,17 +31,19 @@ DELETE FROM outbox WHERE id = ANY(ARRAY(
 RETURNING id, payload, retries, failures;
 
 -- name: Lease :many
+-- This and Finish do not wait for the disk. If a crash undoes either, a handler runs again, which it must allow anyway.
 UPDATE outbox SET run_at = now() + @duration::interval WHERE id = ANY(ARRAY(
     SELECT id FROM outbox due
     WHERE due.topic = @topic AND due.queue = @queue AND due.run_at <= now() AND due.parked_at IS NULL
     ORDER BY due.run_at LIMIT @batch::bigint FOR UPDATE SKIP LOCKED))
+  AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'
 RETURNING id, payload, retries, failures;
 
 -- name: RenewLease :exec
 UPDATE outbox SET run_at = now() + @duration::interval WHERE id = ANY(@ids::bigint[]);
 
 -- name: Finish :exec
-DELETE FROM outbox WHERE id = ANY((SELECT @ids::bigint[])::bigint[]);
+DELETE FROM outbox WHERE id = ANY((SELECT @ids::bigint[])::bigint[]) AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off';
 
 -- name: Postpone :exec
 UPDATE outbox SET run_at = now() + @delay::interval, retries = 0, last_error = '',

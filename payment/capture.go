@@ -35,11 +35,11 @@ type statusUpdate struct {
 }
 
 func (s *Service) storeStatuses(ctx context.Context, reports []*statusUpdate) error {
-	return s.pg.Tx(ctx, func(tx *postgres.Tx) error {
+	return TopicSettled.AddFrom(ctx, s.outbox, func(tx *postgres.Tx) ([]Settled, error) {
 		tx.ReusePlans()
 		rows, err := s.q.LockPayments(ctx, tx, each.Map(reports, func(r *statusUpdate) ident.ID { return r.payment }))
 		if err != nil {
-			return fmt.Errorf("lock payments: %w", err)
+			return nil, fmt.Errorf("lock payments: %w", err)
 		}
 		payments := each.Index(each.Map(rows, func(row db.Payment) *Payment { return new(paymentOf(row)) }),
 			func(p *Payment) ident.ID { return p.ID })
@@ -55,16 +55,17 @@ func (s *Service) storeStatuses(ctx context.Context, reports []*statusUpdate) er
 			// Alipay closes a paid trade once all of it is refunded.
 			if !r.stray && p.State == Captured && r.status.State == Closed {
 				if err := topicOutside(p.Provider).Add(ctx, s.outbox, tx, outsideRecheck{Payment: p.ID}); err != nil {
-					return err
+					return nil, err
 				}
 			}
 		}
 		for provider, polls := range pollsByProvider(stillPayable) {
 			if err := topicRecheckPayment(provider).AddAfter(ctx, s.outbox, tx, minRecheckInterval, polls...); err != nil {
-				return err
+				return nil, err
 			}
 		}
-		return s.saveSettled(ctx, tx, settled)
+		messages := each.Map(settled, func(p *Payment) Settled { return Settled{Payment: p.ID, Order: p.Order, State: p.State} })
+		return messages, s.saveSettled(ctx, tx, settled)
 	})
 }
 
@@ -103,10 +104,5 @@ func (s *Service) saveSettled(ctx context.Context, tx *postgres.Tx, payments []*
 			s.settled.WithLabelValues(p.Provider, string(p.State)).Inc()
 		}
 	})
-	if err := s.stopPolling(ctx, tx, payments); err != nil {
-		return err
-	}
-	return TopicSettled.Add(ctx, s.outbox, tx, each.Map(payments, func(p *Payment) Settled {
-		return Settled{Payment: p.ID, Order: p.Order, State: p.State}
-	})...)
+	return s.stopPolling(ctx, tx, payments)
 }

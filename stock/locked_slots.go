@@ -43,12 +43,20 @@ type lockedSlot struct {
 
 // LockSlots locks those of the slots that exist, including removed ones.
 func (s *Store) LockSlots(ctx context.Context, tx *postgres.Tx, refs []Ref) (*LockedSlots, error) {
+	return s.LockSlotsLater(ctx, tx, refs)()
+}
+
+// LockSlotsLater is LockSlots in the round trip of the transaction's next query. Its result waits for the slots.
+func (s *Store) LockSlotsLater(ctx context.Context, tx *postgres.Tx, refs []Ref) func() (*LockedSlots, error) {
 	machines, codes := refColumns(refs)
-	rows, err := s.q.LockSlotsByRef(ctx, tx, machines, codes)
-	if err != nil {
-		return nil, fmt.Errorf("lock slots: %w", err)
+	lock := postgres.Prefetch(ctx, tx, func(q postgres.Querier) ([]db.Slot, error) { return s.q.LockSlotsByRef(ctx, q, machines, codes) })
+	return func() (*LockedSlots, error) {
+		rows, err := lock()
+		if err != nil {
+			return nil, err
+		}
+		return s.newShelf(tx, rows), nil
 	}
-	return s.newShelf(tx, rows), nil
 }
 
 func (s *Store) lockByID(ctx context.Context, tx *postgres.Tx, ids []int64) (*LockedSlots, error) {

@@ -18,12 +18,13 @@ type lockedReservations struct {
 }
 
 func (s *Store) lockReservations(ctx context.Context, tx *postgres.Tx, orders []ident.ID, alsoSlots ...int64) (lockedReservations, error) {
-	rows, err := s.q.HeldReservations(ctx, tx, orders)
+	held := postgres.Prefetch(ctx, tx, func(q postgres.Querier) ([]db.Reservation, error) { return s.q.HeldReservations(ctx, q, orders) })
+	slots, err := s.q.LockSlotsOfHolds(ctx, tx, alsoSlots, orders)
 	if err != nil {
-		return lockedReservations{}, fmt.Errorf("read reservations: %w", err)
+		return lockedReservations{}, fmt.Errorf("lock the slots of holds: %w", err)
 	}
-	locked, err := s.lockByID(ctx, tx, append(each.Distinct(rows, func(r db.Reservation) int64 { return r.SlotID }), alsoSlots...))
-	return lockedReservations{locked, each.Group(rows, func(r db.Reservation) ident.ID { return r.OrderID })}, err
+	rows, err := held()
+	return lockedReservations{s.newShelf(tx, slots), each.Group(rows, func(r db.Reservation) ident.ID { return r.OrderID })}, err
 }
 
 // unhold takes an order's units off its slots' held counts.

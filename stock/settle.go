@@ -85,14 +85,17 @@ type Settlement struct {
 // Settle applies outcomes to their slots. It returns the units whose status changed, and the slots
 // that cannot dispense all they have sold. The caller has locked the units' orders.
 func (s *Store) Settle(ctx context.Context, tx *postgres.Tx, vends []Vend) ([]Settlement, []Allowance, error) {
-	rows, err := s.q.UnitsByID(ctx, tx, each.Map(vends, func(v Vend) ident.ID { return v.Unit }))
+	unitIDs := each.Map(vends, func(v Vend) ident.ID { return v.Unit })
+	readUnits := postgres.Prefetch(ctx, tx, func(q postgres.Querier) ([]db.Unit, error) { return s.q.UnitsByID(ctx, q, unitIDs) })
+	slots, err := s.q.LockSlotsOfUnits(ctx, tx, unitIDs)
 	if err != nil {
-		return nil, nil, fmt.Errorf("read units: %w", err)
+		return nil, nil, fmt.Errorf("lock the slots of units: %w", err)
 	}
-	locked, err := s.lockByID(ctx, tx, each.Distinct(rows, func(u db.Unit) int64 { return u.SlotID }))
+	rows, err := readUnits()
 	if err != nil {
 		return nil, nil, err
 	}
+	locked := s.newShelf(tx, slots)
 	tests, err := s.testsAmong(ctx, tx, rows)
 	if err != nil {
 		return nil, nil, fmt.Errorf("read test vends: %w", err)

@@ -21,6 +21,14 @@ SELECT * FROM slots s WHERE s.machine_id = ANY(@machines::text[]) AND (s.machine
 SELECT code AS slot, product_id AS product, (on_hand + undispensed - short)::bigint AS units
 FROM slots WHERE machine_id = @machine AND on_hand + undispensed - short > 0 ORDER BY code;
 
+-- name: LockSlotsOfHolds :many
+SELECT * FROM slots WHERE id = ANY(@also_ids::bigint[] || ARRAY(
+    SELECT slot_id FROM reservations WHERE order_id = ANY(@order_ids::uuid[]) AND status || '' = 'held'))
+ORDER BY id FOR NO KEY UPDATE;
+
+-- name: LockSlotsOfUnits :many
+SELECT * FROM slots WHERE id = ANY(ARRAY(SELECT slot_id FROM units WHERE units.id = ANY(@unit_ids::uuid[]))) ORDER BY id FOR NO KEY UPDATE;
+
 -- name: LockSlotsByRef :many
 -- Sorted, so that two batches sharing slots cannot deadlock.
 SELECT * FROM slots

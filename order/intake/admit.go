@@ -49,7 +49,13 @@ func (s *Service) admit(ctx context.Context, tx *postgres.Tx, drafts []Draft, de
 		}
 	}
 	tx.ReusePlans()
-	slots, err := s.stock.LockSlots(ctx, tx, each.Distinct(refs, func(ref stock.Ref) stock.Ref { return ref }))
+	lockSlots := s.stock.LockSlotsLater(ctx, tx, each.Distinct(refs, func(ref stock.Ref) stock.Ref { return ref }))
+	// Read after the locks, so that a concurrent Admit of the same order has committed.
+	known, err := s.q.OrdersByID(ctx, tx, each.Map(drafts, func(d Draft) ident.ID { return d.ID }))
+	if err != nil {
+		return fmt.Errorf("lock slots and look for earlier orders: %w", err)
+	}
+	slots, err := lockSlots()
 	if err != nil {
 		return err
 	}
@@ -61,11 +67,6 @@ func (s *Service) admit(ctx context.Context, tx *postgres.Tx, drafts []Draft, de
 	}
 	if err := slots.LockCaps(ctx, promoted); err != nil {
 		return fmt.Errorf("read the caps of promotions: %w", err)
-	}
-	// Read after the locks, so that a concurrent Admit of the same order has committed.
-	known, err := s.q.OrdersByID(ctx, tx, each.Map(drafts, func(d Draft) ident.ID { return d.ID }))
-	if err != nil {
-		return fmt.Errorf("look for earlier orders: %w", err)
 	}
 	a := &admission{slots: slots, known: make(map[ident.ID]knownOrder, len(drafts)), orders: make([]db.InsertOrdersParams, 0, len(drafts))}
 	for _, o := range known {

@@ -101,8 +101,8 @@ func (s *Service) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { s.cache.WatchEmptySlots(ctx, s.log) })
 	for _, l := range []loop.Loop{
-		{Name: "intake stream", Every: writerPollEvery, Wake: s.writer.wake, Pass: s.writeStream},
-		{Name: "orders for locked slots", Every: writerPollEvery, Pass: s.writeBlocked},
+		{Name: "intake stream", Every: writerPollEvery, Wake: s.writer.wake, Idle: s.streamIsIdle, Pass: s.writeStream},
+		{Name: "orders for locked slots", Every: writerPollEvery, Idle: func() bool { return s.writer.blockedUpTo.Load() == nil }, Pass: s.writeBlocked},
 		{Name: "Redis warm-up", Every: redisCheckEvery, Wake: s.redis.changed, Timeout: warmUpTimeout, Pass: s.keepWarm},
 		{Name: "Postgres probe", Every: time.Second, Timeout: time.Second, Pass: s.probePostgres},
 	} {

@@ -66,6 +66,11 @@ func (w *writer) linger(cfg *settings.Values) {
 	}
 }
 
+// streamIsIdle is false while Postgres decides, since each of its decisions must know of the stream's backlog.
+func (s *Service) streamIsIdle() bool {
+	return !s.writer.backlog.Load() && s.Deciding() == settings.Async
+}
+
 // writeStream admits the stream's oldest batch, unless another replica has the writer's lease.
 func (s *Service) writeStream(ctx context.Context) error {
 	s.writer.linger(s.settings.Current())

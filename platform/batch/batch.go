@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"vendloop/platform/each"
+	"vendloop/platform/loop"
 	"vendloop/platform/panics"
 	"vendloop/platform/postgres"
 	"vendloop/platform/refusal"
@@ -117,6 +118,7 @@ func (c *Coalescer[T]) enqueue(ctx context.Context, item T) error {
 
 // drain returns when the queue is empty, so a Coalescer needs no Close.
 func (c *Coalescer[T]) drain() {
+	loop.GrowStack()
 	for {
 		c.mu.Lock()
 		n := min(len(c.waiting), maxSize)

@@ -18,7 +18,8 @@ const (
 	// A loop's first tick comes up to this much early.
 	maxStagger = time.Second
 	// Loops still tick in groups, since waking the process costs more than most passes do.
-	staggerStep = 100 * time.Millisecond
+	staggerStep = 250 * time.Millisecond
+	idleEvery   = 2 * staggerStep
 )
 
 // Signal wakes a loop early. Wakes that arrive during a pass become one more pass.
@@ -65,6 +66,8 @@ type Loop struct {
 	Name  string
 	Every time.Duration
 	Wake  Signal // optional
+	// Idle is optional, for a loop that ticks often. If it is true after a pass, the next tick waits for up to half a second.
+	Idle func() bool
 	// Timeout keeps a pass that hangs on a dead connection from blocking the loop forever. Zero is 30 s.
 	Timeout time.Duration
 	Pass    func(context.Context) error
@@ -73,11 +76,14 @@ type Loop struct {
 // Run repeats Pass until ctx ends. It logs the first failure and the recovery, not every failure. A panic counts as a failure.
 func (l Loop) Run(ctx context.Context, log *slog.Logger) {
 	// Loops that start together would tick together, and each would take a database connection of its own.
-	ticker := time.NewTicker(l.Every - rand.N(min(l.Every, maxStagger)).Truncate(staggerStep))
-	defer ticker.Stop()
-	settle := sync.OnceFunc(func() { ticker.Reset(l.Every) })
+	start := time.Now()
+	start = start.Add(-time.Duration(start.UnixNano())%staggerStep - rand.N(min(l.Every, maxStagger)).Truncate(staggerStep))
+	untilTick := func(every time.Duration) time.Duration { return every - time.Since(start)%every }
+	timer := time.NewTimer(l.Every)
+	defer timer.Stop()
 	var failing, panicking bool
 	for {
+		timer.Reset(untilTick(l.Every)) // before the pass, so that a tick during it is not lost
 		passCtx, cancel := context.WithTimeout(ctx, cmp.Or(l.Timeout, defaultTimeout))
 		err := panics.Catch(func() error { return l.Pass(passCtx) })
 		cancel()
@@ -97,11 +103,13 @@ func (l Loop) Run(ctx context.Context, log *slog.Logger) {
 			log.Info("background work has recovered", "job", l.Name)
 		}
 		failing, panicking = err != nil, panicked
+		if err == nil && l.Idle != nil && l.Idle() {
+			timer.Reset(untilTick(idleEvery))
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
-			settle()
+		case <-timer.C:
 		case <-wake:
 		}
 	}

@@ -39,6 +39,9 @@ func (tx *Tx) RetryIfBlocked(ctx context.Context) error {
 	return err
 }
 
+// WaitForNoLock makes the transaction's further statements fail with a lock timeout where they would wait, so they cannot deadlock.
+func (tx *Tx) WaitForNoLock() { tx.queue(setLockTimeout(time.Millisecond)) }
+
 func setLockTimeout(timeout time.Duration) string {
 	return fmt.Sprintf("SET LOCAL lock_timeout = %d", timeout.Milliseconds())
 }

@@ -28,6 +28,7 @@ type Tx struct {
 	// Why a queued statement failed. Its caller was not told, so nothing more may run, even if Postgres never saw it.
 	err         error
 	afterCommit []func(context.Context)
+	reusesPlans bool
 }
 
 // AfterCommit runs fn once the transaction has committed and released its connection. A crash
@@ -107,7 +108,12 @@ func (tx *Tx) end(ctx context.Context) {
 // ReusePlans is for a frequent transaction whose statements all find their rows by key. Left to itself, Postgres reuses
 // the plan of a statement that takes an array only when the arrays are long. For short ones it plans at every call,
 // which costs more than running the statement.
-func (tx *Tx) ReusePlans() { tx.queue("SET LOCAL plan_cache_mode = force_generic_plan") }
+func (tx *Tx) ReusePlans() {
+	if !tx.reusesPlans {
+		tx.reusesPlans = true
+		tx.queue("SET LOCAL plan_cache_mode = force_generic_plan")
+	}
+}
 
 // Snapshot runs reads that all see the database at one moment.
 func (db *DB) Snapshot(ctx context.Context, fn func(pgx.Tx) error) error {

@@ -119,9 +119,15 @@ func (e *emptySlots) hotSlots() (hot []*emptySlot) {
 	return hot
 }
 
+func (e *emptySlots) none() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.slots) == 0
+}
+
 // WatchEmptySlots refreshes the memory that SoldOut answers from, until ctx ends.
 func (c *Cache) WatchEmptySlots(ctx context.Context, log *slog.Logger) {
-	loop.Loop{Name: "empty slots", Every: refreshEvery, Wake: c.empty.becameHot, Timeout: c.timeout, Pass: c.refreshEmptySlots}.Run(ctx, log)
+	loop.Loop{Name: "empty slots", Every: refreshEvery, Wake: c.empty.becameHot, Idle: c.empty.none, Timeout: c.timeout, Pass: c.refreshEmptySlots}.Run(ctx, log)
 }
 
 func (c *Cache) refreshEmptySlots(ctx context.Context) error {

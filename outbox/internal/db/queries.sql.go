@@ -60,7 +60,7 @@ func (q *Queries) DeleteByKey(ctx context.Context, db DBTX, topic string, keys [
 }
 
 const finish = `-- name: Finish :exec
-DELETE FROM outbox WHERE id = ANY((SELECT $1::bigint[])::bigint[])
+DELETE FROM outbox WHERE id = ANY((SELECT $1::bigint[])::bigint[]) AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'
 `
 
 func (q *Queries) Finish(ctx context.Context, db DBTX, ids []int64) error {
@@ -136,6 +136,7 @@ UPDATE outbox SET run_at = now() + $1::interval WHERE id = ANY(ARRAY(
     SELECT id FROM outbox due
     WHERE due.topic = $2 AND due.queue = $3 AND due.run_at <= now() AND due.parked_at IS NULL
     ORDER BY due.run_at LIMIT $4::bigint FOR UPDATE SKIP LOCKED))
+  AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'
 RETURNING id, payload, retries, failures
 `
 
@@ -146,6 +147,7 @@ type LeaseRow struct {
 	Failures int32
 }
 
+// This and Finish do not wait for the disk. If a crash undoes either, a handler runs again, which it must allow anyway.
 func (q *Queries) Lease(ctx context.Context, db DBTX, duration time.Duration, topic string, queue string, batch int64) ([]LeaseRow, error) {
 	rows, err := db.Query(ctx, lease,
 		duration,

@@ -329,6 +329,130 @@ func (q *Queries) LockSlotsByRef(ctx context.Context, db DBTX, machines []string
 	return items, nil
 }
 
+const lockSlotsOfHolds = `-- name: LockSlotsOfHolds :many
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par, offers, unsure_from, unsure_until, removed, complained_at, enabled_at, mdb_item, expires_on, dated_at, fresh_at, pull_reason, pull_since FROM slots WHERE id = ANY($1::bigint[] || ARRAY(
+    SELECT slot_id FROM reservations WHERE order_id = ANY($2::uuid[]) AND status || '' = 'held'))
+ORDER BY id FOR NO KEY UPDATE
+`
+
+func (q *Queries) LockSlotsOfHolds(ctx context.Context, db DBTX, alsoIds []int64, orderIds []ident.ID) ([]Slot, error) {
+	rows, err := db.Query(ctx, lockSlotsOfHolds, alsoIds, orderIds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Slot
+	for rows.Next() {
+		var i Slot
+		if err := rows.Scan(
+			&i.ID,
+			&i.MachineID,
+			&i.Code,
+			&i.ProductID,
+			&i.Price,
+			&i.Capacity,
+			&i.OnHand,
+			&i.Held,
+			&i.Undispensed,
+			&i.Short,
+			&i.DisabledReason,
+			&i.FaultsInARow,
+			&i.DoubtedAt,
+			&i.CountedAt,
+			&i.LedgerSeq,
+			&i.Version,
+			&i.ReservationsHeld,
+			&i.ReservationsDeducted,
+			&i.ReservationsReleased,
+			&i.ReservationsFailed,
+			&i.ProtectedAt,
+			&i.ReopenedAt,
+			&i.SafetyLevel,
+			&i.Par,
+			&i.Offers,
+			&i.UnsureFrom,
+			&i.UnsureUntil,
+			&i.Removed,
+			&i.ComplainedAt,
+			&i.EnabledAt,
+			&i.MdbItem,
+			&i.ExpiresOn,
+			&i.DatedAt,
+			&i.FreshAt,
+			&i.PullReason,
+			&i.PullSince,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const lockSlotsOfUnits = `-- name: LockSlotsOfUnits :many
+SELECT id, machine_id, code, product_id, price, capacity, on_hand, held, undispensed, short, disabled_reason, faults_in_a_row, doubted_at, counted_at, ledger_seq, version, reservations_held, reservations_deducted, reservations_released, reservations_failed, protected_at, reopened_at, safety_level, par, offers, unsure_from, unsure_until, removed, complained_at, enabled_at, mdb_item, expires_on, dated_at, fresh_at, pull_reason, pull_since FROM slots WHERE id = ANY(ARRAY(SELECT slot_id FROM units WHERE units.id = ANY($1::uuid[]))) ORDER BY id FOR NO KEY UPDATE
+`
+
+func (q *Queries) LockSlotsOfUnits(ctx context.Context, db DBTX, unitIds []ident.ID) ([]Slot, error) {
+	rows, err := db.Query(ctx, lockSlotsOfUnits, unitIds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Slot
+	for rows.Next() {
+		var i Slot
+		if err := rows.Scan(
+			&i.ID,
+			&i.MachineID,
+			&i.Code,
+			&i.ProductID,
+			&i.Price,
+			&i.Capacity,
+			&i.OnHand,
+			&i.Held,
+			&i.Undispensed,
+			&i.Short,
+			&i.DisabledReason,
+			&i.FaultsInARow,
+			&i.DoubtedAt,
+			&i.CountedAt,
+			&i.LedgerSeq,
+			&i.Version,
+			&i.ReservationsHeld,
+			&i.ReservationsDeducted,
+			&i.ReservationsReleased,
+			&i.ReservationsFailed,
+			&i.ProtectedAt,
+			&i.ReopenedAt,
+			&i.SafetyLevel,
+			&i.Par,
+			&i.Offers,
+			&i.UnsureFrom,
+			&i.UnsureUntil,
+			&i.Removed,
+			&i.ComplainedAt,
+			&i.EnabledAt,
+			&i.MdbItem,
+			&i.ExpiresOn,
+			&i.DatedAt,
+			&i.FreshAt,
+			&i.PullReason,
+			&i.PullSince,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const markComplained = `-- name: MarkComplained :exec
 UPDATE slots SET complained_at = $1 WHERE id = $2
 `
