@@ -7,6 +7,9 @@ import (
 	"vendloop/platform/postgres"
 )
 
+// More messages than this make a batch that is worth its own transaction, and would often meet a lock.
+const mostAtOnce = 4
+
 // AddFrom runs fn in a transaction, and adds the messages that it returns.
 //
 // If this replica's worker for the topic is idle, the handler runs in that same transaction, and no message is stored. That saves
@@ -36,7 +39,7 @@ func (t Topic[M]) AddFrom(ctx context.Context, o *Outbox, fn func(*postgres.Tx) 
 
 // mayHandleAtOnce keeps messages behind those that wait, and within their topic's rate.
 func (o *Outbox) mayHandleAtOnce(c *consumer, messages int64) bool {
-	if c == nil || c.inTx == nil || messages == 0 || messages > c.limits.Batch || !c.idle.Load() {
+	if c == nil || c.inTx == nil || messages == 0 || messages > min(c.limits.Batch, mostAtOnce) || !c.idle.Load() {
 		return false
 	}
 	allowed, used := c.limiter.Take(o.rateOf(c), messages)

@@ -55,3 +55,8 @@ func (o *Outbox) Backlog(ctx context.Context) ([]TopicBacklog, error) {
 	rows, err := o.q.Backlog(ctx, o.pg)
 	return each.Map(rows, func(r db.BacklogRow) TopicBacklog { return TopicBacklog(r) }), err
 }
+
+// HasAny reports whether the topic has a message, whether due, delayed or parked.
+func (t Topic[M]) HasAny(ctx context.Context, o *Outbox) (bool, error) {
+	return o.q.HasAny(ctx, o.pg, string(t))
+}

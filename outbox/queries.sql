@@ -66,6 +66,9 @@ WHERE parked_at IS NOT NULL AND id > @after ORDER BY id LIMIT @page::bigint;
 UPDATE outbox SET parked_at = NULL, run_at = now(), retries = 0, failures = 0
 WHERE id = @id AND parked_at IS NOT NULL;
 
+-- name: HasAny :one
+SELECT EXISTS (SELECT FROM outbox WHERE topic = @topic);
+
 -- name: Backlog :many
 SELECT topic,
     count(*) FILTER (WHERE parked_at IS NULL AND (run_at <= now() OR retries > 0)) AS waiting,

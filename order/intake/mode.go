@@ -3,11 +3,9 @@ package intake
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
-	"vendloop/outbox"
 	"vendloop/platform/loop"
 	"vendloop/platform/pace"
 	"vendloop/platform/settings"
@@ -95,8 +93,7 @@ func (s *Service) keepWarm(ctx context.Context) error {
 
 // needAtStart trusts a Redis that is already filled, unless it may lack orders that a replica stored without it before it died.
 func (s *Service) needAtStart(ctx context.Context) cache.Need {
-	topics, err := s.outbox.Backlog(ctx)
-	if err != nil || slices.ContainsFunc(topics, func(t outbox.TopicBacklog) bool { return t.Topic == string(topicFellBack) }) {
+	if uncopied, err := topicFellBack.HasAny(ctx, s.outbox); uncopied || err != nil {
 		return cache.UnfinishedRefill
 	}
 	return cache.AnyRefill

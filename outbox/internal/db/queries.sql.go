@@ -68,6 +68,17 @@ func (q *Queries) Finish(ctx context.Context, db DBTX, ids []int64) error {
 	return err
 }
 
+const hasAny = `-- name: HasAny :one
+SELECT EXISTS (SELECT FROM outbox WHERE topic = $1)
+`
+
+func (q *Queries) HasAny(ctx context.Context, db DBTX, topic string) (bool, error) {
+	row := db.QueryRow(ctx, hasAny, topic)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const heads = `-- name: Heads :many
 WITH RECURSIVE heads (topic, queue, run_at) AS (
     (SELECT o.topic, o.queue, o.run_at FROM outbox o WHERE o.parked_at IS NULL ORDER BY o.topic, o.queue, o.run_at LIMIT 1)
