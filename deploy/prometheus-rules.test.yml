@@ -107,6 +107,19 @@ tests:
           - exp_labels: {job: vendloop, severity: critical, instance: a}
             exp_annotations: {summary: "a cannot reach the MQTT broker", runbook: "docs/runbook.md#vendloopbrokerunlinked"}
 
+  - name: a NATS node restarts, then stays down
+    interval: 1m
+    input_series:
+      - series: 'vendloop_broker_nodes{job="vendloop", instance="a"}'
+        values: 2 2 3x7 2x9
+    alert_rule_test:
+      - {alertname: VendloopBrokerNodeDown, eval_time: 14m, exp_alerts: []}
+      - alertname: VendloopBrokerNodeDown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: vendloop, severity: warning}
+            exp_annotations: {summary: "A replica reaches only 2 of the NATS nodes", runbook: "docs/runbook.md#vendloopbrokernodedown"}
+
   - name: a breaker opens briefly, then stays open
     interval: 1m
     input_series:

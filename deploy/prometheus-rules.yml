@@ -50,6 +50,14 @@ groups:
           summary: "{{ $labels.instance }} cannot reach the MQTT broker"
           runbook: docs/runbook.md#vendloopbrokerunlinked
 
+      - alert: VendloopBrokerNodeDown
+        expr: min by (job) (vendloop_broker_nodes) < 3
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A replica reaches only {{ $value }} of the NATS nodes"
+          runbook: docs/runbook.md#vendloopbrokernodedown
+
       - alert: VendloopBreakerOpen
         expr: max by (job, breaker) (vendloop_breaker_open) == 1
         for: 5m

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"vendloop/platform/postgres"
+	"vendloop/platform/settings"
 	"vendloop/sql/sqltest"
 )
 
@@ -97,10 +99,13 @@ func TestAMessageIsNotHandledAtOnceAheadOfOthers(t *testing.T) {
 
 func TestMessagesThatAreHandledAtOnceCountAgainstTheRate(t *testing.T) {
 	r := startWithCauses(t, func(context.Context, *postgres.Tx, []note) error { return nil })
-	r.MustExec(`UPDATE settings SET overrides = '{"topic_rates": {"notes": 0.001}}'`)
-	require.NoError(t, r.settings.Refresh(t.Context()))
-	for _, message := range numbered(3) {
+	patch := settings.Patch{TopicRates: settings.NamedPatch{string(notes): new(int64(1))}}
+	require.NoError(t, r.settings.Update(t.Context(), patch, settings.Names{Topics: r.box.Topics()}))
+	const messages = 10
+	began := time.Now()
+	for _, message := range numbered(messages) {
 		r.cause(message)
 	}
-	require.GreaterOrEqual(t, r.Count("outbox"), 2)
+	handled := r.Count("effects WHERE note <> 'first'")
+	require.LessOrEqual(t, handled, 2+int(time.Since(began).Seconds()))
 }

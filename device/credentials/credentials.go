@@ -25,6 +25,7 @@ import (
 	"vendloop/platform/each"
 	"vendloop/platform/ident"
 	"vendloop/platform/loop"
+	"vendloop/platform/metrics"
 	"vendloop/platform/msg"
 	"vendloop/platform/pace"
 	"vendloop/platform/page"
@@ -157,6 +158,16 @@ func (s *Service) Run(ctx context.Context) {
 	} else if s.syncer != nil {
 		s.syncer.run(ctx)
 	}
+}
+
+// Measure adds the number of NATS nodes to the registry, if the broker is NATS.
+func (s *Service) Measure(registry *metrics.Registry) {
+	nodes := metrics.NewGauge("broker_nodes", "NATS nodes that this replica reaches.")
+	registry.OnScrape(func(ctx context.Context, scrape metrics.Scrape) {
+		if s.nats != nil {
+			scrape.Set(nodes, float64(s.nats.countNodes(ctx)))
+		}
+	})
 }
 
 // Enabled reports whether this replica issues credentials.

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
@@ -44,7 +45,7 @@ type natsSyncer struct {
 	key        string
 	changed    loop.Signal
 
-	admin     *natsAdmin
+	admin     atomic.Pointer[natsAdmin]
 	compareAt time.Time
 	// By machine, as of the last comparison.
 	mismatched map[string]mismatch
@@ -68,14 +69,16 @@ func (s *natsSyncer) run(ctx context.Context) {
 }
 
 // connect starts answering logins, until ctx ends.
-func (s *natsSyncer) connect(ctx context.Context) (err error) {
-	if s.admin != nil && !s.admin.IsClosed() {
+func (s *natsSyncer) connect(ctx context.Context) error {
+	if admin := s.admin.Load(); admin != nil && !admin.IsClosed() {
 		return nil
 	}
-	if s.admin, err = dialNATS(s.broker, s.log); err != nil {
+	admin, err := dialNATS(s.broker, s.log)
+	if err != nil {
 		return err
 	}
-	err = s.admin.answerLogins(s.broker, "vendloop", func(login attempt) (string, error) { return s.checkLogin(ctx, login) }, func(err error) {
+	s.admin.Store(admin)
+	err = admin.answerLogins(s.broker, "vendloop", func(login attempt) (string, error) { return s.checkLogin(ctx, login) }, func(err error) {
 		s.logLimiter.Do(func() { s.log.Warn("could not check a login; its machine will try again", "error", err) })
 	})
 	if err != nil {
@@ -85,10 +88,19 @@ func (s *natsSyncer) connect(ctx context.Context) (err error) {
 }
 
 func (s *natsSyncer) disconnect() {
-	if s.admin != nil {
-		s.admin.Close()
-		s.admin = nil
+	if admin := s.admin.Swap(nil); admin != nil {
+		admin.Close()
 	}
+}
+
+// countNodes returns how many nodes this replica can answer logins for.
+func (s *natsSyncer) countNodes(ctx context.Context) int {
+	admin := s.admin.Load()
+	if admin == nil {
+		return 0
+	}
+	nodes, _ := admin.nodes(ctx) // after an error it has those that are known to be up
+	return len(nodes)
 }
 
 func (s *natsSyncer) pass(ctx context.Context) error {
@@ -140,7 +152,7 @@ func (s *natsSyncer) disconnectRevoked(ctx context.Context) (valid []connection,
 	if err := s.q.ApplyRestoreReview(ctx, s.pg); err != nil {
 		return nil, err
 	}
-	connections, err := s.admin.connections(ctx)
+	connections, err := s.admin.Load().connections(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +175,7 @@ func (s *natsSyncer) disconnectRevoked(ctx context.Context) (valid []connection,
 			valid = append(valid, c) // its password is newer than a restored database; it stays until the review
 		case !known && strings.HasPrefix(c.machine, doctorPrefix):
 		default:
-			if err := s.admin.disconnect(ctx, c); err != nil {
+			if err := s.admin.Load().disconnect(ctx, c); err != nil {
 				return nil, err
 			}
 		}
@@ -214,7 +226,7 @@ func (s *natsSyncer) repairStatuses(ctx context.Context, connections []connectio
 		return fmt.Errorf("clear statuses: %w", err)
 	}
 	for _, c := range silent {
-		if err := s.admin.disconnect(ctx, c); err != nil {
+		if err := s.admin.Load().disconnect(ctx, c); err != nil {
 			return err
 		}
 	}

@@ -37,6 +37,13 @@ func TestOnNATS(t *testing.T) {
 	} {
 		t.Run(story.name, func(t *testing.T) { story.run(newNATSFixture(t, cluster)) })
 	}
+	t.Run("a dead node is not counted", func(t *testing.T) {
+		f := newNATSFixture(t, cluster)
+		count := func() int { return f.nats.countNodes(t.Context()) }
+		sqltest.Eventually(t, 3, count, "the nodes")
+		cluster.Nodes[0].Kill()
+		sqltest.Eventually(t, 2, count, "the nodes")
+	})
 }
 
 // newNATSFixture is a Service on a cluster as deploy/nats sets it up. The machines m1, m2 and m1-x have credentials.

@@ -154,6 +154,7 @@ func (r *replica) wire(ctx context.Context, c *serveCommand, log *slog.Logger) e
 	r.Outbox.Measure(r.Metrics)
 	r.Stock.Measure(r.Metrics)
 	r.Cache.Measure(r.Metrics)
+	r.Credentials.Measure(r.Metrics)
 	return r.wireReconcile(ctx, c)
 }
 

@@ -19,6 +19,7 @@ import (
 	"vendloop/payment/providertest"
 	"vendloop/payment/sandbox"
 	"vendloop/platform/devstack"
+	"vendloop/sql/sqltest"
 )
 
 const (
@@ -266,21 +267,11 @@ func (d *deployment) waitVends(n int) {
 	}, "vends")
 }
 
-// storeEveryMessage adds a trigger that fails each handler that runs in its cause's transaction, which then stores the message.
-func (d *deployment) storeEveryMessage(trigger string) {
-	d.exec(`CREATE TRIGGER "` + trigger + `" BEFORE INSERT ON order_events WHEN (current_setting('lock_timeout') = '1ms') EXECUTE FUNCTION refuse_change()`)
-}
-
 // delayTopic keeps a topic's new messages from their worker until the returned function is called.
 func (d *deployment) delayTopic(topic string) (resume func()) {
-	d.exec(`CREATE OR REPLACE FUNCTION delay() RETURNS trigger LANGUAGE plpgsql
-		AS $$ BEGIN NEW.run_at = now() + interval '1h'; RETURN NEW; END $$;
-		CREATE TRIGGER "` + topic + `" BEFORE INSERT ON outbox FOR EACH ROW WHEN (NEW.topic = '` + topic + `') EXECUTE FUNCTION delay()`)
-	d.storeEveryMessage(topic)
-	return func() {
-		d.exec(`DROP TRIGGER "` + topic + `" ON outbox; DROP TRIGGER "` + topic + `" ON order_events`)
-		d.exec("UPDATE outbox SET run_at = now() WHERE topic = $1", topic)
-	}
+	delay, undo := sqltest.DelayTopic(topic)
+	d.exec(delay)
+	return func() { d.exec(undo) }
 }
 
 // secondLook waits for a pending task, and makes it due.

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/tools/go/packages"
 
 	"vendloop/payment/providertest"
+	"vendloop/sql/sqltest"
 )
 
 // These tests pin what outlives a process: derived ids, outbox messages, Redis keys and the intake
@@ -144,7 +145,7 @@ func TestTheSameRequestsStoreTheSameIDsKeysAndMessages(t *testing.T) {
 		CREATE FUNCTION copy_message() RETURNS trigger LANGUAGE plpgsql
 		AS $$ BEGIN INSERT INTO sent VALUES (NEW.topic, NEW.key, NEW.payload::jsonb); RETURN NEW; END $$;
 		CREATE TRIGGER copy_message AFTER INSERT ON outbox FOR EACH ROW EXECUTE FUNCTION copy_message()`)
-	d.storeEveryMessage("pinned")
+	d.exec(sqltest.StoreEveryMessage("pinned"))
 	d.serveAgain()
 	d.waitOnline("m1", true)
 	post := func(path, body string) reply {

@@ -47,13 +47,9 @@ func (f *Fixture) PauseWriter() (resume func()) {
 // DelayTopic keeps an outbox topic's new messages from their worker until the returned function is called.
 func (f *Fixture) DelayTopic(topic string) (resume func()) {
 	f.t.Helper()
-	f.DB.MustExec(`CREATE OR REPLACE FUNCTION delay() RETURNS trigger LANGUAGE plpgsql
-		AS $$ BEGIN NEW.run_at = now() + interval '1h'; RETURN NEW; END $$;
-		CREATE TRIGGER "` + topic + `" BEFORE INSERT ON outbox FOR EACH ROW WHEN (NEW.topic = '` + topic + `') EXECUTE FUNCTION delay()`)
-	return func() {
-		f.DB.MustExec(`DROP TRIGGER "` + topic + `" ON outbox`)
-		f.DB.MustExec("UPDATE outbox SET run_at = now() WHERE topic = $1", topic)
-	}
+	delay, undo := sqltest.DelayTopic(topic)
+	f.DB.MustExec(delay)
+	return func() { f.DB.MustExec(undo) }
 }
 
 // Key is the full name of one of the deployment's Redis keys.
