@@ -22,6 +22,7 @@ const (
 )
 
 // deliveryCheck tries what the protocol needs of a broker, on the topics of a machine that does not exist.
+// Its messages are JSON, like all that a program which watches the fleet's topics gets.
 type deliveryCheck struct {
 	config broker.Config
 	name   string
@@ -85,7 +86,7 @@ func (c deliveryCheck) sharing(ctx context.Context, client mqtt.Client) doctor.R
 }
 
 func (c deliveryCheck) largeMessage(ctx context.Context, client mqtt.Client) doctor.Result {
-	if _, arrived := c.roundTrip(ctx, client, broker.Topic(c.name, "+"), make([]byte, largestMessage)); !arrived {
+	if _, arrived := c.roundTrip(ctx, client, broker.Topic(c.name, "+"), fmt.Appendf(nil, "%*s", largestMessage, "{}")); !arrived {
 		return doctor.Fail(fmt.Sprintf("a message of %d KiB at QoS 1 did not come back through a wildcard", largestMessage>>10),
 			"raise the broker's limit on a message's size, and let this user read and write vend/v1/#")
 	}
@@ -107,9 +108,9 @@ func (c deliveryCheck) retained(ctx context.Context, client mqtt.Client) doctor.
 
 func (c deliveryCheck) will(ctx context.Context, client mqtt.Client) doctor.Result {
 	topic := broker.Topic(c.name, "command")
-	dying := mqtt.NewClient(c.config.ClientOptions().SetWill(topic, "gone", 1, false))
+	dying := mqtt.NewClient(c.config.ClientOptions().SetWill(topic, "{}", 1, false))
 	defer dying.Disconnect(0)
-	if _, arrived := c.expect(ctx, client, topic, []byte("gone"), sync.OnceValue(func() error {
+	if _, arrived := c.expect(ctx, client, topic, []byte("{}"), sync.OnceValue(func() error {
 		err := broker.Await(ctx, dying.Connect())
 		if err == nil {
 			dying.Publish(broker.Topic(c.name, "#"), 0, false, "") // MQTT has the broker close the connection over a wildcard here

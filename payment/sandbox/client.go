@@ -81,9 +81,10 @@ func (c *Client) QueryRefund(ctx context.Context, attempt payment.RefundAttempt)
 }
 
 // OutsideRefunds lists the refunds and disputes that the merchant did not request.
+// A sandbox of 0.1.0 has none, and no route for them. It runs on through an upgrade, since its payments are in its memory.
 func (c *Client) OutsideRefunds(ctx context.Context, query payment.OutsideQuery) ([]payment.OutsideRefund, error) {
 	var reply []outsideRefund
-	if err := c.post(ctx, outsidePath, paymentCall{Payment: query.Payment}, &reply); err != nil {
+	if err := c.post(ctx, outsidePath, paymentCall{Payment: query.Payment}, &reply); err != nil && !errors.Is(err, errNoRoute) {
 		return nil, fmt.Errorf("sandbox %s: %w", outsidePath, err)
 	}
 	return each.Map(reply, func(o outsideRefund) payment.OutsideRefund { return payment.OutsideRefund(o) }), nil

@@ -145,3 +145,9 @@ func TestAnswer(t *testing.T) {
 		require.NotContains(t, w.Body.String(), "private")
 	}
 }
+
+func TestASandboxWithNoRouteForOutsideRefundsHasNone(t *testing.T) {
+	found, err := clientOf(t, serve(t, http.NotFoundHandler())).OutsideRefunds(t.Context(), payment.OutsideQuery{})
+	require.NoError(t, err)
+	require.Empty(t, found)
+}

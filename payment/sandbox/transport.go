@@ -32,6 +32,8 @@ func newHTTPClient(timeout time.Duration) *http.Client {
 	}
 }
 
+var errNoRoute = errors.New("answered 404")
+
 // exchange sends req and returns up to limit bytes of a 2xx answer. Any other answer is an error.
 func exchange(client *http.Client, req *http.Request, limit int64) ([]byte, error) {
 	resp, err := client.Do(req)
@@ -49,6 +51,9 @@ func exchange(client *http.Client, req *http.Request, limit int64) ([]byte, erro
 	var refusal problem
 	if json.Unmarshal(body, &refusal) == nil && refusal.Detail != "" {
 		return nil, fmt.Errorf("answered %d: %s", resp.StatusCode, refusal.Detail)
+	}
+	if resp.StatusCode == http.StatusNotFound {
+		return nil, errNoRoute
 	}
 	return nil, fmt.Errorf("answered %d", resp.StatusCode)
 }
