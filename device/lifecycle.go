@@ -72,7 +72,7 @@ func (l *Lifecycle) Install(ctx context.Context, who Attribution, id string, pro
 		if !access.ScopeOf(ctx).Covers(row.Route, row.Site) {
 			return profile, registry.NotFound(id)
 		}
-		return Profile{profile.Name, cmp.Or(profile.Site, row.Site), cmp.Or(profile.Route, row.Route), profile.Test || row.Test}, registry.LockInService(ctx, tx, id)
+		return Profile{cmp.Or(profile.Name, row.Name), cmp.Or(profile.Site, row.Site), cmp.Or(profile.Route, row.Route), profile.Test || row.Test}, registry.LockInService(ctx, tx, id)
 	})
 }
 
@@ -85,7 +85,7 @@ func (l *Lifecycle) Add(ctx context.Context, who Attribution, id string, profile
 
 // install calls ifRegistered for the profile of a machine that is not new.
 func (l *Lifecycle) install(ctx context.Context, who Attribution, id string, profile Profile, ifRegistered func(*postgres.Tx) (Profile, error)) (Commission, error) {
-	if err := profile.check(); err != nil {
+	if err := profile.checkGiven(); err != nil {
 		return Commission{}, err
 	}
 	return l.commission(ctx, who, id, func(tx *postgres.Tx) (db.Machine, error) {
@@ -94,7 +94,7 @@ func (l *Lifecycle) install(ctx context.Context, who Attribution, id string, pro
 		if err == nil && !isNew {
 			wanted, err = ifRegistered(tx)
 		}
-		if err != nil {
+		if err := cmp.Or(err, wanted.check()); err != nil {
 			return db.Machine{}, err
 		}
 		if marked, err := l.q.MarkInstalled(ctx, tx, id); err != nil || marked == 0 {

@@ -44,6 +44,17 @@ func TestOnNATSAMachineGetsPlanogramsAndVendsThroughTheDeathOfAnotherNode(t *tes
 	require.Equal(t, "{}", <-planograms)
 	require.False(t, f.link.everLost.Load())
 
+	queuedOnReturn := func() bool {
+		f.db.MustExec("DELETE FROM outbox")
+		f.planogramCheck.add("m1")
+		require.NoError(t, f.checkPlanograms(t.Context()))
+		return f.db.Count("outbox WHERE topic = 'device.planogram'") > 0
+	}
+	f.db.MustExec("INSERT INTO planograms (machine_id, version, digest) VALUES ('m1', 1, $1)", digest([]byte("{}")))
+	sqltest.Eventually(t, false, queuedOnReturn, "an old planogram that the broker has")
+	f.db.MustExec("UPDATE planograms SET version = $1", f.pg.Now().Unix())
+	require.True(t, queuedOnReturn(), "the machine's own node may lack a recent one")
+
 	cluster.Nodes[0].Kill()
 	f.waitFor("the loss of the MQTT connection", func() bool { return !f.link.mqttUp() })
 	id := f.sell()

@@ -51,8 +51,11 @@ func (f *Fleet) viewOf(row db.Machine) Machine {
 	}
 }
 
-func (p Profile) check() error {
-	return cmp.Or(ident.CheckText("name", p.Name), ident.CheckOptionalText("site", p.Site), ident.CheckOptionalText("route", p.Route))
+func (p Profile) check() error { return cmp.Or(ident.CheckText("name", p.Name), p.checkGiven()) }
+
+// checkGiven allows an empty name.
+func (p Profile) checkGiven() error {
+	return cmp.Or(ident.CheckOptionalText("name", p.Name), ident.CheckOptionalText("site", p.Site), ident.CheckOptionalText("route", p.Route))
 }
 
 // PutMachine registers a machine or replaces its profile. The history entry names ctx's actor.

@@ -15,6 +15,8 @@ const (
 	checkPlanogramsEvery = 250 * time.Millisecond
 	// All are also checked after each reconnection. A cluster can lose retained messages without dropping its connections.
 	checkAllPlanogramsEvery = time.Hour
+	// Longer than a node should stay down.
+	recentPlanogram = 24 * time.Hour
 )
 
 // planogramCheck tracks which retained planograms this replica has yet to compare with the current ones.
@@ -63,7 +65,7 @@ func (f *Fleet) checkPlanograms(ctx context.Context) error {
 	if cameOnline := check.takeCameOnline(); len(cameOnline) > 0 {
 		rows, err := f.q.PlanogramsOf(ctx, f.pg, cameOnline)
 		if err == nil {
-			err = f.republishStale(ctx, rows)
+			err = f.republishStale(ctx, rows, f.link.config.IsNATS())
 		}
 		if err != nil {
 			check.add(cameOnline...)
@@ -80,7 +82,7 @@ func (f *Fleet) checkPlanograms(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := f.republishStale(ctx, rows); err != nil {
+	if err := f.republishStale(ctx, rows, false); err != nil {
 		return err
 	}
 	if check.scanDone = len(rows) < planogramBatch; !check.scanDone {
@@ -90,13 +92,21 @@ func (f *Fleet) checkPlanograms(ctx context.Context) error {
 }
 
 // republishStale queues the planograms that the broker lacks or has in an old version.
-func (f *Fleet) republishStale(ctx context.Context, current []db.Planogram) error {
+//
+// With alsoRecent, it also queues those that changed lately. While one NATS node is down, another may not learn of new
+// retained messages, so a machine that subscribes there can get an old planogram or none, whatever this replica's node has.
+func (f *Fleet) republishStale(ctx context.Context, current []db.Planogram, alsoRecent bool) error {
 	if len(current) == 0 {
 		return nil
 	}
 	payloads, err := f.link.retained(ctx, planogramLevel, each.Map(current, func(row db.Planogram) string { return row.MachineID }))
 	if err != nil {
 		return err
+	}
+	for _, row := range current {
+		if alsoRecent && f.pg.Now().Sub(time.Unix(row.Version, 0)) < recentPlanogram { // a version is the time of its change
+			delete(payloads, row.MachineID)
+		}
 	}
 	due := each.Map(differing(current, payloads), func(machine string) planogramDue { return planogramDue{Machine: machine} })
 	if len(due) == 0 {

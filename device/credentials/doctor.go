@@ -31,7 +31,7 @@ const (
 // ExamineBroker checks for the doctor that a replica can use the broker, and what an anonymous client and a machine may do. It
 // uses no real machine's topics, so it takes no event. With credentials on Mosquitto, it creates and deletes one user.
 func ExamineBroker(ctx context.Context, config broker.Config, credentials bool) []doctor.Result {
-	const reach = "check --mqtt-url, and that the broker accepts this user"
+	const reach = "check --mqtt-url, that the broker accepts this user, and --mqtt-ca if its certificate is from a private CA"
 	if err := config.Check(); err != nil {
 		return []doctor.Result{doctor.Fail(err.Error(), reach)}
 	}

@@ -88,7 +88,7 @@ func (c deliveryCheck) sharing(ctx context.Context, client mqtt.Client) doctor.R
 func (c deliveryCheck) largeMessage(ctx context.Context, client mqtt.Client) doctor.Result {
 	if _, arrived := c.roundTrip(ctx, client, broker.Topic(c.name, "+"), fmt.Appendf(nil, "%*s", largestMessage, "{}")); !arrived {
 		return doctor.Fail(fmt.Sprintf("a message of %d KiB at QoS 1 did not come back through a wildcard", largestMessage>>10),
-			"raise the broker's limit on a message's size, and let this user read and write vend/v1/#")
+			"on NATS, set --nats-url; otherwise raise the broker's limit on a message's size, and let this user read and write vend/v1/#")
 	}
 	return doctor.OK("it carries a message of %d KiB at QoS 1", largestMessage>>10)
 }
@@ -101,7 +101,11 @@ func (c deliveryCheck) retained(ctx context.Context, client mqtt.Client) doctor.
 		_, arrived = c.expect(ctx, client, topic, payload, func() error { return broker.Await(ctx, client.Subscribe(topic, 0, nil)) })
 	}
 	if ctx := context.WithoutCancel(ctx); cmp.Or(err, broker.Await(ctx, client.Publish(topic, 1, true, ""))) != nil || !arrived {
-		return doctor.Fail("it did not keep a retained message, as statuses and planograms need", "turn retained messages on")
+		fix := "turn retained messages on"
+		if c.config.IsNATS() {
+			fix = "start any node that is down; if all are up, restart them one at a time"
+		}
+		return doctor.Fail("it did not keep a retained message, as statuses and planograms need", fix)
 	}
 	return doctor.OK("it keeps a retained message")
 }

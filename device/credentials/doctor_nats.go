@@ -20,7 +20,7 @@ const fewestNodes = 3
 
 // examineNATS answers its own temporary machine's login, so that it works before serve has started.
 func examineNATS(ctx context.Context, config, anonymous broker.Config, server mqtt.Client) []doctor.Result {
-	const reach = "check --nats-url, whose user must be in the system account"
+	const reach = "check the addresses and the password in --nats-url, whose user must be in the system account"
 	admin, err := dialNATS(config, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return []doctor.Result{doctor.Fail(err.Error(), reach)}

@@ -105,7 +105,7 @@ func dialDynsec(ctx context.Context, config broker.Config) (*dynsec, error) {
 	}
 	if err != nil {
 		d.close()
-		return nil, fmt.Errorf("reach the broker's dynamic-security plugin: %w", err)
+		return nil, fmt.Errorf("reach Mosquitto's dynamic-security plugin (for NATS, set --nats-url): %w", err)
 	}
 	return d, nil
 }

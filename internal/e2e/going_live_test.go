@@ -89,6 +89,9 @@ func aMachineOfAPlanogramIsInstalledOnce(d *deployment, desk *member) {
 		"p1,Pool,S,A1,cola,3.50,10\np2,Pool,S,A1,cola,3.50,10\np3,Pool,S,A1,cola,3.50,10\n")
 	const body = `{"name": "Poolside", "note": "bolted down"}`
 	require.Equal(d.t, http.StatusConflict, desk.post("/machines", "machine", "p1", "name", "A typo").Status)
+	require.Equal(d.t, "422 invalid", d.call("POST", "/v1/machines/nameless/install", "{}").outcome())
+	d.must("PUT", "/v1/machines/named", `{"name": "Canteen"}`)
+	require.Equal(d.t, "Canteen", decode[device.Commission](d, d.must("POST", "/v1/machines/named/install", "{}")).Machine.Name)
 	installed := decode[device.Commission](d, d.must("POST", "/v1/machines/p1/install", body))
 	require.Equal(d.t, device.Profile{Name: "Poolside", Site: "Pool", Route: "S"}, installed.Machine.Profile)
 	require.Contains(d.t, strings.Join(d.machineHistory("p1"), "\n"), "bolted down")

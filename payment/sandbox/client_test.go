@@ -147,7 +147,7 @@ func TestAnswer(t *testing.T) {
 }
 
 func TestASandboxWithNoRouteForOutsideRefundsHasNone(t *testing.T) {
-	found, err := clientOf(t, serve(t, http.NotFoundHandler())).OutsideRefunds(t.Context(), payment.OutsideQuery{})
+	found, err := clientOf(t, serve(t, http.NotFound)).OutsideRefunds(t.Context(), payment.OutsideQuery{})
 	require.NoError(t, err)
 	require.Empty(t, found)
 }

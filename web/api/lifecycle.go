@@ -17,6 +17,7 @@ type notedInput struct {
 }
 
 type installation struct {
+	Name string `json:"name" required:"false" doc:"A machine that is registered already keeps its own, if this is left out."`
 	device.Profile
 	input.LifeNote
 }
@@ -35,6 +36,7 @@ func (s *server) lifecycleRoutes() {
 	}
 	route(s, endpoint{op.InstallMachine, "POST /v1/machines/{id}/install", tag, "Issue a machine's first credentials, and register it if it is new", http.StatusCreated},
 		func(ctx context.Context, caller access.Caller, in *installInput) (device.Commission, error) {
+			in.Body.Profile.Name = in.Body.Name
 			return s.Lifecycle.Install(ctx, in.Body.By(caller), in.Machine, in.Body.Profile)
 		})
 
