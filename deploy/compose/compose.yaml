@@ -10,7 +10,7 @@ x-confined: &confined
 
 x-replica: &replica
   <<: *confined
-  image: vendloop:0.1.0
+  image: vendloop:0.2.0
   pull_policy: never
   env_file: .env
   environment:
