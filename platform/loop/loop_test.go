@@ -106,3 +106,23 @@ func TestATimerWakesItsLoopAtTheEarliestTimeAskedFor(t *testing.T) {
 		require.Equal(t, 3, passesAfter(time.Second))
 	})
 }
+
+func TestAnIdleLoopPassesTwiceASecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var (
+			passes atomic.Int64
+			idle   atomic.Bool
+		)
+		go loop.Loop{Every: 100 * time.Millisecond, Idle: idle.Load, Pass: func(context.Context) error { passes.Add(1); return nil }}.
+			Run(t.Context(), slog.New(slog.DiscardHandler))
+		for _, want := range []int64{10, 2, 10} {
+			idle.Store(want == 2)
+			time.Sleep(time.Second)
+			synctest.Wait()
+			passes.Store(0)
+			time.Sleep(time.Second)
+			synctest.Wait()
+			require.Equal(t, want, passes.Load())
+		}
+	})
+}

@@ -40,7 +40,11 @@ func (tx *Tx) RetryIfBlocked(ctx context.Context) error {
 }
 
 // WaitForNoLock makes the transaction's further statements fail with a lock timeout where they would wait, so they cannot deadlock.
-func (tx *Tx) WaitForNoLock() { tx.queue(setLockTimeout(time.Millisecond)) }
+// That timeout is expected, so it is neither counted nor retried.
+func (tx *Tx) WaitForNoLock() {
+	tx.waitsForNoLock = true
+	tx.queue(setLockTimeout(time.Millisecond))
+}
 
 func setLockTimeout(timeout time.Duration) string {
 	return fmt.Sprintf("SET LOCAL lock_timeout = %d", timeout.Milliseconds())

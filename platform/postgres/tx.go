@@ -28,7 +28,8 @@ type Tx struct {
 	// Why a queued statement failed. Its caller was not told, so nothing more may run, even if Postgres never saw it.
 	err         error
 	afterCommit []func(context.Context)
-	reusesPlans bool
+
+	reusesPlans, waitsForNoLock bool
 }
 
 // AfterCommit runs fn once the transaction has committed and released its connection. A crash
@@ -54,7 +55,7 @@ func (db *DB) Tx(ctx context.Context, fn func(*Tx) error) error {
 			if deadlocks++; deadlocks < maxDeadlocks {
 				continue
 			}
-		case LockTimedOut(err):
+		case LockTimedOut(err) && !tx.waitsForNoLock:
 			db.lockTimeouts.Add(1)
 			pause := firstPause << pauses
 			if pauses++; lockTimeoutOf(ctx) == 0 && pauses <= maxPauses && pace.Sleep(ctx, pause/2+rand.N(pause/2)) == nil {
