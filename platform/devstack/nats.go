@@ -74,7 +74,8 @@ func (c *NATSCluster) start(ctx context.Context, program, deploy string) (err er
 		return err
 	}
 	for i, pair := range c.Env {
-		c.Env[i] = withPorts(strings.Replace(pair, host+":8883", c.balancer.address(), 1), "4222", c.clientPorts)
+		// The balancer's port goes in last, since it may itself begin with 4222.
+		c.Env[i] = strings.Replace(withPorts(pair, "4222", c.clientPorts), host+":8883", c.balancer.address(), 1)
 	}
 	return nil
 }
